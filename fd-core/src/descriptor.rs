@@ -1,0 +1,153 @@
+//! The footprint descriptor (Sundarrajan et al., "Footprint Descriptors", CoNEXT 2017).
+
+use serde::{Deserialize, Serialize};
+
+/// Ends the name of a miss stream that was computed beside its served stream.
+pub const MISS_SUFFIX: &str = "^miss";
+
+/// For each gap between two requests for one object: the traffic that came back after it, and how
+/// much other content was requested meanwhile.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Descriptor {
+    pub header: Header,
+    /// By strictly rising gap.
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Header {
+    pub requests: u64,
+    pub bytes: u64,
+    /// Seconds.
+    pub duration: u64,
+    /// What misses would fetch beyond the bytes sent.
+    pub inflation: u64,
+    pub distinct_objects: u64,
+    pub distinct_bytes: u64,
+    pub peak_requests: u64,
+    pub peak_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Row {
+    /// Seconds.
+    pub gap: u64,
+    pub distance_mib: u64,
+    pub distance_objects: u64,
+    pub traffic: Traffic,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Traffic {
+    pub requests: u64,
+    pub bytes: u64,
+    pub transition_bytes: u64,
+    pub transition_requests: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a number in the result does not fit in 64 bits")]
+pub struct TooLarge;
+
+pub(crate) fn narrow(wide: impl TryInto<u64>) -> Result<u64, TooLarge> {
+    wide.try_into().map_err(|_| TooLarge)
+}
+
+impl Header {
+    /// In the order of a `stdtime` file.
+    pub const NAMES: [&str; 8] = [
+        "requests",
+        "bytes",
+        "duration",
+        "inflation",
+        "distinct_objects",
+        "distinct_bytes",
+        "peak_requests",
+        "peak_bytes",
+    ];
+
+    pub fn numbers(&self) -> [u64; 8] {
+        [
+            self.requests,
+            self.bytes,
+            self.duration,
+            self.inflation,
+            self.distinct_objects,
+            self.distinct_bytes,
+            self.peak_requests,
+            self.peak_bytes,
+        ]
+    }
+
+    pub fn from_numbers(numbers: [u64; 8]) -> Self {
+        Self {
+            requests: numbers[0],
+            bytes: numbers[1],
+            duration: numbers[2],
+            inflation: numbers[3],
+            distinct_objects: numbers[4],
+            distinct_bytes: numbers[5],
+            peak_requests: numbers[6],
+            peak_bytes: numbers[7],
+        }
+    }
+}
+
+impl Row {
+    /// In the order of a `stdtime` file.
+    pub const NAMES: [&str; 7] = [
+        "gap",
+        "distance_mib",
+        "distance_objects",
+        "requests",
+        "bytes",
+        "transition_bytes",
+        "transition_requests",
+    ];
+
+    pub fn numbers(&self) -> [u64; 7] {
+        let [a, b, c, d] = self.traffic.numbers();
+        [self.gap, self.distance_mib, self.distance_objects, a, b, c, d]
+    }
+
+    pub fn from_numbers([gap, distance_mib, distance_objects, traffic @ ..]: [u64; 7]) -> Self {
+        Self { gap, distance_mib, distance_objects, traffic: Traffic::from_numbers(traffic) }
+    }
+}
+
+impl Traffic {
+    pub fn numbers(&self) -> [u64; 4] {
+        [self.requests, self.bytes, self.transition_bytes, self.transition_requests]
+    }
+
+    pub fn from_numbers(numbers: [u64; 4]) -> Self {
+        let [requests, bytes, transition_bytes, transition_requests] = numbers;
+        Self { requests, bytes, transition_bytes, transition_requests }
+    }
+
+    pub fn plus(self, other: Self) -> Result<Self, TooLarge> {
+        let mut sums = self.numbers();
+        for (sum, more) in sums.iter_mut().zip(other.numbers()) {
+            *sum = sum.checked_add(more).ok_or(TooLarge)?;
+        }
+        Ok(Self::from_numbers(sums))
+    }
+}
+
+/// Sorts rows by gap. Rows of one gap add their traffic and keep the last one's distances.
+pub(crate) fn one_row_per_gap(mut rows: Vec<Row>) -> Result<Vec<Row>, TooLarge> {
+    if rows.is_sorted_by(|a, b| a.gap < b.gap) {
+        return Ok(rows);
+    }
+    rows.sort_by_key(|row| row.gap);
+    let mut merged: Vec<Row> = Vec::with_capacity(rows.len());
+    for row in rows {
+        match merged.last_mut() {
+            Some(last) if last.gap == row.gap => {
+                *last = Row { traffic: last.traffic.plus(row.traffic)?, ..row };
+            }
+            _ => merged.push(row),
+        }
+    }
+    Ok(merged)
+}
