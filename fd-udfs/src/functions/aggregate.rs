@@ -1,0 +1,116 @@
+//! What `fd_mix` and `fd_concat` share: descriptors in, one descriptor out.
+
+use std::fmt::Debug;
+use std::hash::{Hash, Hasher};
+use std::marker::PhantomData;
+use std::ops::RangeInclusive;
+
+use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::error::Result;
+use datafusion::logical_expr::function::AccumulatorArgs;
+use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, Signature};
+use fd_core::Descriptor;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Arguments, Columns, signature};
+use crate::columns::texts;
+use crate::failure;
+
+/// Its result may not depend on the order or the grouping of `add` and `merge`.
+pub(super) trait Sum:
+    Clone + Debug + Default + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+    const NAME: &str;
+    const ARGUMENTS: RangeInclusive<usize>;
+    /// The place of the argument that names a row in errors.
+    const LABEL: usize;
+
+    fn add_row(&mut self, row: Arguments<'_>, label: &str) -> Result<(), String>;
+    fn merge_in(&mut self, other: Self);
+    fn result(self) -> Result<Option<Descriptor>, String>;
+    fn bytes_held(&self) -> usize;
+}
+
+#[derive(Debug)]
+pub(super) struct Aggregate<S>(Signature, PhantomData<S>);
+
+impl<S: Sum> Aggregate<S> {
+    pub(super) fn new() -> Self {
+        Self(signature(S::ARGUMENTS), PhantomData)
+    }
+}
+
+impl<S> PartialEq for Aggregate<S> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl<S> Eq for Aggregate<S> {}
+
+impl<S: Sum> Hash for Aggregate<S> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        S::NAME.hash(state);
+    }
+}
+
+impl<S: Sum> AggregateUDFImpl for Aggregate<S> {
+    fn name(&self) -> &str {
+        S::NAME
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(DataType::LargeUtf8)
+    }
+
+    fn accumulator(&self, arguments: AccumulatorArgs<'_>) -> Result<Box<dyn Accumulator>> {
+        match arguments.is_distinct {
+            true => Err(failure(format!("{} does not take DISTINCT", S::NAME))),
+            false => Ok(Box::new(Running(S::default()))),
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Running<S>(S);
+
+impl<S: Sum> Accumulator for Running<S> {
+    fn update_batch(&mut self, arguments: &[ArrayRef]) -> Result<()> {
+        for row in Columns::new(arguments)?.rows() {
+            let label = row.text(S::LABEL).unwrap_or("a class");
+            self.0
+                .add_row(row, label)
+                .map_err(|cause| failure(format!("{}: {label}: {cause}", S::NAME)))?;
+        }
+        Ok(())
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        Ok(vec![ScalarValue::LargeUtf8(Some(serde_json::to_string(&self.0).map_err(failure)?))])
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
+        for state in texts(&states[0])?.iter().flatten() {
+            self.0.merge_in(serde_json::from_str(state).map_err(failure)?);
+        }
+        Ok(())
+    }
+
+    // A window calls this again after more rows, so the sum is kept.
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        Ok(ScalarValue::LargeUtf8(
+            self.0.clone().result().map_err(failure)?.map(|descriptor| descriptor.to_string()),
+        ))
+    }
+
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.0.bytes_held()
+    }
+}

@@ -1,0 +1,60 @@
+//! The scanner's columns as Arrow's.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{
+    ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions, StringArray,
+    TimestampMillisecondArray, UInt16Array, UInt64Array,
+};
+use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::error::Result;
+use fd_logs::{Column, Rows, Rules, Texts, Values};
+
+pub(super) fn name(column: Column) -> &'static str {
+    Column::ALL.iter().find(|(one, _)| *one == column).map_or("", |(_, name)| name)
+}
+
+pub(super) fn schema(columns: &[Column], rules: &Rules) -> SchemaRef {
+    let field = |column: &Column| {
+        let empty = column.values(rules.has_numbered_classes(), 0);
+        let nullable = matches!(empty, Values::Optional(..) | Values::Flags(..) | Values::Texts(_));
+        Field::new(name(*column), array(empty).data_type().clone(), nullable)
+    };
+    Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
+}
+
+pub(super) fn batch(rows: Rows, schema: &SchemaRef) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows.count));
+    let columns = rows.columns.into_iter().map(|(_, values)| array(values)).collect();
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+}
+
+fn array(values: Values) -> ArrayRef {
+    let bits = |flags: &[bool]| BooleanBuffer::collect_bool(flags.len(), |row| flags[row]);
+    let nulls = |present: BooleanBuffer| {
+        Some(NullBuffer::new(present)).filter(|nulls| nulls.null_count() > 0)
+    };
+    match values {
+        Values::Small(numbers) => Arc::new(UInt16Array::from(numbers)),
+        Values::Milliseconds(times) => Arc::new(TimestampMillisecondArray::from(times)),
+        Values::Unsigned(numbers) => Arc::new(UInt64Array::from(numbers)),
+        Values::Signed(numbers) => Arc::new(Int64Array::from(numbers)),
+        Values::Optional(numbers, present) => {
+            Arc::new(Int64Array::new(numbers.into(), nulls(bits(&present))))
+        }
+        Values::Flags(flags, present) => {
+            Arc::new(BooleanArray::new(bits(&flags), nulls(bits(&present))))
+        }
+        Values::Texts(Texts { offsets, text }) => {
+            let present = BooleanBuffer::collect_bool(offsets.len() - 1, |row| {
+                offsets[row] < offsets[row + 1]
+            });
+            Arc::new(StringArray::new(
+                OffsetBuffer::new(offsets.into()),
+                text.into_bytes().into(),
+                nulls(present),
+            ))
+        }
+    }
+}

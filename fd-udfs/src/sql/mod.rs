@@ -1,0 +1,89 @@
+//! What we add to DataFusion's SQL: parameters, table functions with named arguments, and `COPY`.
+
+mod call;
+mod copy;
+mod csv;
+mod parameters;
+
+use std::sync::Arc;
+
+use datafusion::catalog::TableProvider;
+use datafusion::datasource::provider_as_source;
+use datafusion::error::Result;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::planner::{
+    PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
+};
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::sql::sqlparser::ast::TableFactor;
+use fd_store::manifest::{HISTOGRAM, TRAFFIC};
+
+pub(crate) use call::Call;
+pub use call::with_optional_switch_values;
+pub(crate) use copy::Copy;
+pub use csv::write_csv;
+pub use parameters::{Parameter, Parameters};
+
+use crate::descriptors::{DescriptorTable, Flatten, configs};
+use crate::logs::LogTable;
+use crate::{ConfigKind, Host, Tuning, files, replay};
+
+type Planner = fn(&mut Call<'_>) -> Result<LogicalPlan>;
+
+const TABLE_FUNCTIONS: [(&str, Planner); 12] = [
+    ("cdn_logs", |call| scan("cdn_logs", LogTable::plan(call)?)),
+    ("stack_distance", replay::plan),
+    ("read_stdtime", read_stdtime),
+    ("descriptor_rows", |call| Flatten::Rows.plan(call)),
+    ("t2s", |call| Flatten::Space { icp: call.switch("icp")? }.plan(call)),
+    ("t2c", |call| Flatten::Count { icp: call.switch("icp")? }.plan(call)),
+    ("mix_config", |call| {
+        let kind = if call.switch("customers")? { ConfigKind::Customers } else { ConfigKind::Mix };
+        scan("mix_config", configs::table(call, kind)?)
+    }),
+    ("concat_config", |call| scan("concat_config", configs::table(call, ConfigKind::Concat)?)),
+    ("read_parquet", |call| scan("read_parquet", files::parquet(call)?)),
+    ("read_csv", |call| scan("read_csv", files::csv(call)?)),
+    ("read_histogram", |call| scan("read_histogram", files::of_run(call, HISTOGRAM)?)),
+    ("read_traffic", |call| scan("read_traffic", files::of_run(call, TRAFFIC)?)),
+];
+
+fn read_stdtime(call: &mut Call<'_>) -> Result<LogicalPlan> {
+    scan("read_stdtime", DescriptorTable::plan(call)?)
+}
+
+fn scan(name: &str, table: impl TableProvider) -> Result<LogicalPlan> {
+    LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None)?.build()
+}
+
+/// DataFusion's own table functions take neither subqueries nor named arguments.
+#[derive(Debug)]
+pub(crate) struct TableFunctions {
+    pub(crate) host: Arc<Host>,
+    pub(crate) tuning: Tuning,
+    /// A session without these functions, for reading files' schemas.
+    pub(crate) plain: SessionState,
+}
+
+impl RelationPlanner for TableFunctions {
+    fn plan_relation(
+        &self,
+        relation: TableFactor,
+        context: &mut dyn RelationPlannerContext,
+    ) -> Result<RelationPlanning> {
+        if let TableFactor::Table { name, alias, args: Some(arguments), .. } = &relation
+            && let Some((name, planner)) = TABLE_FUNCTIONS
+                .iter()
+                .find(|(known, _)| name.to_string().eq_ignore_ascii_case(known))
+        {
+            let mut call = Call::new(name, &arguments.args, self, context)?;
+            let plan = planner(&mut call)?;
+            call.finish()?;
+            return Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(
+                plan,
+                alias.clone(),
+            ))));
+        }
+        Ok(RelationPlanning::Original(Box::new(relation)))
+    }
+}
