@@ -1,0 +1,213 @@
+//! The report: one HTML file that needs no network.
+
+mod charts;
+mod facts;
+mod what_if;
+
+use fd_core::sizing::Metric;
+use itertools::Itertools;
+use minijinja::{AutoEscape, Environment, Value, context};
+use serde::Serialize;
+
+use crate::answers::{line, lines};
+use crate::fleet::Fleet;
+use crate::table::{HEADINGS, basis, cells, legend};
+use crate::units::{count, counted, percent, size};
+use crate::{Question, Subject};
+use charts::Chart;
+
+/// The headline size gets this share of the hits that an unlimited cache would.
+const WORTHWHILE: f64 = 0.9;
+/// More lines than this cannot be told apart.
+const MOST_LINES: usize = 8;
+
+#[derive(Debug, Default, Serialize)]
+struct Section {
+    title: String,
+    paragraphs: Vec<String>,
+    table: Option<Table>,
+    charts: Vec<Chart>,
+    notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+struct Table {
+    headings: Vec<String>,
+    rows: Vec<Vec<String>>,
+    /// Whether the cells after the first are words, not numbers.
+    is_text: bool,
+}
+
+impl Table {
+    fn new(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Option<Self> {
+        let headings = headings.iter().map(|heading| (*heading).to_owned()).collect();
+        Some(Self { headings, rows: rows.into_iter().collect(), is_text: false })
+    }
+}
+
+/// The first subject gives the headline. `sizes` are for each cache; with none, it chooses.
+pub fn page(subjects: &[Subject], sizes: &[u64]) -> Result<String, minijinja::Error> {
+    let fleets = subjects
+        .iter()
+        .flat_map(|subject| subject.fleets().into_iter().map(move |fleet| (subject, fleet)))
+        .collect_vec();
+    let mut sections = Vec::new();
+    let mut headline = String::new();
+    if let Some((subject, fleet)) = fleets.first() {
+        headline = sentence(fleet);
+        sections.push(answer(subject, fleet, sizes));
+        sections.extend(curves(subject, fleet));
+        sections.extend(facts::traffic(fleet));
+    }
+    sections.extend(what_if::section(subjects, sizes));
+    sections.extend(runs(&fleets));
+    sections.extend(
+        fleets
+            .iter()
+            .filter(|(_, fleet)| fleet.0.len() > 1)
+            .map(|(subject, fleet)| classes(subject, fleet)),
+    );
+    sections.extend(facts::observed(&fleets));
+    sections.extend(subjects.iter().filter_map(facts::run));
+
+    // The library's second script typesets TeX, which would make a formula of a name with dollar signs.
+    let library = plotly::Plot::offline_js_sources();
+    let library = library.split_inclusive("</script>").next().unwrap_or_default();
+    let mut templates = Environment::new();
+    templates.set_auto_escape_callback(|_| AutoEscape::Html);
+    templates.add_filter("json", |value: Value| serde_json::to_string(&value).unwrap_or_default());
+    let trusted = |text: &str| Value::from_safe_string(text.into());
+    templates.render_str(
+        include_str!("page.html"),
+        context! {
+            headline,
+            sections,
+            sources => subjects.iter().map(|subject| &subject.label).join(", "),
+            library => trusted(library),
+            style => trusted(include_str!("page.css")),
+            script => trusted(include_str!("page.js")),
+        },
+    )
+}
+
+fn worthwhile_size(fleet: &Fleet<'_>) -> u64 {
+    fleet.smallest_for(Metric::Requests, fleet.ceiling().hit_ratio * WORTHWHILE).unwrap_or(0)
+}
+
+fn sentence(fleet: &Fleet<'_>) -> String {
+    let (each, ceiling) = (worthwhile_size(fleet), fleet.ceiling().hit_ratio);
+    if ceiling <= 0.0 {
+        return "No object in these logs is requested twice, so no cache of any size would serve a request.".into();
+    }
+    let answer = fleet.at(each);
+    let caches = match fleet.0.len() {
+        1 => format!("A cache of {} serves", size(each)),
+        caches => format!(
+            "{} of {} each, {} in all, serve",
+            counted(caches, "cache"),
+            size(each),
+            size(answer.cache_bytes)
+        ),
+    };
+    let about =
+        if answer.basis > fd_core::sizing::Basis::Interpolated { "an estimated " } else { "" };
+    let (requests, bytes) = (percent(answer.hit_ratio), percent(answer.byte_hit_ratio));
+    format!(
+        "{caches} {about}{requests} of requests and {bytes} of bytes. No size serves more than {} of requests.",
+        percent(ceiling)
+    )
+}
+
+fn answer(subject: &Subject, fleet: &Fleet<'_>, sizes: &[u64]) -> Section {
+    let lines = lines(
+        fleet,
+        &if sizes.is_empty() { Question::UsefulSizes } else { Question::At(sizes.into()) },
+    );
+    let mut notes = vec!["The size in the headline is the smallest that gets nine tenths of the hits that an unlimited cache would.".into()];
+    if fleet.0.len() > 1 {
+        notes.push(format!(
+            "Each size is the sum of {} of equal size.",
+            counted(fleet.0.len(), "cache")
+        ));
+    }
+    notes.extend(
+        legend(&lines)
+            .into_iter()
+            .filter(|note| !note.starts_with("(fleet)"))
+            .chain(subject.cautions()),
+    );
+    Section {
+        table: Table::new(&HEADINGS[1..], lines.iter().map(|line| cells(line)[1..].into())),
+        notes,
+        ..Section::default()
+    }
+}
+
+fn curves(subject: &Subject, fleet: &Fleet<'_>) -> [Section; 2] {
+    let curve = charts::Curve::of(&subject.label, fleet);
+    [
+        Section {
+            title: "Hit ratio by cache size".into(),
+            charts: vec![charts::both_ratios(&curve)],
+            ..Section::default()
+        },
+        Section {
+            title: "Origin traffic and cache age".into(),
+            paragraphs: vec![
+                "Cache age is how long an object stays if nobody asks for it again.".into(),
+            ],
+            charts: vec![charts::origin(&curve), charts::age(&curve)],
+            ..Section::default()
+        },
+    ]
+}
+
+/// Runs are all measured, so they compare as they are.
+fn runs(fleets: &[(&Subject, Fleet<'_>)]) -> Option<Section> {
+    let runs = fleets.iter().filter(|(subject, _)| subject.manifest.is_some()).collect_vec();
+    let named = runs
+        .iter()
+        .map(|(subject, fleet)| (facts::label(subject, fleet), fleet.clone()))
+        .collect_vec();
+    (named.len() > 1).then(|| side_by_side("Runs side by side".into(), &named))
+}
+
+fn classes(subject: &Subject, fleet: &Fleet<'_>) -> Section {
+    let by_bytes =
+        fleet.0.iter().sorted_by_key(|cache| std::cmp::Reverse(cache.sizing.header.bytes));
+    let named = by_bytes.map(|cache| (cache.name.clone(), Fleet(vec![cache]))).collect_vec();
+    side_by_side(format!("Each descriptor of {}", facts::label(subject, fleet)), &named)
+}
+
+fn side_by_side(title: String, named: &[(String, Fleet<'_>)]) -> Section {
+    let row = |(name, fleet): &(String, Fleet<'_>)| {
+        let line = line(fleet, &fleet.at(worthwhile_size(fleet)));
+        vec![
+            name.clone(),
+            count(fleet.sum(|header| header.requests) as u64),
+            size(fleet.sum(|header| header.bytes) as u64),
+            percent(fleet.ceiling().hit_ratio),
+            line.cache_bytes.map(size).unwrap_or_default(),
+            basis(line.basis).into(),
+        ]
+    };
+    let curves = named
+        .iter()
+        .take(MOST_LINES)
+        .map(|(name, fleet)| charts::Curve::of(name, fleet))
+        .collect_vec();
+    let shown = format!(
+        "The charts show the first {MOST_LINES} of the table's {}.",
+        count(named.len() as u64)
+    );
+    Section {
+        title,
+        paragraphs: (named.len() > MOST_LINES).then_some(shown).into_iter().collect(),
+        table: Table::new(
+            &["Name", "Requests", "Sent", "Best hit ratio", "Size for nine tenths of it", "Basis"],
+            named.iter().map(row),
+        ),
+        charts: charts::compared(&curves),
+        notes: Vec::new(),
+    }
+}
