@@ -1,0 +1,116 @@
+//! The calling side.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::body::{Body, to_bytes};
+use bytes::Bytes;
+use http::{Request, StatusCode};
+use itertools::Itertools;
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
+use tower::ServiceExt;
+
+use super::{Address, Link};
+use crate::wire::{self, Call, VERSION, VERSION_HEADER};
+
+/// A peer that is silent for this long is taken for lost.
+pub(crate) const SILENCE: Duration = Duration::from_secs(15);
+const SLOWEST_BYTES_PER_SECOND: usize = 1 << 20;
+const STREAM_WINDOW: u32 = 2 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CallError {
+    /// Worth trying again.
+    #[error("cannot reach {0}")]
+    Unreachable(String),
+    #[error("{0}")]
+    Refused(String),
+}
+
+#[derive(Clone)]
+pub(crate) struct Peer {
+    pub(crate) address: Address,
+    channel: Channel,
+}
+
+impl Link {
+    /// Connects at the first call, and again after any failure.
+    pub(crate) fn peer(&self, address: &Address) -> Result<Peer> {
+        self.check(&address.host)?;
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        let mut endpoint = Endpoint::from_shared(format!("{scheme}://{address}"))?
+            .connect_timeout(SILENCE / 3)
+            .http2_keep_alive_interval(SILENCE / 3)
+            .keep_alive_timeout(SILENCE)
+            .initial_stream_window_size(STREAM_WINDOW)
+            .initial_connection_window_size(16 * STREAM_WINDOW);
+        if let Some(pems) = &self.tls {
+            let tls = ClientTlsConfig::new()
+                .ca_certificate(Certificate::from_pem(&pems.authority))
+                .identity(Identity::from_pem(&pems.certificate, &pems.key))
+                .domain_name(self.server_name.as_ref().unwrap_or(&address.host));
+            endpoint = endpoint.tls_config(tls)?;
+        }
+        Ok(Peer { address: address.clone(), channel: endpoint.connect_lazy() })
+    }
+}
+
+impl Peer {
+    pub(crate) async fn call<C: Call>(
+        &self,
+        call: &C,
+        protobuf: &[u8],
+    ) -> Result<(C::Reply, Bytes), CallError> {
+        let body = to_bytes(self.stream(call, protobuf).await?, usize::MAX)
+            .await
+            .map_err(|error| self.unreachable(&error))?;
+        wire::decode(body).map_err(|_| {
+            CallError::Refused(format!("{} is not a footprint scheduler", self.address))
+        })
+    }
+
+    pub(crate) async fn stream<C: Call>(
+        &self,
+        call: &C,
+        protobuf: &[u8],
+    ) -> Result<Body, CallError> {
+        let refused = |cause: &dyn std::fmt::Display| {
+            CallError::Refused(format!("{}: {cause}", self.address))
+        };
+        let message = Body::from(wire::encode(call, protobuf).map_err(|error| refused(&error))?);
+        let request = Request::post(C::PATH)
+            .header(VERSION_HEADER, VERSION)
+            .body(tonic::body::Body::new(message));
+        let sent = self.channel.clone().oneshot(request.map_err(|error| refused(&error))?);
+        let patience =
+            SILENCE + Duration::from_secs((protobuf.len() / SLOWEST_BYTES_PER_SECOND) as u64);
+        let answer =
+            tokio::time::timeout(patience, sent).await.map_err(|error| self.unreachable(&error))?;
+        let (head, body) = answer.map_err(|error| self.unreachable(&error))?.into_parts();
+        match head.status {
+            StatusCode::OK => Ok(Body::new(body)),
+            StatusCode::NOT_FOUND => {
+                Err(refused(&"it does not take this call; is it the scheduler's port?"))
+            }
+            _ => Err(refused(&String::from_utf8_lossy(
+                &to_bytes(Body::new(body), 1 << 16).await.unwrap_or_default(),
+            ))),
+        }
+    }
+
+    fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> CallError {
+        let causes = std::iter::successors(Some(error), |error| error.source())
+            .map(ToString::to_string)
+            .collect_vec();
+        let cause = format!("{}: {}", self.address, causes.last().cloned().unwrap_or_default());
+        match causes
+            .iter()
+            .any(|cause| cause.contains("certificate") || cause.contains("fatal alert"))
+        {
+            true => CallError::Refused(format!(
+                "{cause}; both sides need certificates from the same --tls-ca"
+            )),
+            false => CallError::Unreachable(cause),
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Reading what tasks wrote.
+//!
+//! When Ballista runs a stage again it keeps the locations that the first attempt published, so the
+//! same rows can be offered twice. Each file's id therefore says which input it was made from, and
+//! only the newest file of an input is read. Blocks are streamed, and their rows are counted.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use arrow_flight::flight_service_server::FlightService;
+use ballista_core::client::BlockDataStream;
+use ballista_core::error::BallistaError;
+use ballista_core::serde::protobuf;
+use ballista_core::serde::scheduler::{Action, PartitionLocation, ShuffleFileKind, ShuffleLayout};
+use ballista_executor::flight_service::BallistaFlightService;
+use bytes::Bytes;
+use datafusion::arrow::array::RecordBatch;
+use datafusion::error::{DataFusionError, Result};
+use fd_udfs::failure;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use prost::Message;
+
+use crate::link::{Address, Link, Peer, SILENCE};
+use crate::wire::{Fetch, TaskKey};
+
+const INPUT_SHIFT: u32 = 40;
+const ATTEMPT_SHIFT: u32 = 26;
+const BLOCKS_AHEAD: usize = 4;
+
+/// Later tasks of one input get larger ids.
+pub(crate) fn file_id(input_partition: u32, task: &TaskKey) -> u64 {
+    u64::from(input_partition) << INPUT_SHIFT
+        | u64::from(task.attempt) << ATTEMPT_SHIFT
+        | u64::from(task.task)
+}
+
+pub(crate) fn newest(locations: &[PartitionLocation]) -> Vec<PartitionLocation> {
+    let mut by_age: Vec<_> = locations.iter().collect();
+    by_age.sort_by_key(|location| location.file_id);
+    let block = |location: &PartitionLocation| {
+        (location.partition_id.partition_id, location.file_id.map(|id| id >> INPUT_SHIFT))
+    };
+    let newest: BTreeMap<_, _> =
+        by_age.into_iter().map(|location| (block(location), location)).collect();
+    newest.into_values().cloned().collect()
+}
+
+pub(crate) fn rows(location: &PartitionLocation) -> u64 {
+    let counts: protobuf::PartitionStats = location.partition_stats.into();
+    counts.num_rows.max(0).cast_unsigned()
+}
+
+/// An executor's own shuffle files.
+pub(crate) struct Files {
+    pub(crate) executor: String,
+    pub(crate) folder: String,
+}
+
+impl Files {
+    pub(crate) async fn open(
+        &self,
+        fetch: Fetch,
+    ) -> anyhow::Result<BoxStream<'static, Result<Bytes>>> {
+        // The only part of the path that is not a number.
+        ensure!(
+            !fetch.job.is_empty() && fetch.job.bytes().all(|byte| byte.is_ascii_alphanumeric()),
+            "that is not a job's id"
+        );
+        let action: protobuf::Action = Action::FetchPartition {
+            job_id: fetch.job.into(),
+            stage_id: fetch.stage,
+            partition_id: fetch.partition,
+            host: String::new(),
+            port: 0,
+            file_id: fetch.file,
+            layout: if fetch.is_sorted_by_partition {
+                ShuffleLayout::Sort
+            } else {
+                ShuffleLayout::Passthrough
+            },
+            file_kind: ShuffleFileKind::Data,
+            byte_ranges: Vec::new(),
+        }
+        .try_into()?;
+        let request = tonic::Request::new(arrow_flight::Action::new(
+            "IO_BLOCK_TRANSPORT",
+            action.encode_to_vec(),
+        ));
+        let blocks = BallistaFlightService::new(self.folder.clone())
+            .do_action(request)
+            .await
+            .ok()
+            .context("no such shuffle file")?;
+        Ok(blocks.into_inner().map_ok(|block| block.body).map_err(failure).boxed())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Reader {
+    pub(crate) link: Link,
+    pub(crate) own: Option<Arc<Files>>,
+}
+
+enum Source {
+    Own(Arc<Files>),
+    Remote(Peer),
+}
+
+impl Reader {
+    /// Any failure says whose file is lost, which makes the scheduler have it written again.
+    pub(crate) fn read(
+        &self,
+        locations: Vec<PartitionLocation>,
+    ) -> BoxStream<'static, Result<RecordBatch>> {
+        let (reader, mut peers) = (self.clone(), HashMap::new());
+        let opened = stream::iter(locations).map(move |location| {
+            let source = reader.source(&location, &mut peers);
+            async move {
+                Ok::<_, DataFusionError>(counted(
+                    open(source?, &location).await.map_err(|cause| lost(&location, &cause))?,
+                    location,
+                ))
+            }
+        });
+        opened.buffered(BLOCKS_AHEAD).try_flatten().boxed()
+    }
+
+    fn source(
+        &self,
+        location: &PartitionLocation,
+        peers: &mut HashMap<Address, Peer>,
+    ) -> Result<Source> {
+        let holder = &location.executor_meta;
+        if let Some(own) = self.own.as_ref().filter(|own| own.executor == holder.id) {
+            return Ok(Source::Own(own.clone()));
+        }
+        let address = Address { host: holder.host.clone(), port: holder.port };
+        if !peers.contains_key(&address) {
+            peers.insert(address.clone(), self.link.peer(&address).map_err(failure)?);
+        }
+        Ok(Source::Remote(peers[&address].clone()))
+    }
+}
+
+async fn open(
+    source: Source,
+    location: &PartitionLocation,
+) -> anyhow::Result<BoxStream<'static, Result<Bytes>>> {
+    let fetch = Fetch {
+        job: location.partition_id.job_id.to_string(),
+        stage: location.partition_id.stage_id,
+        partition: location.partition_id.partition_id,
+        file: location.file_id,
+        is_sorted_by_partition: location.is_sort_shuffle,
+    };
+    let peer = match source {
+        Source::Own(files) => return files.open(fetch).await,
+        Source::Remote(peer) => peer,
+    };
+    let chunks =
+        stream::try_unfold(peer.stream(&fetch, &[]).await?.into_data_stream(), |mut body| async {
+            let chunk = tokio::time::timeout(SILENCE, body.try_next())
+                .await
+                .map_err(failure)?
+                .map_err(failure)?;
+            Ok(chunk.map(|chunk| (chunk, body)))
+        });
+    Ok(chunks.boxed())
+}
+
+fn counted(
+    bytes: BoxStream<'static, Result<Bytes>>,
+    location: PartitionLocation,
+) -> BoxStream<'static, Result<RecordBatch>> {
+    let batches = stream::once(BlockDataStream::try_new(bytes)).try_flatten().boxed();
+    let checked =
+        stream::try_unfold((batches, rows(&location)), |(mut batches, left)| async move {
+            match batches.try_next().await? {
+                Some(batch) if batch.num_rows() as u64 <= left => {
+                    Ok(Some((batch.clone(), (batches, left - batch.num_rows() as u64))))
+                }
+                None if left == 0 => Ok(None),
+                _ => Err(failure("a shuffle file has not the rows that were written to it")),
+            }
+        });
+    checked.map_err(move |error| lost(&location, &error)).boxed()
+}
+
+fn lost(location: &PartitionLocation, cause: &dyn std::fmt::Display) -> DataFusionError {
+    let (executor, id) = (location.executor_meta.id.clone(), &location.partition_id);
+    BallistaError::FetchFailed(executor, id.stage_id, id.partition_id, cause.to_string())
+        .into_datafusion()
+}
