@@ -1,7 +1,7 @@
 -- footprint compute: a descriptor, an exact histogram and the traffic of each class.
 SELECT *
 FROM stack_distance(
-  (SELECT * FROM cdn_logs($input, only_gzip => $only_gzip, settings => $log_settings) WHERE $where),
-  settings => $replay_settings,
+  (SELECT * FROM cdn_logs($input, only_gzip => $only_gzip, flags => $log_settings) WHERE $where),
+  flags => $replay_settings,
   exact => true
 );

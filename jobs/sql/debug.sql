@@ -2,7 +2,7 @@
 CREATE VIEW requests AS
 SELECT class, routing_key, time, log_order,
        concat_ws(':', md5, size, bytes, coalesce(cpcode, 0), coalesce(serial, 0), coalesce(max_age, -1)) AS details
-FROM cdn_logs($input, only_gzip => $only_gzip, settings => $log_settings)
+FROM cdn_logs($input, only_gzip => $only_gzip, flags => $log_settings)
 WHERE $where;
 
 CREATE VIEW lines AS

@@ -195,9 +195,9 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// All other named arguments, read as the flags of the same names. `settings` holds more, as JSON.
+    /// All other named arguments, read as the flags of the same names. `flags` holds more, as JSON.
     pub(crate) fn settings<S: Args + FromArgMatches>(&mut self) -> Result<S> {
-        let json = self.text("settings")?.map(|json| serde_json::from_str(&json)).transpose();
+        let json = self.text("flags")?.map(|json| serde_json::from_str(&json)).transpose();
         let mut values: BTreeMap<String, String> =
             json.map_err(|error| self.wrong(error))?.unwrap_or_default();
         for (name, value) in std::mem::take(&mut self.named) {
