@@ -222,7 +222,7 @@ impl Remote for Cluster {
         let mut submissions = 0;
         loop {
             let attempt = self
-                .attempt(&submit, &bytes, Spool::new(schema.clone(), host.scratch.clone()))
+                .attempt(&submit, &bytes, host.spool(schema.clone()))
                 .await;
             self.release().await;
             submissions += 1;

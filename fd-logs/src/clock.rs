@@ -98,6 +98,11 @@ impl Clock {
         self.check(name, field, time)
     }
 
+    #[inline]
+    pub(crate) fn is_possible(&self, time_ms: u64) -> bool {
+        self.possible.contains(&time_ms)
+    }
+
     /// For Unix seconds only.
     #[inline]
     pub(crate) fn read_seconds(&self, name: &str, field: &[u8]) -> Result<u64, Reject> {
@@ -107,7 +112,7 @@ impl Clock {
     #[inline]
     fn check(&self, name: &str, field: &[u8], time: Option<u64>) -> Result<u64, Reject> {
         match time {
-            Some(time) if self.possible.contains(&time) => Ok(time),
+            Some(time) if self.is_possible(time) => Ok(time),
             Some(_) if *self.possible.start() == 0 => {
                 Err(Reject::field(name, field, "a possible time; see --time-unit"))
             }

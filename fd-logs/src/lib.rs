@@ -15,6 +15,7 @@ mod scanner;
 mod settings;
 mod tally;
 mod value;
+mod words;
 
 pub use clock::TimeUnit;
 pub use compression::Compression;

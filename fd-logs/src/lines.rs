@@ -2,6 +2,8 @@
 
 use std::io::{self, Read};
 
+use crate::words::marks;
+
 pub(crate) const LONGEST: usize = 1 << 20;
 /// Small enough that the text is still in the processor's cache when it is parsed.
 const READ_SIZE: usize = 1 << 17;
@@ -34,18 +36,21 @@ impl Splitter {
             }
             let filled = held + read.max(1);
             let mut start = 0;
-            for at in memchr::memchr2_iter(b'\n', b'\r', &buffer[held..filled]) {
-                let end = held + at;
-                let line = &buffer[start..end];
-                let ends_crlf = after_cr && line.is_empty() && !too_long && buffer[end] == b'\n';
-                number += u64::from(!ends_crlf);
-                if std::mem::take(&mut too_long) || line.len() > LONGEST {
-                    take(number, Err(TooLong))?;
-                } else if !line.trim_ascii_start().is_empty() {
-                    take(number, Ok(line))?;
+            for block in (held..filled).step_by(64) {
+                let mut ends = marks(&buffer[..filled], block, [b'\n', b'\r']);
+                while ends != 0 {
+                    let end = block + ends.trailing_zeros() as usize;
+                    ends &= ends - 1;
+                    let line = &buffer[start..end];
+                    let ends_crlf = after_cr && line.is_empty() && !too_long && buffer[end] == b'\n';
+                    number += u64::from(!ends_crlf);
+                    let is_too_long = std::mem::take(&mut too_long) || line.len() > LONGEST;
+                    if is_too_long || !line.iter().all(u8::is_ascii_whitespace) {
+                        take(number, if is_too_long { Err(TooLong) } else { Ok(line) })?;
+                    }
+                    after_cr = buffer[end] == b'\r';
+                    start = end + 1;
                 }
-                after_cr = buffer[end] == b'\r';
-                start = end + 1;
             }
             if read == 0 {
                 return Ok(());

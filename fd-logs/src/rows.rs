@@ -1,5 +1,7 @@
 //! Requests as columns, laid out so that Arrow can take them without a copy.
 
+use std::mem::take;
+
 use fd_core::MISS_SUFFIX;
 use serde::{Deserialize, Serialize};
 
@@ -76,7 +78,7 @@ impl Column {
                 Values::Optional(Vec::with_capacity(rows), Vec::with_capacity(rows))
             }
             Self::Hit | Self::SizeMayGrow => {
-                Values::Flags(Vec::with_capacity(rows), Vec::with_capacity(rows))
+                Values::Flags(Vec::with_capacity(rows))
             }
             _ => Values::Texts(Texts { offsets: vec![0], text: String::new() }),
         }
@@ -91,7 +93,7 @@ pub enum Values {
     Signed(Vec<i64>),
     /// The values, and whether each is there.
     Optional(Vec<i64>, Vec<bool>),
-    Flags(Vec<bool>, Vec<bool>),
+    Flags(Vec<Option<bool>>),
     Texts(Texts),
 }
 
@@ -104,9 +106,22 @@ pub struct Texts {
 
 #[derive(Debug)]
 pub struct Rows {
-    pub columns: Vec<(Column, Values)>,
+    wanted: Vec<Column>,
+    usual: Usual,
+    others: Vec<(Column, Values)>,
     pub count: usize,
     text_bytes: usize,
+}
+
+/// What a replay needs. It is always filled, which is faster than asking for each row.
+#[derive(Debug, Default)]
+struct Usual {
+    class: Vec<u16>,
+    time: Vec<i64>,
+    id: Vec<u64>,
+    size: Vec<i64>,
+    bytes: Vec<i64>,
+    hit: Vec<Option<bool>>,
 }
 
 /// A record in one stream.
@@ -119,38 +134,63 @@ pub(crate) struct Row<'a> {
 }
 
 impl Rows {
-    pub(crate) fn new(columns: &[Column], numbered_classes: bool, room: usize) -> Self {
-        let columns =
-            columns.iter().map(|column| (*column, column.values(numbered_classes, room))).collect();
-        Self { columns, count: 0, text_bytes: 0 }
+    pub(crate) fn new(wanted: &[Column], numbered_classes: bool, room: usize) -> Self {
+        use Column::{Bytes, Class, Hit, Id, Size, Time};
+        let is_usual = |column: &Column| matches!(column, Time | Id | Size | Bytes | Hit) || (*column == Class && numbered_classes);
+        let others = wanted.iter().filter(|column| !is_usual(column)).map(|column| (*column, column.values(numbered_classes, room)));
+        let usual = Usual {
+            class: Vec::with_capacity(room),
+            time: Vec::with_capacity(room),
+            id: Vec::with_capacity(room),
+            size: Vec::with_capacity(room),
+            bytes: Vec::with_capacity(room),
+            hit: Vec::with_capacity(room),
+        };
+        Self { wanted: wanted.into(), usual, others: others.collect(), count: 0, text_bytes: 0 }
+    }
+
+    /// In the order in which they were asked for.
+    pub fn into_columns(mut self) -> Vec<Values> {
+        let Usual { class, time, id, size, bytes, hit } = &mut self.usual;
+        let mut others = self.others.into_iter().peekable();
+        let values = |column: &Column| match (others.next_if(|(other, _)| other == column), column) {
+            (Some((_, values)), _) => values,
+            (None, Column::Class) => Values::Small(take(class)),
+            (None, Column::Time) => Values::Milliseconds(take(time)),
+            (None, Column::Id) => Values::Unsigned(take(id)),
+            (None, Column::Size) => Values::Signed(take(size)),
+            (None, Column::Bytes) => Values::Signed(take(bytes)),
+            (None, _) => Values::Flags(take(hit)),
+        };
+        self.wanted.iter().map(values).collect()
     }
 
     pub(crate) fn has_too_much_text(&self) -> bool {
         self.text_bytes > MOST_TEXT
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, row: &Row<'_>) {
+        let (record, usual) = (row.record, &mut self.usual);
+        let bytes = record.bytes.cast_signed();
+        usual.class.push(if let Key::Number { class, .. } = row.key { class as u16 } else { 0 });
+        usual.time.push(record.time_ms.cast_signed());
+        usual.id.push(record.id);
+        usual.size.push(record.size);
+        usual.bytes.push(if row.is_miss_stream { bytes.max(record.size) } else { bytes });
+        usual.hit.push(record.hit);
+        self.count += 1;
+        if !self.others.is_empty() {
+            self.push_others(row);
+        }
+    }
+
+    fn push_others(&mut self, row: &Row<'_>) {
         let record = row.record;
-        for (column, values) in &mut self.columns {
+        for (column, values) in &mut self.others {
             match values {
-                Values::Small(classes) => {
-                    classes.push(if let Key::Number { class, .. } = row.key {
-                        class as u16
-                    } else {
-                        0
-                    });
-                }
-                Values::Milliseconds(times) => times.push(record.time_ms.cast_signed()),
-                Values::Unsigned(ids) => ids.push(record.id),
-                Values::Signed(numbers) => numbers.push(match column {
-                    Column::Size => record.size,
-                    Column::Bytes if row.is_miss_stream => {
-                        record.bytes.cast_signed().max(record.size)
-                    }
-                    Column::Bytes => record.bytes.cast_signed(),
-                    _ => row.log_order,
-                }),
+                Values::Small(_) | Values::Milliseconds(_) | Values::Unsigned(_) => {}
+                Values::Signed(orders) => orders.push(row.log_order),
                 Values::Optional(numbers, present) => {
                     let number = match column {
                         Column::Status => record.status.map(i64::from),
@@ -162,12 +202,7 @@ impl Rows {
                     numbers.push(number.unwrap_or(0));
                     present.push(number.is_some());
                 }
-                Values::Flags(flags, present) => {
-                    let flag =
-                        if *column == Column::Hit { record.hit } else { Some(record.may_grow) };
-                    flags.push(flag == Some(true));
-                    present.push(flag.is_some());
-                }
+                Values::Flags(flags) => flags.push(Some(record.may_grow)),
                 Values::Texts(Texts { offsets, text }) => {
                     let before = text.len();
                     row.write(*column, text);
@@ -176,7 +211,6 @@ impl Rows {
                 }
             }
         }
-        self.count += 1;
     }
 }
 

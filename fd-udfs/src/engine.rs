@@ -161,7 +161,7 @@ impl Engine {
         // A ledger of its own, which an earlier query's stragglers cannot add to.
         let host = self.host.with_new_ledger();
         state.config_mut().set_extension(host.clone());
-        let mut rows = Spool::new(plan.schema(), host.scratch.clone());
+        let mut rows = host.spool(plan.schema());
         let mut batches = execute_stream(plan, state.task_ctx())?;
         while let Some(batch) = batches.try_next().await? {
             rows.push(batch)?;

@@ -3,17 +3,20 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use fd_logs::Rules;
 use fd_store::{Location, Scratch, Storage, StoreError, StoredFile};
 
-use crate::{Ledger, failure};
+use crate::{Ledger, Spool, failure};
 
 #[derive(Debug)]
 pub struct Host {
     pub storage: Storage,
     pub scratch: Arc<Scratch>,
+    /// This process's own limit.
+    memory: usize,
     /// Of logs, as they are stored: to be read, and read so far.
     pub bytes_planned: AtomicU64,
     pub bytes_read: Arc<AtomicU64>,
@@ -43,16 +46,16 @@ pub struct Tuning {
 }
 
 impl Host {
-    pub fn new(storage: Storage, scratch: Arc<Scratch>) -> Arc<Self> {
+    pub fn new(storage: Storage, scratch: Arc<Scratch>, memory: usize) -> Arc<Self> {
         let (bytes_planned, bytes_read, ledger, seen) = Default::default();
-        Arc::new(Self { storage, scratch, bytes_planned, bytes_read, ledger, seen })
+        Arc::new(Self { storage, scratch, memory, bytes_planned, bytes_read, ledger, seen })
     }
 
     pub(crate) fn with_new_ledger(&self) -> Arc<Self> {
         let (storage, scratch, bytes_read) =
             (self.storage.clone(), self.scratch.clone(), self.bytes_read.clone());
         let (bytes_planned, ledger, seen) = Default::default();
-        Arc::new(Self { storage, scratch, bytes_planned, bytes_read, ledger, seen })
+        Arc::new(Self { storage, scratch, memory: self.memory, bytes_planned, bytes_read, ledger, seen })
     }
 
     pub(crate) fn of(context: &TaskContext) -> Result<Arc<Self>> {
@@ -60,6 +63,11 @@ impl Host {
             .session_config()
             .get_extension()
             .ok_or_else(|| failure("the session has no storage"))
+    }
+
+    /// For a query's results.
+    pub fn spool(&self, schema: SchemaRef) -> Spool {
+        Spool::new(schema, self.scratch.clone(), self.memory / 32)
     }
 
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {

@@ -1,26 +1,26 @@
 //! Batches that wait until they are known to be complete, in bounded memory.
 
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Seek, SeekFrom};
+use std::io::{BufWriter, Seek, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::arrow::ipc::reader::StreamReader;
+use datafusion::arrow::ipc::reader::StreamDecoder;
 use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::error::Result;
 use fd_store::Scratch;
 
 use crate::failure;
 
-const MOST_IN_MEMORY: usize = 32 << 20;
-
 #[derive(Debug)]
 pub struct Spool {
     pub schema: SchemaRef,
     scratch: Arc<Scratch>,
     batches: Vec<Held>,
-    in_memory: usize,
+    room_in_memory: usize,
     file: Option<File>,
     rows: usize,
 }
@@ -28,18 +28,18 @@ pub struct Spool {
 #[derive(Debug)]
 enum Held {
     InMemory(RecordBatch),
-    At(u64),
+    At(Range<u64>),
 }
 
 impl Spool {
-    pub fn new(schema: SchemaRef, scratch: Arc<Scratch>) -> Self {
-        Self { schema, scratch, batches: Vec::new(), in_memory: 0, file: None, rows: 0 }
+    pub(crate) fn new(schema: SchemaRef, scratch: Arc<Scratch>, room_in_memory: usize) -> Self {
+        Self { schema, scratch, batches: Vec::new(), room_in_memory, file: None, rows: 0 }
     }
 
     pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
         self.rows += batch.num_rows();
-        self.in_memory += batch.get_array_memory_size();
-        if self.in_memory <= MOST_IN_MEMORY {
+        if let Some(left) = self.room_in_memory.checked_sub(batch.get_array_memory_size()) {
+            self.room_in_memory = left;
             self.batches.push(Held::InMemory(batch));
             return Ok(());
         }
@@ -47,11 +47,12 @@ impl Spool {
             Some(file) => file,
             none => none.insert(tempfile::tempfile_in(self.scratch.path())?),
         };
-        self.batches.push(Held::At(file.seek(SeekFrom::End(0))?));
-        let mut writer = StreamWriter::try_new(BufWriter::new(file), &batch.schema())?;
+        let start = file.stream_position()?;
+        let mut writer = StreamWriter::try_new(BufWriter::new(&*file), &batch.schema())?;
         writer.write(&batch)?;
-        writer.finish()?;
-        Ok(writer.flush()?)
+        writer.into_inner()?.flush()?;
+        self.batches.push(Held::At(start..file.stream_position()?));
+        Ok(())
     }
 
     pub fn rows(&self) -> usize {
@@ -62,10 +63,10 @@ impl Spool {
     pub fn get(&self, place: usize) -> Result<RecordBatch> {
         match (self.batches.get(place), self.file.as_ref()) {
             (Some(Held::InMemory(batch)), _) => Ok(batch.clone()),
-            (Some(Held::At(offset)), Some(mut file)) => {
-                file.seek(SeekFrom::Start(*offset))?;
-                let batch = StreamReader::try_new(BufReader::new(file), None)?.next();
-                Ok(batch.ok_or_else(|| failure("a spooled batch is missing"))??)
+            (Some(Held::At(range)), Some(file)) => {
+                let mut bytes = vec![0; (range.end - range.start) as usize];
+                file.read_exact_at(&mut bytes, range.start)?;
+                StreamDecoder::new().decode(&mut bytes.into())?.ok_or_else(|| failure("a spooled batch is missing"))
             }
             _ => Err(failure("no such spooled batch")),
         }

@@ -60,7 +60,7 @@ impl FileSettings {
     }
 
     pub fn host(&self) -> Result<Arc<Host>> {
-        Ok(Host::new(self.storage(), self.machine.scratch()?))
+        Ok(Host::new(self.storage(), self.machine.scratch()?, self.machine.memory()))
     }
 }
 

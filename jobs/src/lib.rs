@@ -7,6 +7,7 @@ mod progress;
 mod settings;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -37,11 +38,16 @@ struct Executor {
     settings: ExecutorSettings,
 }
 
+/// Under a server's name it is that server, so that an image needs only one copy of the engine.
 pub fn command() -> ExitCode {
-    exit_code(async {
-        let (cli, given) = settings::parse::<commands::Cli>()?;
-        cli.command.run(&given).await
-    })
+    match std::env::args_os().next().map(PathBuf::from) {
+        Some(path) if path.ends_with("footprint-scheduler") => scheduler(),
+        Some(path) if path.ends_with("footprint-executor") => executor(),
+        _ => exit_code(async {
+            let (cli, given) = settings::parse::<commands::Cli>()?;
+            cli.command.run(&given).await
+        }),
+    }
 }
 
 pub fn scheduler() -> ExitCode {

@@ -123,7 +123,7 @@ async fn execute(
 ) -> Result<Done> {
     let (key, memory) = (key_of_task(&definition), executor.memory / executor.slots);
     tracing::debug!(job = key.job, stage = key.stage, partition, "a task started");
-    let host = Host::new(executor.storage.clone(), executor.scratch.clone());
+    let host = Host::new(executor.storage.clone(), executor.scratch.clone(), memory);
     let settings = definition
         .props
         .iter()

@@ -68,7 +68,7 @@ pub async fn run(settings: SchedulerSettings) -> Result<()> {
     let listeners =
         Listeners::bind(&Link::new(&settings.link)?, &settings.bind, settings.port).await?;
     let storage = Storage::new(StorageSettings::none()).confined(&settings.allow_path)?;
-    let host = Host::new(storage, fd_store::Scratch::new(&std::env::temp_dir())?.into());
+    let host = Host::new(storage, fd_store::Scratch::new(&std::env::temp_dir())?.into(), 0);
     let ballista = ballista::Ballista::start(host).await?;
     let scheduler = Arc::new(Scheduler {
         settings,

@@ -106,7 +106,7 @@ impl Replay {
             let (over, open) = later.split_at_mut(later.partition_point(|r| r.time_ms < latest));
             self.replay_waiting()?;
             self.ties.settle(over);
-            self.reducer.replay(over)?;
+            reducer::replay(&mut self.reducer, over)?;
             self.waiting.extend_from_slice(open);
         }
         Ok(())
@@ -129,7 +129,7 @@ impl Replay {
 
     fn replay_waiting(&mut self) -> Result<(), ReplayError> {
         self.ties.settle(&mut self.waiting);
-        self.reducer.replay(&self.waiting)?;
+        reducer::replay(&mut self.reducer, &self.waiting)?;
         self.waiting.clear();
         Ok(())
     }

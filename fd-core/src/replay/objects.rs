@@ -68,6 +68,9 @@ pub(super) struct Objects {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tag(u32);
+
+#[derive(Clone, Copy, Debug, Default)]
 struct Slot {
     /// The hash's high half, which also decides where the slot belongs.
     tag: u32,
@@ -93,27 +96,25 @@ impl Objects {
         &mut self.segments[number as usize / SEGMENT][number as usize % SEGMENT]
     }
 
-    /// Finds or adds the object of each id. Each pass asks for the memory that the next one reads,
-    /// so that the cache misses of many requests overlap.
-    pub(super) fn find_all(&mut self, ids: impl Iterator<Item = u64> + Clone, numbers: &mut [u32]) {
-        self.make_room(numbers.len());
-        for (tag, id) in numbers.iter_mut().zip(ids.clone()) {
-            *tag = tag_of(id);
-            prefetch_index(&self.slots, self.home(*tag));
-        }
-        for &tag in numbers.iter() {
-            let slot = self.slots[self.probe(tag, self.home(tag))];
-            if let Some(number) = (slot.number as usize).checked_sub(1) {
-                prefetch_index(&self.segments[number / SEGMENT], number % SEGMENT);
-            }
-        }
-        for (tag_then_number, id) in numbers.iter_mut().zip(ids) {
-            *tag_then_number = self.find(id, *tag_then_number);
+    /// The first of three steps to an object. Each asks for the memory that the next one reads.
+    #[inline(always)]
+    pub(super) fn prefetch_slot(&self, id: u64) -> Tag {
+        let tag = tag_of(id);
+        prefetch_index(&self.slots, self.home(tag));
+        Tag(tag)
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_object(&self, Tag(tag): Tag) {
+        let slot = self.slots[self.probe(tag, self.home(tag))];
+        if let Some(number) = (slot.number as usize).checked_sub(1) {
+            prefetch_index(&self.segments[number / SEGMENT], number % SEGMENT);
         }
     }
 
-    #[inline]
-    fn find(&mut self, id: u64, tag: u32) -> u32 {
+    /// The object's number. It adds the object if it is new, so there must be room.
+    #[inline(always)]
+    pub(super) fn find(&mut self, id: u64, Tag(tag): Tag) -> u32 {
         let mut at = self.home(tag);
         loop {
             at = self.probe(tag, at);
@@ -163,7 +164,7 @@ impl Objects {
     }
 
     /// Refills the table from the objects, so that the old table is freed before the new one exists.
-    fn make_room(&mut self, more: usize) {
+    pub(super) fn make_room(&mut self, more: usize) {
         const AHEAD: usize = 16;
         let slots = self.slots_for(self.count + more);
         if slots == self.slots.len() {

@@ -2,17 +2,20 @@
 
 use std::num::NonZeroU64;
 
+use multiversion::multiversion;
+
 use super::draws::Draws;
 use super::gaps::{Gaps, Reuse};
-use super::objects::{self, Objects};
+use super::objects::{self, Objects, Tag};
 use super::serials::Serials;
 use super::stack::{Amount, Stack};
 use super::{Options, Outcome, ReplayError, Request};
 use crate::exact::{Exact, Histogram, Observed, Period, TRAFFIC_PERIOD_SECONDS};
 use crate::{Descriptor, Factor, GapRule, Header, TooLarge};
 
-/// Requests whose memory is fetched together.
-const CHUNK: usize = 128;
+/// Requests that room is made for at once.
+const CHUNK: usize = 512;
+const AHEAD: usize = 4;
 
 #[derive(Debug)]
 pub(super) struct Reducer {
@@ -59,19 +62,14 @@ impl Reducer {
         }
     }
 
-    pub(super) fn replay(&mut self, requests: &[Request]) -> Result<(), ReplayError> {
+    #[inline(always)]
+    fn replay_inline(&mut self, requests: &[Request]) -> Result<(), ReplayError> {
         let (Some(first), Some(last)) = (requests.first(), requests.last()) else { return Ok(()) };
         let begin_ms = *self.begin_ms.get_or_insert_with(|| begin_ms(&self.options, first));
         self.last_ms = last.time_ms;
-        let mut numbers = [0; CHUNK];
         for chunk in requests.chunks(CHUNK) {
-            let numbers = &mut numbers[..chunk.len()];
-            self.prepare(chunk, numbers)?;
-            for (request, &number) in chunk.iter().zip(numbers.iter()) {
-                if request.size > 0 {
-                    self.serve(request, number, request.time_ms >= begin_ms)?;
-                }
-            }
+            self.make_room(chunk.len())?;
+            self.serve_all(chunk, begin_ms)?;
             self.gaps.add(&self.reuses);
             for Reuse { gap_ms, distance, bytes, fresh } in self.reuses.drain(..) {
                 self.by_bytes.add(distance.bytes, gap_ms, fresh, bytes);
@@ -81,21 +79,46 @@ impl Reducer {
         Ok(())
     }
 
-    /// Makes room for a chunk, and finds its objects.
-    fn prepare(&mut self, chunk: &[Request], numbers: &mut [u32]) -> Result<(), ReplayError> {
-        if self.objects.count() + chunk.len() > objects::MOST {
+    #[inline(always)]
+    fn make_room(&mut self, requests: usize) -> Result<(), ReplayError> {
+        if self.objects.count() + requests > objects::MOST {
             return Err(ReplayError::TooManyObjects);
         }
-        if !self.stack.has_room(chunk.len()) {
+        if !self.stack.has_room(requests) {
             let in_stack = self.objects.iter_mut().filter(|object| object.in_stack());
             self.stack.compact(in_stack.map(|object| &mut object.position));
         }
-        self.objects.find_all(chunk.iter().map(|request| request.id), numbers);
-        for &number in numbers.iter() {
-            self.stack.prefetch(self.objects.get(number).position);
-        }
+        self.objects.make_room(requests);
         if self.options.ttl {
-            self.fetched_ms.resize(self.objects.count(), 0);
+            self.fetched_ms.resize(self.objects.count() + requests, 0);
+        }
+        Ok(())
+    }
+
+    /// A request passes four stages, `AHEAD` requests apart, so that the memory that each one needs
+    /// arrives while earlier requests are being served.
+    #[inline(always)]
+    fn serve_all(&mut self, chunk: &[Request], begin_ms: u64) -> Result<(), TooLarge> {
+        const RING: usize = 4 * AHEAD;
+        let (mut tags, mut numbers) = ([Tag::default(); RING], [0; RING]);
+        for step in 0..chunk.len() + 3 * AHEAD {
+            let at_stage = |stage: usize| {
+                let place = step.wrapping_sub(stage * AHEAD);
+                chunk.get(place).map(|request| (place % RING, request))
+            };
+            if let Some((place, request)) = at_stage(0) {
+                tags[place] = self.objects.prefetch_slot(request.id);
+            }
+            if let Some((place, _)) = at_stage(1) {
+                self.objects.prefetch_object(tags[place]);
+            }
+            if let Some((place, request)) = at_stage(2) {
+                numbers[place] = self.objects.find(request.id, tags[place]);
+                self.stack.prefetch(self.objects.get(numbers[place]).position);
+            }
+            if let Some((place, request)) = at_stage(3).filter(|(_, request)| request.size > 0) {
+                self.serve(request, numbers[place], request.time_ms >= begin_ms)?;
+            }
         }
         Ok(())
     }
@@ -210,6 +233,12 @@ impl Reducer {
             + self.serials.memory()
             + self.traffic.capacity() * size_of::<Period>()
     }
+}
+
+/// Compiled for each of these kinds of processor, and chosen at run time.
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx2+bmi1+bmi2+lzcnt+popcnt", "x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+pub(super) fn replay(reducer: &mut Reducer, requests: &[Request]) -> Result<(), ReplayError> {
+    reducer.replay_inline(requests)
 }
 
 fn begin_ms(options: &Options, first: &Request) -> u64 {

@@ -93,6 +93,7 @@ impl Stack {
 
     /// Closes the holes, and rewrites the objects' `positions`. It leaves room for half as many
     /// pushes as there are objects, so its cost per request is constant.
+    #[inline(always)]
     pub(super) fn compact<'a>(&mut self, positions: impl Iterator<Item = &'a mut u32>) {
         let mut objects = 0;
         let ranked: Vec<(u64, u32)> = (self.filled.iter())

@@ -154,8 +154,11 @@ fn whole_lines(head: &[u8]) -> Vec<&[u8]> {
 }
 
 /// The line without its padding, unless it is a comment.
-#[inline]
+#[inline(always)]
 fn uncommented(line: &[u8]) -> Result<&[u8], Reject> {
+    if let [b'$'..=b'~', .., b'!'..=u8::MAX] = line {
+        return Ok(line);
+    }
     // Joining files leaves their byte order marks in mid-stream.
     match line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii() {
         [] | [b'#', ..] => Err(Reject::NotARequest),

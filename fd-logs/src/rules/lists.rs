@@ -56,8 +56,15 @@ impl Lists {
     }
 
     /// If the line passes, the group of its map.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(&self, record: &Record<'_>) -> Result<u64, Reject> {
+        if self.maps.is_empty() && self.cpcodes.is_none() && self.vcds.is_none() && self.regions.is_none() {
+            return Ok(0);
+        }
+        self.check_each(record)
+    }
+
+    fn check_each(&self, record: &Record<'_>) -> Result<u64, Reject> {
         let group =
             self.maps.iter().find(|(rule, _)| rule.matches(record.map)).map(|(_, group)| *group);
         let required =
@@ -85,7 +92,7 @@ impl Lists {
 
 impl Numbers {
     /// `None` if the list is not set, or the line has no value.
-    #[inline]
+    #[inline(always)]
     fn passes(numbers: &Option<Self>, value: Option<i64>) -> Option<bool> {
         numbers
             .as_ref()
@@ -95,7 +102,7 @@ impl Numbers {
 }
 
 impl MapRule {
-    #[inline]
+    #[inline(always)]
     fn matches(&self, map: &[u8]) -> bool {
         match self {
             Self::Name(name) => name.as_bytes() == map,

@@ -82,7 +82,7 @@ impl Router {
     }
 
     /// `server_place` is the place of the file's server in the list of servers.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn key<'a>(
         &'a self,
         record: &Record<'a>,
@@ -134,9 +134,15 @@ impl Router {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn numbered(&self, key: u64) -> Key<'static> {
-        Key::Number { key, class: key % self.reducers }
+        // Most keys need no division.
+        let class = match self.reducers.get() {
+            1 => 0,
+            reducers if key < reducers => key,
+            _ => key % self.reducers,
+        };
+        Key::Number { key, class }
     }
 
     pub(super) fn numbers_below(&self) -> Option<u64> {

@@ -69,7 +69,7 @@ impl Sampling {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn keeps(&self, record: &Record<'_>) -> bool {
         let rate = Override::find(&self.overrides, record.mapname, record.network);
         let buckets = rate.map_or(self.buckets, |rate| rate.keep);

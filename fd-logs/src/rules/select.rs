@@ -84,7 +84,7 @@ impl Selection {
     }
 
     /// Also translates a vcd of 0.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check(&self, record: &mut Record<'_>) -> Result<Kept, Reject> {
         if record.serial.is_some_and(|serial| serial <= 0) {
             return Err(Skip::Serial.into());

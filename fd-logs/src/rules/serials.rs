@@ -16,7 +16,7 @@ pub enum Network {
 }
 
 impl Network {
-    #[inline]
+    #[inline(always)]
     fn fold(self, serial: u64) -> u64 {
         match self {
             Self::Ff => serial % 2048,
@@ -105,7 +105,7 @@ impl Serials {
     }
 
     /// `None` if only hot serials are wanted and this is not one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn key(&self, serial: u64, id: u64) -> Option<u64> {
         let folded = self.network.fold(serial);
         match self.hot.get(&folded) {

@@ -67,7 +67,7 @@ impl<'a> Batcher<'a> {
     }
 
     /// Takes line `number`, which is `record` if it `parsed`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take<'r, 'f: 'r>(
         &mut self,
         file: &mut OpenFile<'f>,
@@ -97,7 +97,7 @@ impl<'a> Batcher<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn keep<'r, 'f: 'r>(
         &mut self,
         file: &OpenFile<'f>,
@@ -113,11 +113,13 @@ impl<'a> Batcher<'a> {
         }
         let key = self.rules.router.key(record, kept.map_group, file.server_place)?;
         let log_order = i64::from(file.file.place) << LINE_BITS | number.cast_signed();
-        for is_miss_stream in [false, true] {
-            if if is_miss_stream { kept.missed } else { kept.served } {
-                let has_miss_suffix = is_miss_stream && self.rules.has_both_streams();
-                self.rows.push(&Row { record, key, is_miss_stream, has_miss_suffix, log_order });
-            }
+        let served = Row { record, key, is_miss_stream: false, has_miss_suffix: false, log_order };
+        if kept.served {
+            self.rows.push(&served);
+        }
+        if kept.missed {
+            let has_miss_suffix = self.rules.has_both_streams();
+            self.rows.push(&Row { is_miss_stream: true, has_miss_suffix, ..served });
         }
         let pool = self.pools.number(record.site, record.server);
         self.lines.push((pool, u8::from(kept.served) + u8::from(kept.missed)));

@@ -64,8 +64,13 @@ impl Pools {
     }
 }
 
-/// Skips the call to `memcmp` for names that the log lacks.
-#[inline]
+/// For names this short, a call to `memcmp` costs more than the comparison.
+#[inline(always)]
 fn same(a: &[u8], b: &[u8]) -> bool {
-    a.len() == b.len() && (a.is_empty() || a == b)
+    a.len() == b.len()
+        && match a.len() {
+            ..8 => a.iter().zip(b).all(|(a, b)| a == b),
+            8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
+            _ => a == b,
+        }
 }

@@ -26,12 +26,11 @@ pub(super) fn schema(columns: &[Column], rules: &Rules) -> SchemaRef {
 
 pub(super) fn batch(rows: Rows, schema: &SchemaRef) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows.count));
-    let columns = rows.columns.into_iter().map(|(_, values)| array(values)).collect();
+    let columns = rows.into_columns().into_iter().map(array).collect();
     Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
 }
 
 fn array(values: Values) -> ArrayRef {
-    let bits = |flags: &[bool]| BooleanBuffer::collect_bool(flags.len(), |row| flags[row]);
     let nulls = |present: BooleanBuffer| {
         Some(NullBuffer::new(present)).filter(|nulls| nulls.null_count() > 0)
     };
@@ -41,10 +40,11 @@ fn array(values: Values) -> ArrayRef {
         Values::Unsigned(numbers) => Arc::new(UInt64Array::from(numbers)),
         Values::Signed(numbers) => Arc::new(Int64Array::from(numbers)),
         Values::Optional(numbers, present) => {
-            Arc::new(Int64Array::new(numbers.into(), nulls(bits(&present))))
+            Arc::new(Int64Array::new(numbers.into(), nulls(bits(&present, |is_there| *is_there))))
         }
-        Values::Flags(flags, present) => {
-            Arc::new(BooleanArray::new(bits(&flags), nulls(bits(&present))))
+        Values::Flags(flags) => {
+            let present = bits(&flags, Option::is_some);
+            Arc::new(BooleanArray::new(bits(&flags, |flag| *flag == Some(true)), nulls(present)))
         }
         Values::Texts(Texts { offsets, text }) => {
             let present = BooleanBuffer::collect_bool(offsets.len() - 1, |row| {
@@ -57,4 +57,9 @@ fn array(values: Values) -> ArrayRef {
             ))
         }
     }
+}
+
+fn bits<T>(values: &[T], test: impl Fn(&T) -> bool) -> BooleanBuffer {
+    let word = |values: &[T]| values.iter().enumerate().fold(0_u64, |word, (bit, value)| word | u64::from(test(value)) << bit);
+    BooleanBuffer::new(values.chunks(64).map(|values| word(values).to_le()).collect::<Vec<_>>().into(), 0, values.len())
 }

@@ -20,6 +20,8 @@ use super::read::{Opened, open_ahead};
 use crate::step::{Task, Work, slices};
 use crate::{Ledger, Spool, failure};
 
+const HELD_IN_MEMORY: usize = 8 << 20;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ParseLogs {
     pub(crate) rules: Arc<Rules>,
@@ -84,7 +86,7 @@ impl ParseLogs {
     ) -> Result<Tally> {
         let (mut tally, task) = (Tally::default(), outlet.task);
         for file in files {
-            outlet.held = Some(Spool::new(task.schema.clone(), task.host.scratch.clone()));
+            outlet.held = Some(Spool::new(task.schema.clone(), task.host.scratch.clone(), HELD_IN_MEMORY));
             match self.scan(std::iter::once(file), outlet) {
                 Ok(of_file) => {
                     tally.merge(of_file);

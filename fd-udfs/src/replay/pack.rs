@@ -4,8 +4,9 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt8Array, UInt64Array,
+    Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt64Array,
 };
+use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::{
     DataType, Field, Float64Type, Schema, SchemaRef, TimeUnit, UInt16Type,
 };
@@ -19,10 +20,10 @@ use crate::columns::{cast, filled, signed, unsigned};
 use crate::step::{Task, Work};
 use crate::{Ledger, failure};
 
-/// The bits of the `flags` column.
-pub(super) const HAS_VERDICT: u8 = 1;
-pub(super) const HIT: u8 = 2;
-pub(super) const MAY_GROW: u8 = 4;
+/// Flags ride above the size, which spares the sort a column.
+pub(super) const HAS_VERDICT: u64 = SIZE_LIMIT;
+pub(super) const HIT: u64 = SIZE_LIMIT << 1;
+pub(super) const MAY_GROW: u64 = SIZE_LIMIT << 2;
 
 /// The columns that pass through if they are there, and what stands for a null.
 const OPTIONAL: [(&str, i64); 3] = [("tiebreak", 0), ("serial", 0), ("max_age", -1)];
@@ -45,9 +46,9 @@ impl Work for Pack {
     }
 
     fn schema(&self, input: &Schema) -> Result<SchemaRef> {
-        use DataType::{Int64, UInt8, UInt64, Utf8};
+        use DataType::{Int64, UInt64, Utf8};
         let always =
-            [("key", UInt64), ("id", UInt64), ("size", Int64), ("bytes", Int64), ("flags", UInt8)];
+            [("key", UInt64), ("id", UInt64), ("size", UInt64), ("bytes", Int64)];
         let optional = OPTIONAL
             .iter()
             .filter(|(name, _)| input.index_of(name).is_ok())
@@ -73,9 +74,7 @@ impl Work for Pack {
             let mut columns: Vec<ArrayRef> = vec![
                 Arc::new(UInt64Array::from(keys)),
                 Arc::new(ids),
-                Arc::new(size),
-                Arc::new(bytes),
-                Arc::new(flags(&batch)),
+                Arc::new(with_flags(&size, &batch)), Arc::new(bytes),
             ];
             for (name, absent) in OPTIONAL {
                 if let Some(column) = batch.column_by_name(name) {
@@ -175,22 +174,24 @@ fn sizes(batch: &RecordBatch) -> Result<(Int64Array, Int64Array)> {
             "a request's size or bytes is 1 PiB or more, or its bytes are negative",
         ));
     }
-    Ok((without_nulls(size, 0), without_nulls(bytes, 0)))
+    Ok((size, without_nulls(bytes, 0)))
 }
 
-fn flags(batch: &RecordBatch) -> UInt8Array {
-    let mut flags = vec![0; batch.num_rows()];
-    for (name, if_false, if_true) in
-        [("hit", HAS_VERDICT, HAS_VERDICT | HIT), ("may_grow", 0, MAY_GROW)]
-    {
-        let column = batch.column_by_name(name).and_then(|column| column.as_boolean_opt());
-        if let Some(column) = column.filter(|column| column.null_count() < column.len()) {
-            for (flags, value) in flags.iter_mut().zip(column) {
-                *flags |= value.map_or(0, |value| if value { if_true } else { if_false });
-            }
+fn with_flags(sizes: &Int64Array, batch: &RecordBatch) -> UInt64Array {
+    let mut packed: Vec<u64> = sizes.values().iter().map(|size| size.max(&0).cast_unsigned()).collect();
+    let mut mark = |rows: &BooleanBuffer, flag: u64| {
+        for (packed, word) in packed.chunks_mut(64).zip(rows.bit_chunks().iter_padded()) {
+            packed.iter_mut().enumerate().for_each(|(bit, packed)| *packed |= (word >> bit & 1) * flag);
+        }
+    };
+    for (name, if_known, if_true) in [("hit", HAS_VERDICT, HIT), ("may_grow", 0, MAY_GROW)] {
+        if let Some(column) = batch.column_by_name(name).and_then(|column| column.as_boolean_opt()) {
+            let known = column.nulls().map_or_else(|| BooleanBuffer::new_set(column.len()), |nulls| nulls.inner().clone());
+            mark(&known, if_known);
+            mark(&(&known & column.values()), if_true);
         }
     }
-    flags.into()
+    packed.into()
 }
 
 fn without_nulls(numbers: Int64Array, absent: i64) -> Int64Array {

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{AsArray, RecordBatch, StringArray};
 use datafusion::arrow::datatypes::{
-    ArrowPrimitiveType, Int64Type, Schema, SchemaRef, UInt8Type, UInt64Type,
+    ArrowPrimitiveType, Int64Type, Schema, SchemaRef, UInt64Type,
 };
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, col, lit};
-use fd_core::replay::{Options, Replay, Request, TIME_BITS, TIME_LIMIT_MS};
+use fd_core::replay::{Options, Replay, Request, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS};
 use fd_core::text::quoted;
 use fd_logs::SampleScales;
 use serde::{Deserialize, Serialize};
@@ -153,9 +153,8 @@ impl Stacks<'_> {
 struct Packed<'a> {
     key: &'a [u64],
     id: &'a [u64],
-    size: &'a [i64],
+    size: &'a [u64],
     bytes: &'a [i64],
-    flags: &'a [u8],
     tiebreak: Option<&'a [i64]>,
     serial: Option<&'a [i64]>,
     max_age: Option<&'a [i64]>,
@@ -174,9 +173,9 @@ impl<'a> Packed<'a> {
         Some(Self {
             key: values::<UInt64Type>(batch, "key")?,
             id: values::<UInt64Type>(batch, "id")?,
-            size: signed("size")?,
+            size: values::<UInt64Type>(batch, "size")?,
             bytes: signed("bytes")?,
-            flags: values::<UInt8Type>(batch, "flags")?,
+            
             tiebreak: signed("tiebreak"),
             serial: signed("serial"),
             max_age: signed("max_age"),
@@ -186,11 +185,11 @@ impl<'a> Packed<'a> {
 
     #[inline]
     fn request(&self, row: usize) -> Request {
-        let flags = self.flags[row];
+        let flags = self.size[row];
         Request {
             time_ms: self.key[row] % TIME_LIMIT_MS,
             id: self.id[row],
-            size: self.size[row],
+            size: (flags % SIZE_LIMIT).cast_signed(),
             bytes: self.bytes[row].cast_unsigned(),
             tiebreak: self.tiebreak.map_or(0, |values| values[row]),
             serial: self.serial.map_or(0, |values| values[row]),

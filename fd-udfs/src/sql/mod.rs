@@ -48,6 +48,10 @@ const TABLE_FUNCTIONS: [(&str, Planner); 12] = [
     ("read_traffic", |call| scan("read_traffic", files::of_run(call, TRAFFIC)?)),
 ];
 
+pub fn table_function_names<'a>() -> impl Iterator<Item = &'a str> {
+    TABLE_FUNCTIONS.into_iter().map(|(name, _)| name)
+}
+
 fn read_stdtime(call: &mut Call<'_>) -> Result<LogicalPlan> {
     scan("read_stdtime", DescriptorTable::plan(call)?)
 }

@@ -140,9 +140,22 @@ fn stage(rows: &Spool, rules: &Rules, run: &mut RunWriter) -> Result<Vec<Describ
     }
     places.sort_by_cached_key(|(class, ..)| fd_report::natural_order(class));
 
-    let (mut histogram, mut traffic) = (ExactWriter::histogram()?, ExactWriter::traffic()?);
-    let (scales, mut described) = (rules.sample_scales(), Vec::new());
-    for (name, place, row) in places {
+    let (histogram, described) = std::thread::scope(|scope| {
+        let histogram = scope.spawn(|| {
+            let mut histogram = ExactWriter::histogram()?;
+            places.iter().try_for_each(|(name, place, row)| histogram.write(name, &rows.get(*place)?, *row))?;
+            histogram.finish()
+        });
+        let described = stage_all_but_histogram(rows, &places, rules, run);
+        (histogram.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), described)
+    });
+    run.add(manifest::HISTOGRAM, &histogram?)?;
+    described
+}
+
+fn stage_all_but_histogram(rows: &Spool, places: &[(String, usize, usize)], rules: &Rules, run: &mut RunWriter) -> Result<Vec<Described>> {
+    let (mut traffic, scales, mut described) = (ExactWriter::traffic()?, rules.sample_scales(), Vec::new());
+    for (name, place, row) in places.iter().cloned() {
         let batch = rows.get(place)?;
         let (descriptors, serials) =
             (texts(named(&batch, "descriptor")?)?, texts(named(&batch, "serial_info")?)?);
@@ -150,7 +163,6 @@ fn stage(rows: &Spool, rules: &Rules, run: &mut RunWriter) -> Result<Vec<Describ
         if let Some(text) = serials.iter().nth(row).flatten() {
             run.add(&format!("serialInfo.{name}"), text.as_bytes())?;
         }
-        histogram.write(&name, &batch, row)?;
         traffic.write(&name, &batch, row)?;
         let (stack_bytes, observed) = totals(&batch, row)?;
         let is_miss =
@@ -168,7 +180,6 @@ fn stage(rows: &Spool, rules: &Rules, run: &mut RunWriter) -> Result<Vec<Describ
             observed,
         });
     }
-    run.add(manifest::HISTOGRAM, &histogram.finish()?)?;
     run.add(manifest::TRAFFIC, &traffic.finish()?)?;
     Ok(described)
 }

@@ -24,7 +24,7 @@ const REQUESTS_SHOWN: usize = 5;
 const COLUMNS_SHOWN: [&str; 10] =
     ["class", "time", "md5", "size", "bytes", "hit", "map", "site", "host", "path"];
 /// A request as it is sorted, with one of the optional columns.
-const SORTED_BYTES: f64 = 41.0;
+const SORTED_BYTES: f64 = 40.0;
 
 #[derive(Args)]
 pub struct Inspect {

@@ -1,0 +1,22 @@
+{{- if .Values.networkPolicy.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "footprint.name" . }}
+  labels: {{- include "footprint.labels" . | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "footprint.labels" . | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    # A submitter fetches its results from the executors.
+    - ports: [{port: work}]
+      from:
+        - podSelector:
+            matchLabels: {{- include "footprint.labels" . | nindent 14 }}
+        {{- range .Values.networkPolicy.submitters }}
+        - {{ toJson . }}
+        {{- end }}
+    - ports: [{port: metrics}]
+      from: {{ toJson .Values.networkPolicy.monitors }}
+{{- end }}

@@ -1,0 +1,48 @@
+//! Bytes a second for each format, on one core, from unpacked bytes to columns.
+
+use clap::{Parser, ValueEnum};
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use fd_logs::generate::Workload;
+use fd_logs::{Column, Format, LogFile, LogSettings, Rows, Rules, ScanError, Scanner, Sink};
+
+const LINES: u64 = 200_000;
+const COLUMNS: [Column; 6] = [Column::Class, Column::Time, Column::Id, Column::Size, Column::Bytes, Column::Hit];
+
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    settings: LogSettings,
+}
+
+struct Discard;
+
+impl Sink for Discard {
+    fn take(&mut self, rows: Rows) -> Result<Option<Vec<bool>>, ScanError> {
+        std::hint::black_box(rows);
+        Ok(None)
+    }
+}
+
+fn parser(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("parser");
+    for format in Format::value_variants().iter().filter(|format| **format != Format::Parquet) {
+        let mut log = Vec::new();
+        format.write_header(&mut log).unwrap();
+        for request in (Workload { requests: LINES, seed: 1, seconds: 3600, steady: true }).generate() {
+            format.write(&request, &mut log).unwrap();
+        }
+        let settings = Flags::parse_from(["", "--format", &format.to_string()]).settings;
+        let rules = Rules::new(&settings, 2_000_000_000_000, &|name| Err(name.into())).unwrap();
+        let scan = || {
+            let mut sink = Discard;
+            let mut scanner = Scanner::new(&rules, &COLUMNS, 65_536, &mut sink);
+            scanner.read(LogFile { path: "log", place: 0 }, &mut &log[..]).unwrap();
+            assert_eq!(scanner.finish().unwrap().lines.kept, LINES);
+        };
+        group.throughput(Throughput::Bytes(log.len() as u64)).sample_size(10);
+        group.bench_function(format.to_string(), |bencher| bencher.iter(scan));
+    }
+}
+
+criterion_group!(benches, parser);
+criterion_main!(benches);

@@ -1,0 +1,19 @@
+//! The programs as users run them. Tests that need a server are ignored; `scripts/server-tests` runs those.
+
+mod bad_input;
+mod browser;
+mod chaos;
+mod chart;
+mod cluster;
+mod commit;
+mod compute;
+mod conformance;
+mod formats;
+mod plan;
+mod s3;
+mod security;
+mod settings;
+mod sizing;
+mod sql;
+mod support;
+mod tools;

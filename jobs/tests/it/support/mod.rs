@@ -1,0 +1,213 @@
+//! A folder to run the programs in, with nothing of the environment but the path.
+
+pub mod certificates;
+pub mod chromium;
+pub mod cluster;
+pub mod proxy;
+pub mod store;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+pub type Files = BTreeMap<String, String>;
+
+pub fn project() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().into()
+}
+
+/// `FOOTPRINT_TEST_PROGRAMS` names another build, such as a release.
+pub fn programs() -> PathBuf {
+    std::env::var_os("FOOTPRINT_TEST_PROGRAMS").map_or_else(|| Path::new(env!("CARGO_BIN_EXE_footprint")).parent().unwrap().into(), PathBuf::from)
+}
+
+pub struct Sandbox {
+    folder: TempDir,
+    pub variables: BTreeMap<String, String>,
+}
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        assert_eq!(self.code, Some(0), "{}{}", self.out, self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn fails(self, code: i32, phrases: &[&str]) -> Self {
+        assert_eq!(self.code, Some(code), "{}{}", self.out, self.err);
+        self.says(phrases)
+    }
+
+    #[track_caller]
+    pub fn says(self, phrases: &[&str]) -> Self {
+        for phrase in phrases {
+            assert!(self.err.contains(phrase) || self.out.contains(phrase), "{phrase:?} is not in:\n{}{}", self.out, self.err);
+        }
+        self
+    }
+
+    #[track_caller]
+    pub fn json(self) -> serde_json::Value {
+        serde_json::from_str(&self.ok().out).unwrap()
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let sandbox = Self { folder: tempfile::tempdir().unwrap(), variables: BTreeMap::new() };
+        fs::create_dir(sandbox.path("tmp")).unwrap();
+        sandbox
+    }
+
+    /// With generated logs in `logs`.
+    pub fn with_logs(requests: u64) -> Self {
+        let sandbox = Self::new();
+        sandbox.ok(&format!("footprint generate --output logs --requests {requests} --span 3h"));
+        sandbox
+    }
+
+    pub fn set(&mut self, name: &str, value: impl ToString) {
+        self.variables.insert(name.into(), value.to_string());
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn shell(&self, script: &str) -> Command {
+        let mut command = Command::new("bash");
+        command.args(["-e", "-o", "pipefail", "-c", script]).current_dir(self.folder.path()).env_clear().stdin(Stdio::null());
+        command.env("PATH", format!("{}:{}", programs().display(), std::env::var("PATH").unwrap()));
+        command.env("TMPDIR", self.path("tmp")).env("HOME", self.folder.path()).envs(&self.variables);
+        command
+    }
+
+    pub fn run(&self, script: &str) -> Ran {
+        self.shell(script).output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn ok(&self, script: &str) -> Ran {
+        self.run(script).ok()
+    }
+
+    /// The query's rows as CSV, with no header.
+    #[track_caller]
+    pub fn query(&self, sql: &str) -> String {
+        let ran = Ran::from(self.shell("footprint sql --csv -c \"$SQL\"").env("SQL", sql).output().unwrap()).ok();
+        ran.out.split_once('\n').map_or("", |(_, rows)| rows.trim_end()).to_owned()
+    }
+
+    /// Starts one program, whose messages go to a file.
+    pub fn start(&self, line: &str) -> Process {
+        let log = tempfile::Builder::new().prefix("log-").tempfile_in(self.path("tmp")).unwrap().keep().unwrap();
+        let child = self.shell(&format!("exec {line}")).stdout(log.0.try_clone().unwrap()).stderr(log.0).spawn().unwrap();
+        Process { child, log: log.1 }
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn names(&self, folder: &str) -> Vec<String> {
+        let mut names: Vec<_> = self.path(folder).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// A folder's files, less our own, which start with `_`. There must be some.
+    #[track_caller]
+    pub fn results(&self, folder: &str) -> Files {
+        let names = self.names(folder).into_iter().filter(|name| !name.starts_with('_'));
+        let files: Files = names.map(|name| (name.clone(), self.read(&format!("{folder}/{name}")))).collect();
+        assert!(!files.is_empty(), "{folder} has no results");
+        files
+    }
+
+    /// Computes into a new folder, and gives its results.
+    #[track_caller]
+    pub fn computed(&self, flags: &str) -> Files {
+        self.ok(&format!("footprint compute --output computed --overwrite {flags}"));
+        self.results("computed")
+    }
+
+    pub fn manifest(&self, run: &str) -> serde_json::Value {
+        serde_json::from_str(&self.read(&format!("{run}/_manifest.json"))).unwrap()
+    }
+}
+
+/// Killed when it is dropped.
+pub struct Process {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Process {
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap()
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    #[track_caller]
+    pub fn wait(&mut self) -> Ran {
+        let status = eventually("the process ends", || self.child.try_wait().unwrap());
+        Ran { code: status.code(), out: String::new(), err: self.log() }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+/// The deadline only turns a hang into a failure.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(value) = check() {
+            return value;
+        }
+        assert!(start.elapsed() < Duration::from_secs(240), "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// A storelog line.
+pub fn line(second: u64, id: u64, size: u64) -> String {
+    format!("mm1:1:{}:{id:016X}:{size}:{size}:1\n", 1_700_000_000 + second)
+}
