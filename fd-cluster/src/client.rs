@@ -221,9 +221,7 @@ impl Remote for Cluster {
         let submit = Submit { name: self.job_name.clone(), settings: settings.collect() };
         let mut submissions = 0;
         loop {
-            let attempt = self
-                .attempt(&submit, &bytes, host.spool(schema.clone()))
-                .await;
+            let attempt = self.attempt(&submit, &bytes, host.spool(schema.clone())).await;
             self.release().await;
             submissions += 1;
             match attempt.map_err(failure)? {

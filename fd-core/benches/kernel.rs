@@ -16,7 +16,13 @@ fn kernel(criterion: &mut Criterion) {
         let mut random = ChaCha8Rng::seed_from_u64(1);
         let request = |place| {
             let id = scramble((random.random::<f64>().powi(3) * f64::from(objects)) as u64);
-            Request { time_ms: place * 20, id, size: 1 + (id >> 42) as i64, bytes: id >> 42, ..Request::default() }
+            Request {
+                time_ms: place * 20,
+                id,
+                size: 1 + (id >> 42) as i64,
+                bytes: id >> 42,
+                ..Request::default()
+            }
         };
         let requests: Vec<_> = (0..REQUESTS).map(request).collect();
         let replay = |requests: &mut Vec<Request>| {
@@ -24,7 +30,9 @@ fn kernel(criterion: &mut Criterion) {
             requests.chunks_mut(2048).try_for_each(|batch| replay.push(batch))?;
             replay.finish(NonZeroU64::MIN)
         };
-        group.bench_function(format!("{objects} objects"), |bencher| bencher.iter_batched_ref(|| requests.clone(), replay, BatchSize::PerIteration));
+        group.bench_function(format!("{objects} objects"), |bencher| {
+            bencher.iter_batched_ref(|| requests.clone(), replay, BatchSize::PerIteration)
+        });
     }
 }
 

@@ -13,9 +13,24 @@ use proptest::test_runner::RngSeed;
 fn descriptors() -> impl Strategy<Value = Descriptor> {
     let row = [0..5000_u64, 0..900, 1..1000, 1..1 << 40, 0..1 << 30, 0..50];
     (btree_map(0..300_u64, row, 0..40), 1..5000_u64).prop_map(|(rows, firsts)| {
-        let rows: Vec<_> = rows.into_iter().map(|(gap, [a, b, c, d, e, f])| Row::from_numbers([gap, a, b, c, d, e, f])).collect();
+        let rows: Vec<_> = rows
+            .into_iter()
+            .map(|(gap, [a, b, c, d, e, f])| Row::from_numbers([gap, a, b, c, d, e, f]))
+            .collect();
         let [requests, bytes, ..] = totals(&rows);
-        Descriptor { header: Header::from_numbers([requests + firsts, bytes + firsts * 999, 600, 7, firsts, firsts * 999, 0, 0]), rows }
+        Descriptor {
+            header: Header::from_numbers([
+                requests + firsts,
+                bytes + firsts * 999,
+                600,
+                7,
+                firsts,
+                firsts * 999,
+                0,
+                0,
+            ]),
+            rows,
+        }
     })
 }
 
@@ -26,7 +41,14 @@ fn totals(rows: &[Row]) -> [u64; 4] {
 fn sum(terms: &[(Operation, &Descriptor)], durations: Durations) -> Mix {
     let mut mix = Mix::default();
     for (operation, descriptor) in terms {
-        mix.add(Term { label: "class".into(), operation: *operation, descriptor: (*descriptor).clone() }, durations);
+        mix.add(
+            Term {
+                label: "class".into(),
+                operation: *operation,
+                descriptor: (*descriptor).clone(),
+            },
+            durations,
+        );
     }
     mix
 }
@@ -126,8 +148,12 @@ fn factors_are_exact() {
 
 #[test]
 fn a_short_class_needs_a_decision() {
-    let [long, short]: [Descriptor; 2] = ["# 10 1000 100\n1 1 1 5 500 0 0", "# 10 1000 25\n2 1 1 5 500 0 0"].map(|text| text.parse().unwrap());
-    let requests = |durations| sum(&[(Add, &long), (Add, &short)], durations).finish().map(|all| all.header.requests);
+    let [long, short]: [Descriptor; 2] =
+        ["# 10 1000 100\n1 1 1 5 500 0 0", "# 10 1000 25\n2 1 1 5 500 0 0"]
+            .map(|text| text.parse().unwrap());
+    let requests = |durations| {
+        sum(&[(Add, &long), (Add, &short)], durations).finish().map(|all| all.header.requests)
+    };
     assert!(matches!(requests(Durations::Check), Err(MixError::ShortClass { duration: 25, .. })));
     assert_eq!([Durations::AsIs, Durations::Equalize].map(requests), [Ok(20), Ok(50)]);
 }

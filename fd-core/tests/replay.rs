@@ -26,11 +26,23 @@ fn case(seed: u64) -> (Options, Vec<Request>) {
     let request = |place| {
         time_ms += [0, 0, 300, 2000][random.random_range(0..4)];
         let rank = (random.random::<f64>().powi(2) * objects) as u64;
-        let usual = if rank == 17 { LARGEST_OBJECT } else { 1 + (rank * 7919 % 1000).pow(2) * 5 } as i64;
+        let usual =
+            if rank == 17 { LARGEST_OBJECT } else { 1 + (rank * 7919 % 1000).pow(2) * 5 } as i64;
         let size = [0, usual + 1000, usual][random.random_range(0..20).min(2)];
-        let bytes = if random.random_bool(0.3) { random.random_range(0..=usual) } else { usual + 200 } as u64;
+        let bytes =
+            if random.random_bool(0.3) { random.random_range(0..=usual) } else { usual + 200 }
+                as u64;
         let max_age = [-1, 0, 5, 60][random.random_range(0..4)];
-        Request { time_ms, id: rank << 48, size, bytes, tiebreak: place, max_age, may_grow, ..Request::default() }
+        Request {
+            time_ms,
+            id: rank << 48,
+            size,
+            bytes,
+            tiebreak: place,
+            max_age,
+            may_grow,
+            ..Request::default()
+        }
     };
     (options, (0..count).map(request).collect())
 }
@@ -73,7 +85,9 @@ struct Object {
 
 impl Object {
     fn is_fresh(&mut self, options: &Options, request: &Request) -> bool {
-        let is_stale = options.ttl && request.max_age >= 0 && request.time_ms - self.fetched_ms > request.max_age as u64 * 1000;
+        let is_stale = options.ttl
+            && request.max_age >= 0
+            && request.time_ms - self.fetched_ms > request.max_age as u64 * 1000;
         if is_stale {
             self.fetched_ms = request.time_ms;
         }
@@ -92,7 +106,11 @@ fn by_lru_list(options: &Options, requests: &[Request]) -> Descriptor {
         if place.is_some() || options.entry_percent.is_none_or(|percent| draw() % 100 < percent) {
             let new = || Object { fetched_ms: request.time_ms, ..Object::default() };
             let mut object = place.map_or_else(new, |place| list.remove(place).1);
-            size = if place.is_none() || request.may_grow { size.max(object.size) } else { object.size };
+            size = if place.is_none() || request.may_grow {
+                size.max(object.size)
+            } else {
+                object.size
+            };
             let fresh = object.is_fresh(options, request);
             if counted {
                 header.distinct_bytes += size - object.size;
@@ -100,10 +118,19 @@ fn by_lru_list(options: &Options, requests: &[Request]) -> Descriptor {
                 object.replicas.insert(draw() & 1);
                 if let Some(since) = place.map(|place| &list[place..]) {
                     let bytes: u64 = since.iter().map(|(_, other)| other.size).sum();
-                    let (bytes, objects) = if since.is_empty() { (0, 0) } else { (bytes + size, since.len() as u64 + 1) };
+                    let (bytes, objects) = if since.is_empty() {
+                        (0, 0)
+                    } else {
+                        (bytes + size, since.len() as u64 + 1)
+                    };
                     let gap = (request.time_ms - object.last_ms) / 1000;
                     object.gaps += gap;
-                    reuses.entry(gap).or_default().push((bytes, objects, fresh, size.max(request.bytes)));
+                    reuses.entry(gap).or_default().push((
+                        bytes,
+                        objects,
+                        fresh,
+                        size.max(request.bytes),
+                    ));
                 }
             }
             list.push((request.id, Object { size, last_ms: request.time_ms, ..object }));
@@ -115,16 +142,22 @@ fn by_lru_list(options: &Options, requests: &[Request]) -> Descriptor {
         }
     }
     header.duration = requests.last().unwrap().time_ms / 1000 - begin;
-    header.distinct_objects = requests.iter().map(|request| request.id).collect::<HashSet<_>>().len() as u64;
+    header.distinct_objects =
+        requests.iter().map(|request| request.id).collect::<HashSet<_>>().len() as u64;
     if options.prewarm_seconds > 0 {
         let used = list.iter().filter(|(_, object)| object.last_ms > begin * 1000);
-        (header.distinct_objects, header.distinct_bytes) = (used.clone().count() as u64, used.map(|(_, object)| object.size).sum());
+        (header.distinct_objects, header.distinct_bytes) =
+            (used.clone().count() as u64, used.map(|(_, object)| object.size).sum());
     }
     let row = |(gap, reuses): (u64, Vec<(u64, u64, bool, u64)>)| {
-        let at_both = list.iter().map(|(_, object)| object).filter(|object| object.replicas.len() == 2 && object.gaps / object.requests == gap);
+        let at_both = list
+            .iter()
+            .map(|(_, object)| object)
+            .filter(|object| object.replicas.len() == 2 && object.gaps / object.requests == gap);
         Row {
             gap,
-            distance_mib: (reuses.iter().map(|reuse| reuse.0).sum::<u64>() / reuses.len() as u64) >> 20,
+            distance_mib: (reuses.iter().map(|reuse| reuse.0).sum::<u64>() / reuses.len() as u64)
+                >> 20,
             distance_objects: reuses.iter().map(|reuse| reuse.1).sum::<u64>() / reuses.len() as u64,
             traffic: Traffic {
                 requests: reuses.iter().filter(|reuse| reuse.2).count() as u64,
@@ -138,23 +171,32 @@ fn by_lru_list(options: &Options, requests: &[Request]) -> Descriptor {
 }
 
 /// Returns the hits, and the bytes fetched from the origin. It knows nothing of distances.
-fn by_lru_cache(options: &Options, requests: &[Request], capacity: u64, weight: fn(u64) -> u64) -> (u64, u64) {
+fn by_lru_cache(
+    options: &Options,
+    requests: &[Request],
+    capacity: u64,
+    weight: fn(u64) -> u64,
+) -> (u64, u64) {
     let begin_ms = (requests[0].time_ms / 1000 + options.prewarm_seconds) * 1000;
     let (mut draw, mut hits, mut origin) = (draws(), 0, 0);
     let mut admitted: HashMap<u64, Object> = HashMap::new();
     let (mut cache, mut used) = (VecDeque::<(u64, u64)>::new(), 0);
     for request in requests.iter().filter(|request| request.size > 0) {
         let counted = request.time_ms >= begin_ms;
-        if !admitted.contains_key(&request.id) && options.entry_percent.is_some_and(|percent| draw() % 100 >= percent) {
+        if !admitted.contains_key(&request.id)
+            && options.entry_percent.is_some_and(|percent| draw() % 100 >= percent)
+        {
             origin += u64::from(counted) * request.bytes.max(request.size as u64);
             continue;
         }
-        let new = Object { size: request.size as u64, fetched_ms: request.time_ms, ..Object::default() };
+        let new =
+            Object { size: request.size as u64, fetched_ms: request.time_ms, ..Object::default() };
         let object = admitted.entry(request.id).or_insert(new);
         let mut place = cache.iter().rposition(|(id, _)| *id == request.id);
         if request.may_grow && request.size as u64 > object.size {
             object.size = request.size as u64;
-            let newer: u64 = place.map_or(0, |place| cache.range(place + 1..).map(|(_, weight)| weight).sum());
+            let newer: u64 =
+                place.map_or(0, |place| cache.range(place + 1..).map(|(_, weight)| weight).sum());
             // It grows where it is, which may push it out.
             if let Some(pushed_out) = place.take_if(|_| newer + weight(object.size) > capacity) {
                 used -= cache.drain(..=pushed_out).map(|(_, weight)| weight).sum::<u64>();
@@ -180,7 +222,11 @@ fn by_lru_cache(options: &Options, requests: &[Request], capacity: u64, weight: 
 fn descriptors_equal_those_of_an_lru_list() {
     for seed in 0..60 {
         let (options, requests) = case(seed);
-        assert_eq!(replayed(&options, &requests, 1 + seed as usize * 37).descriptor, by_lru_list(&options, &requests), "seed {seed}");
+        assert_eq!(
+            replayed(&options, &requests, 1 + seed as usize * 37).descriptor,
+            by_lru_list(&options, &requests),
+            "seed {seed}"
+        );
     }
 }
 
@@ -188,14 +234,23 @@ fn descriptors_equal_those_of_an_lru_list() {
 fn histograms_equal_an_lru_cache_of_each_size() {
     for seed in 100..140 {
         let (options, requests) = case(seed);
-        let Outcome { descriptor: Descriptor { header, .. }, exact, .. } = replayed(&options, &requests, 100);
-        let by_bytes = [1 << 10, 3 << 20, 16 << 20, 100 << 20, 768 << 20, LARGEST_OBJECT, 9 << 30, 3 << 40];
-        let by_bytes = by_bytes.map(|size| (size, &exact.by_bytes, (|size| size) as fn(u64) -> u64));
-        let by_objects = [1, 2, 30, 127, 2048].map(|count| (count, &exact.by_objects, (|_| 1) as fn(u64) -> u64));
+        let Outcome { descriptor: Descriptor { header, .. }, exact, .. } =
+            replayed(&options, &requests, 100);
+        let by_bytes =
+            [1 << 10, 3 << 20, 16 << 20, 100 << 20, 768 << 20, LARGEST_OBJECT, 9 << 30, 3 << 40];
+        let by_bytes =
+            by_bytes.map(|size| (size, &exact.by_bytes, (|size| size) as fn(u64) -> u64));
+        let by_objects = [1, 2, 30, 127, 2048]
+            .map(|count| (count, &exact.by_objects, (|_| 1) as fn(u64) -> u64));
         for (capacity, buckets, weight) in by_bytes.into_iter().chain(by_objects) {
             let answer = Sizing::measured(header, buckets, exact.stack_bytes, false).at(capacity);
-            let ours = (header.requests - answer.origin_requests as u64, answer.origin_bytes as u64);
-            assert_eq!(ours, by_lru_cache(&options, &requests, capacity, weight), "seed {seed}, capacity {capacity}");
+            let ours =
+                (header.requests - answer.origin_requests as u64, answer.origin_bytes as u64);
+            assert_eq!(
+                ours,
+                by_lru_cache(&options, &requests, capacity, weight),
+                "seed {seed}, capacity {capacity}"
+            );
             assert_eq!(answer.basis, Basis::Exact);
         }
         assert_eq!(exact.traffic.iter().map(|period| period.bytes).sum::<u64>(), header.bytes);
@@ -205,25 +260,44 @@ fn histograms_equal_an_lru_cache_of_each_size() {
 #[test]
 fn cache_age_is_the_time_that_it_takes_to_fill_the_cache() {
     // A thousand objects of 1 MiB in a cycle, two seconds apart.
-    let request = |place: u64| Request { time_ms: place * 2000, id: place % 1000, size: 1 << 20, bytes: 1 << 20, ..Request::default() };
-    let Outcome { descriptor, exact, .. } = replayed(&Options::default(), &(0..3000).map(request).collect::<Vec<_>>(), 64);
+    let request = |place: u64| Request {
+        time_ms: place * 2000,
+        id: place % 1000,
+        size: 1 << 20,
+        bytes: 1 << 20,
+        ..Request::default()
+    };
+    let Outcome { descriptor, exact, .. } =
+        replayed(&Options::default(), &(0..3000).map(request).collect::<Vec<_>>(), 64);
     let sizing = Sizing::measured(descriptor.header, &exact.by_bytes, exact.stack_bytes, false);
     assert_eq!(sizing.at(992 << 20).age_seconds, Some(2000.0));
-    assert_eq!((sizing.at(996 << 20).basis, sizing.at(1 << 30).fills), (Basis::Interpolated, false));
+    assert_eq!(
+        (sizing.at(996 << 20).basis, sizing.at(1 << 30).fills),
+        (Basis::Interpolated, false)
+    );
 }
 
 #[test]
 fn storelog_ties_sort_as_text() {
     let request = |size| Request { size, bytes: 1000, ..Request::default() };
     let options = Options { ties: Ties::Storelog, ..Options::default() };
-    assert_eq!(replayed(&options, &[request(10), request(100), request(9)], 1).descriptor.header.distinct_bytes, 100);
+    assert_eq!(
+        replayed(&options, &[request(10), request(100), request(9)], 1)
+            .descriptor
+            .header
+            .distinct_bytes,
+        100
+    );
 }
 
 #[test]
 fn requests_out_of_order_are_refused() {
     let mut replay = Replay::new(&Options::default());
     replay.push(&mut [Request { time_ms: 2, ..Request::default() }]).unwrap();
-    assert_eq!(replay.push(&mut [Request { time_ms: 1, ..Request::default() }]), Err(ReplayError::OutOfOrder));
+    assert_eq!(
+        replay.push(&mut [Request { time_ms: 1, ..Request::default() }]),
+        Err(ReplayError::OutOfOrder)
+    );
 }
 
 #[test]
@@ -231,9 +305,20 @@ fn memory_follows_objects_and_not_requests() {
     const OBJECTS: u64 = 1_000_000;
     let mut replay = Replay::new(&Options::default());
     for batch in 0..3 * OBJECTS / 1000 {
-        let request = |place: u64| Request { time_ms: place, id: place % OBJECTS, size: 1, ..Request::default() };
-        replay.push(&mut (batch * 1000..(batch + 1) * 1000).map(request).collect::<Vec<_>>()).unwrap();
+        let request = |place: u64| Request {
+            time_ms: place,
+            id: place % OBJECTS,
+            size: 1,
+            ..Request::default()
+        };
+        replay
+            .push(&mut (batch * 1000..(batch + 1) * 1000).map(request).collect::<Vec<_>>())
+            .unwrap();
         let objects = OBJECTS.min((batch + 1) * 1000);
-        assert!(objects < OBJECTS / 2 || replay.memory_with(0) as u64 <= objects * BYTES_PER_OBJECT.end(), "{objects}");
+        assert!(
+            objects < OBJECTS / 2
+                || replay.memory_with(0) as u64 <= objects * BYTES_PER_OBJECT.end(),
+            "{objects}"
+        );
     }
 }

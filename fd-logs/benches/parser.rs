@@ -6,7 +6,8 @@ use fd_logs::generate::Workload;
 use fd_logs::{Column, Format, LogFile, LogSettings, Rows, Rules, ScanError, Scanner, Sink};
 
 const LINES: u64 = 200_000;
-const COLUMNS: [Column; 6] = [Column::Class, Column::Time, Column::Id, Column::Size, Column::Bytes, Column::Hit];
+const COLUMNS: [Column; 6] =
+    [Column::Class, Column::Time, Column::Id, Column::Size, Column::Bytes, Column::Hit];
 
 #[derive(Parser)]
 struct Flags {
@@ -28,7 +29,9 @@ fn parser(criterion: &mut Criterion) {
     for format in Format::value_variants().iter().filter(|format| **format != Format::Parquet) {
         let mut log = Vec::new();
         format.write_header(&mut log).unwrap();
-        for request in (Workload { requests: LINES, seed: 1, seconds: 3600, steady: true }).generate() {
+        for request in
+            (Workload { requests: LINES, seed: 1, seconds: 3600, steady: true }).generate()
+        {
             format.write(&request, &mut log).unwrap();
         }
         let settings = Flags::parse_from(["", "--format", &format.to_string()]).settings;

@@ -42,7 +42,8 @@ impl Splitter {
                     let end = block + ends.trailing_zeros() as usize;
                     ends &= ends - 1;
                     let line = &buffer[start..end];
-                    let ends_crlf = after_cr && line.is_empty() && !too_long && buffer[end] == b'\n';
+                    let ends_crlf =
+                        after_cr && line.is_empty() && !too_long && buffer[end] == b'\n';
                     number += u64::from(!ends_crlf);
                     let is_too_long = std::mem::take(&mut too_long) || line.len() > LONGEST;
                     if is_too_long || !line.iter().all(u8::is_ascii_whitespace) {

@@ -77,9 +77,7 @@ impl Column {
             Self::Status | Self::Serial | Self::Cpcode | Self::Vcd | Self::MaxAge => {
                 Values::Optional(Vec::with_capacity(rows), Vec::with_capacity(rows))
             }
-            Self::Hit | Self::SizeMayGrow => {
-                Values::Flags(Vec::with_capacity(rows))
-            }
+            Self::Hit | Self::SizeMayGrow => Values::Flags(Vec::with_capacity(rows)),
             _ => Values::Texts(Texts { offsets: vec![0], text: String::new() }),
         }
     }
@@ -136,8 +134,14 @@ pub(crate) struct Row<'a> {
 impl Rows {
     pub(crate) fn new(wanted: &[Column], numbered_classes: bool, room: usize) -> Self {
         use Column::{Bytes, Class, Hit, Id, Size, Time};
-        let is_usual = |column: &Column| matches!(column, Time | Id | Size | Bytes | Hit) || (*column == Class && numbered_classes);
-        let others = wanted.iter().filter(|column| !is_usual(column)).map(|column| (*column, column.values(numbered_classes, room)));
+        let is_usual = |column: &Column| {
+            matches!(column, Time | Id | Size | Bytes | Hit)
+                || (*column == Class && numbered_classes)
+        };
+        let others = wanted
+            .iter()
+            .filter(|column| !is_usual(column))
+            .map(|column| (*column, column.values(numbered_classes, room)));
         let usual = Usual {
             class: Vec::with_capacity(room),
             time: Vec::with_capacity(room),
@@ -153,7 +157,8 @@ impl Rows {
     pub fn into_columns(mut self) -> Vec<Values> {
         let Usual { class, time, id, size, bytes, hit } = &mut self.usual;
         let mut others = self.others.into_iter().peekable();
-        let values = |column: &Column| match (others.next_if(|(other, _)| other == column), column) {
+        let values = |column: &Column| match (others.next_if(|(other, _)| other == column), column)
+        {
             (Some((_, values)), _) => values,
             (None, Column::Class) => Values::Small(take(class)),
             (None, Column::Time) => Values::Milliseconds(take(time)),

@@ -9,9 +9,19 @@ const ONES: u64 = 0x0101_0101_0101_0101;
 pub(crate) fn marks<const N: usize>(text: &[u8], start: usize, wanted: [u8; N]) -> u64 {
     let sixteen = |bytes: &[u8; 16]| {
         let bytes = u8x16::from_array(*bytes);
-        u64::from(wanted.iter().fold(u8x16::splat(0), |found, byte| found | bytes.simd_eq(u8x16::splat(*byte))).to_bitmask())
+        u64::from(
+            wanted
+                .iter()
+                .fold(u8x16::splat(0), |found, byte| found | bytes.simd_eq(u8x16::splat(*byte)))
+                .to_bitmask(),
+        )
     };
-    let of_whole = |chunks: &[[u8; 16]]| chunks.iter().enumerate().fold(0, |bits, (place, bytes)| bits | sixteen(bytes) << (16 * place));
+    let of_whole = |chunks: &[[u8; 16]]| {
+        chunks
+            .iter()
+            .enumerate()
+            .fold(0, |bits, (place, bytes)| bits | sixteen(bytes) << (16 * place))
+    };
     if let Some(block) = text[start..].first_chunk::<64>() {
         return of_whole(block.as_chunks().0);
     } else if let Some(last) = text.last_chunk::<64>() {
@@ -30,7 +40,9 @@ pub(crate) fn marks<const N: usize>(text: &[u8], start: usize, wanted: [u8; N]) 
 pub(crate) fn digits(text: &[u8], start: usize, end: usize) -> Option<u64> {
     match end - start {
         1..=8 => few_digits(text, start, end),
-        9..=16 => Some(few_digits(text, start, end - 8)? * 100_000_000 + few_digits(text, end - 8, end)?),
+        9..=16 => {
+            Some(few_digits(text, start, end - 8)? * 100_000_000 + few_digits(text, end - 8, end)?)
+        }
         _ => None,
     }
 }

@@ -4,7 +4,10 @@ use std::io::{Read, Write};
 
 use clap::{Parser, ValueEnum};
 use fd_logs::generate::Workload;
-use fd_logs::{Column, Compression, Format, LogFile, LogSettings, Rows, Rules, ScanError, Scanner, Sink, Tally, Values};
+use fd_logs::{
+    Column, Compression, Format, LogFile, LogSettings, Rows, Rules, ScanError, Scanner, Sink,
+    Tally, Values,
+};
 use proptest::prelude::*;
 
 const NOW_MS: u64 = 1_800_000_000_000;
@@ -25,7 +28,16 @@ struct Requests(Vec<Request>);
 
 impl Sink for Requests {
     fn take(&mut self, rows: Rows) -> Result<Option<Vec<bool>>, ScanError> {
-        let [Values::Milliseconds(time), Values::Unsigned(id), Values::Signed(size), Values::Signed(bytes), ..] = &rows.into_columns()[..] else { panic!() };
+        let [
+            Values::Milliseconds(time),
+            Values::Unsigned(id),
+            Values::Signed(size),
+            Values::Signed(bytes),
+            ..,
+        ] = &rows.into_columns()[..]
+        else {
+            panic!()
+        };
         self.0.extend((0..time.len()).map(|row| (time[row], id[row], size[row], bytes[row])));
         Ok(None)
     }
@@ -33,8 +45,12 @@ impl Sink for Requests {
 
 fn scan_all(flags: &str, files: &mut [&mut dyn Read]) -> Result<(Vec<Request>, Tally), String> {
     let settings = Flags::parse_from(std::iter::once("").chain(flags.split_whitespace())).settings;
-    let rules = Rules::new(&settings, NOW_MS, &|name| Err(name.into())).map_err(|error| error.to_string())?;
-    let (mut requests, columns) = (Requests::default(), [Column::Time, Column::Id, Column::Size, Column::Bytes, Column::Path, Column::Class]);
+    let rules = Rules::new(&settings, NOW_MS, &|name| Err(name.into()))
+        .map_err(|error| error.to_string())?;
+    let (mut requests, columns) = (
+        Requests::default(),
+        [Column::Time, Column::Id, Column::Size, Column::Bytes, Column::Path, Column::Class],
+    );
     let mut scanner = Scanner::new(&rules, &columns, 7, &mut requests);
     for (place, file) in (0..).zip(files) {
         scanner.read(LogFile { path: "log", place }, file).map_err(|error| error.to_string())?;
@@ -58,7 +74,9 @@ fn clean(flags: &str, log: impl AsRef<[u8]>) -> Vec<Request> {
 fn generated(format: Format) -> Vec<u8> {
     let mut log = Vec::new();
     format.write_header(&mut log).unwrap();
-    (Workload { requests: 40, seed: 3, seconds: 600, steady: true }).generate().for_each(|request| format.write(&request, &mut log).unwrap());
+    (Workload { requests: 40, seed: 3, seconds: 600, steady: true })
+        .generate()
+        .for_each(|request| format.write(&request, &mut log).unwrap());
     log
 }
 
@@ -72,10 +90,26 @@ fn sizes_and_ids_have_no_32_bit_or_signed_limit() {
     let rows: String = ids.iter().map(|id| format!("1709632800,{id},3000000000\n")).collect();
     let requests = clean("--format csv", format!("time,id,size\n{rows}"));
     assert_eq!(requests[0], (T, u64::MAX, 3_000_000_000, 3_000_000_000));
-    assert_eq!(requests.iter().map(|request| request.1).collect::<std::collections::HashSet<_>>().len(), ids.len());
-    let record = [&7_u32.to_le_bytes()[..], &u64::MAX.to_le_bytes(), &3_000_000_000_u32.to_le_bytes(), &[0xFF; 8]].concat();
-    assert_eq!(clean("--format oracle-general", &record), [(7000, u64::MAX, 3_000_000_000, 3_000_000_000)]);
-    assert!(scan("--format oracle-general", [&record[..], &record[..5]].concat()).unwrap_err().contains("record 2 is cut off"));
+    assert_eq!(
+        requests.iter().map(|request| request.1).collect::<std::collections::HashSet<_>>().len(),
+        ids.len()
+    );
+    let record = [
+        &7_u32.to_le_bytes()[..],
+        &u64::MAX.to_le_bytes(),
+        &3_000_000_000_u32.to_le_bytes(),
+        &[0xFF; 8],
+    ]
+    .concat();
+    assert_eq!(
+        clean("--format oracle-general", &record),
+        [(7000, u64::MAX, 3_000_000_000, 3_000_000_000)]
+    );
+    assert!(
+        scan("--format oracle-general", [&record[..], &record[..5]].concat())
+            .unwrap_err()
+            .contains("record 2 is cut off")
+    );
 }
 
 #[test]
@@ -87,14 +121,19 @@ fn a_table_with_no_sizes_needs_them_declared() {
 
 #[test]
 fn a_header_may_have_more_columns_than_its_rows() {
-    assert_eq!(clean("--format csv", "# time, obj_id, size, next_access, op\n1709632800, 1, 5\n"), [(T, 1, 5, 5)]);
+    assert_eq!(
+        clean("--format csv", "# time, obj_id, size, next_access, op\n1709632800, 1, 5\n"),
+        [(T, 1, 5, 5)]
+    );
 }
 
 #[test]
 fn a_csv_as_people_save_it_reads_as_a_clean_one() {
     let plain = "time,id,size\n1709632800,a,1500\n1709632805,b,20\n";
     let expected = clean("--format csv", plain);
-    let dated = |first: &str, second: &str| plain.replace("1709632800", first).replace("1709632805", second);
+    let dated = |first: &str, second: &str| {
+        plain.replace("1709632800", first).replace("1709632805", second)
+    };
     let variants = [
         plain.replace(',', ";"),
         plain.replace(',', "\t"),
@@ -115,18 +154,24 @@ fn a_csv_as_people_save_it_reads_as_a_clean_one() {
     for variant in variants {
         assert_eq!(clean("--format csv", &variant), expected, "{variant}");
     }
-    let wide: Vec<u8> = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let wide: Vec<u8> =
+        format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(clean("--format csv", wide), expected);
 
     let ambiguous = dated("05/03/2024 10:00:00", "05/03/2024 10:00:05");
     assert!(scan("--format csv", &ambiguous).unwrap_err().contains("--date-order dmy"));
     assert_eq!(clean("--format csv --date-order dmy", ambiguous), expected);
-    assert!(scan("--format csv", plain.replace(",a,", ",1.23457E+15,")).unwrap_err().contains("rounded by a spreadsheet"));
+    assert!(
+        scan("--format csv", plain.replace(",a,", ",1.23457E+15,"))
+            .unwrap_err()
+            .contains("rounded by a spreadsheet")
+    );
 }
 
 #[test]
 fn a_cut_off_quote_spoils_only_its_own_line() {
-    let (requests, tally) = scan("--format csv", "time,id,size\n1709632800,\"a,5\n1709632800,2,6\n").unwrap();
+    let (requests, tally) =
+        scan("--format csv", "time,id,size\n1709632800,\"a,5\n1709632800,2,6\n").unwrap();
     assert_eq!(requests, [(T, 2, 6, 6)]);
     assert!(tally.malformed_examples().contains("line 2: the quote in field 2 is never closed"));
 }
@@ -143,9 +188,15 @@ fn web_server_logs_have_their_usual_oddities() {
         b"192.0.2.1 - - [05/Mar/2024:10:00:00 +0000] \"\\x16\\x03\" 400 9",
     ];
     let (requests, tally) = scan("--format combined", lines.join(&b'\n')).unwrap();
-    assert_eq!(requests.iter().map(|request| (request.0, request.2)).collect::<Vec<_>>(), [(T + 9000, 70), (T, 50)]);
+    assert_eq!(
+        requests.iter().map(|request| (request.0, request.2)).collect::<Vec<_>>(),
+        [(T + 9000, 70), (T, 50)]
+    );
     assert_ne!(requests[0].1, requests[1].1);
-    assert_eq!(tally.lines.to_string(), "7 read, 2 kept, 0 malformed, 5 skipped (method: 2, no size: 2, status: 1)");
+    assert_eq!(
+        tally.lines.to_string(),
+        "7 read, 2 kept, 0 malformed, 5 skipped (method: 2, no size: 2, status: 1)"
+    );
 }
 
 #[test]
@@ -161,7 +212,8 @@ fn an_id_is_the_md5_of_the_url() {
 fn each_cloudfront_file_has_its_own_fields() {
     let one = "#Fields: date time cs-uri-stem sc-status sc-bytes\n2024-03-05\t10:00:00\t/a\t200\t50\n2024-03-05\t10:00:00\t/a\t000\t0\n";
     let other = "#Fields: sc-bytes sc-content-len cs-uri-stem time date\n70\t50\t/a\t10:00:01\t2024-03-05\n";
-    let (requests, _) = scan_all("--format cloudfront", &mut [&mut one.as_bytes(), &mut other.as_bytes()]).unwrap();
+    let (requests, _) =
+        scan_all("--format cloudfront", &mut [&mut one.as_bytes(), &mut other.as_bytes()]).unwrap();
     assert_eq!(requests, [(T, requests[0].1, 50, 50), (T + 1000, requests[0].1, 50, 70)]);
 }
 
@@ -172,10 +224,14 @@ fn json_logs_vary_in_their_spelling() {
     let requests = clean("--format datastream", datastream);
     assert_eq!(requests, [(T, requests[0].1, 9, 4); 2]);
     let cloudflare = |time: &str, cache: &str| {
-        format!(r#"{{"EdgeStartTimestamp":{time},"ClientRequestHost":"h","ClientRequestURI":"/a","CacheResponseBytes":9,"EdgeResponseBodyBytes":4,"CacheCacheStatus":"{cache}"}}"#)
+        format!(
+            r#"{{"EdgeStartTimestamp":{time},"ClientRequestHost":"h","ClientRequestURI":"/a","CacheResponseBytes":9,"EdgeResponseBodyBytes":4,"CacheCacheStatus":"{cache}"}}"#
+        )
     };
     let times = ["1709632800", "1709632800000000000", "\"2024-03-05T10:00:00Z\""];
-    let log = times.map(|time| cloudflare(time, "hit")).join("\n") + "\n" + &cloudflare(times[0], "dynamic");
+    let log = times.map(|time| cloudflare(time, "hit")).join("\n")
+        + "\n"
+        + &cloudflare(times[0], "dynamic");
     assert_eq!(clean("--format cloudflare", log), [requests[0]; 3]);
 }
 
@@ -183,7 +239,12 @@ fn json_logs_vary_in_their_spelling() {
 fn storelog_lines_read_the_same_however_they_are_padded() {
     let line = "mm1:7:1709632800.250:00AB00000000CDEF:123456789012:90:5:t:1:f:mm1:31:60";
     let expected = [(T + 250, 0x00AB_0000_0000_CDEF, 123_456_789_012, 90)];
-    for variant in [line.into(), line.to_lowercase(), format!("\u{feff} {} \r\n\n#\n", line.replace(':', " : ")), line.replace(".250", ".2509")] {
+    for variant in [
+        line.into(),
+        line.to_lowercase(),
+        format!("\u{feff} {} \r\n\n#\n", line.replace(':', " : ")),
+        line.replace(".250", ".2509"),
+    ] {
         assert_eq!(clean("", &variant), expected, "{variant}");
     }
 }
@@ -191,11 +252,27 @@ fn storelog_lines_read_the_same_however_they_are_padded() {
 #[test]
 fn a_malformed_line_is_counted_and_named() {
     let line = |time: &str, size: &str| format!("mm1:7:{time}:00AB00000000CDEF:{size}:90:5\n");
-    let log = [line("1709632800", "1"), line("1709632800", "big"), line("5", "1"), line("4000000000", "1"), "x".repeat(3 << 20) + "\n", line("1709632800", "2")];
+    let log = [
+        line("1709632800", "1"),
+        line("1709632800", "big"),
+        line("5", "1"),
+        line("4000000000", "1"),
+        "x".repeat(3 << 20) + "\n",
+        line("1709632800", "2"),
+    ];
     let (requests, tally) = scan("", log.concat()).unwrap();
     assert_eq!(requests.len(), 2);
-    let causes = ["line 2: size \"big\"", "line 3: time \"5\" is not between 1990 and now", "line 4: time", "line 5: it is longer than 1 MiB"];
-    assert!(causes.iter().all(|cause| tally.malformed_examples().contains(cause)), "{}", tally.malformed_examples());
+    let causes = [
+        "line 2: size \"big\"",
+        "line 3: time \"5\" is not between 1990 and now",
+        "line 4: time",
+        "line 5: it is longer than 1 MiB",
+    ];
+    assert!(
+        causes.iter().all(|cause| tally.malformed_examples().contains(cause)),
+        "{}",
+        tally.malformed_examples()
+    );
 }
 
 #[test]

@@ -55,7 +55,15 @@ impl Host {
         let (storage, scratch, bytes_read) =
             (self.storage.clone(), self.scratch.clone(), self.bytes_read.clone());
         let (bytes_planned, ledger, seen) = Default::default();
-        Arc::new(Self { storage, scratch, memory: self.memory, bytes_planned, bytes_read, ledger, seen })
+        Arc::new(Self {
+            storage,
+            scratch,
+            memory: self.memory,
+            bytes_planned,
+            bytes_read,
+            ledger,
+            seen,
+        })
     }
 
     pub(crate) fn of(context: &TaskContext) -> Result<Arc<Self>> {

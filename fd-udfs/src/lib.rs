@@ -28,4 +28,6 @@ pub use ledger::Ledger;
 pub use logs::{LogSample, find_logs};
 pub use replay::ReplaySettings;
 pub use spool::Spool;
-pub use sql::{Parameter, Parameters, table_function_names, with_optional_switch_values, write_csv};
+pub use sql::{
+    Parameter, Parameters, table_function_names, with_optional_switch_values, write_csv,
+};

@@ -66,7 +66,9 @@ impl Spool {
             (Some(Held::At(range)), Some(file)) => {
                 let mut bytes = vec![0; (range.end - range.start) as usize];
                 file.read_exact_at(&mut bytes, range.start)?;
-                StreamDecoder::new().decode(&mut bytes.into())?.ok_or_else(|| failure("a spooled batch is missing"))
+                StreamDecoder::new()
+                    .decode(&mut bytes.into())?
+                    .ok_or_else(|| failure("a spooled batch is missing"))
             }
             _ => Err(failure("no such spooled batch")),
         }

@@ -91,8 +91,10 @@ impl Gaps {
         let mut places: Vec<_> = self.places.into_iter().collect();
         places.sort_unstable_by_key(|(gap, _)| *gap);
         let row = |(gap, place): (u32, u32)| {
-            let Sums { distance_bytes, distance_objects, reuses, fresh, bytes } = self.sums[place as usize];
-            let (transition_bytes, transition_requests) = self.transitions.get(place as usize).copied().unwrap_or_default();
+            let Sums { distance_bytes, distance_objects, reuses, fresh, bytes } =
+                self.sums[place as usize];
+            let (transition_bytes, transition_requests) =
+                self.transitions.get(place as usize).copied().unwrap_or_default();
             let traffic = Traffic { requests: fresh, bytes, transition_bytes, transition_requests };
             Ok(Row {
                 gap: gap.into(),
@@ -105,6 +107,7 @@ impl Gaps {
     }
 
     pub(super) fn memory(&self) -> usize {
-        self.sums.capacity() * (size_of::<Sums>() + size_of::<(u64, u64)>()) + self.places.capacity() * 10
+        self.sums.capacity() * (size_of::<Sums>() + size_of::<(u64, u64)>())
+            + self.places.capacity() * 10
     }
 }

@@ -236,7 +236,10 @@ impl Reducer {
 }
 
 /// Compiled for each of these kinds of processor, and chosen at run time.
-#[multiversion(targets("x86_64+avx512f+avx512vl+avx2+bmi1+bmi2+lzcnt+popcnt", "x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+#[multiversion(targets(
+    "x86_64+avx512f+avx512vl+avx2+bmi1+bmi2+lzcnt+popcnt",
+    "x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"
+))]
 pub(super) fn replay(reducer: &mut Reducer, requests: &[Request]) -> Result<(), ReplayError> {
     reducer.replay_inline(requests)
 }

@@ -46,7 +46,8 @@ impl LineFormat for Cloudflare {
         let response = Response {
             method,
             status,
-            cache: Cache::of_word(cache),
+            // Cloudflare made such a response itself, as for a Worker, whose own fetch is another line.
+            cache: if cache == b"unknown" { Cache::Uncacheable } else { Cache::of_word(cache) },
             url: Url::new(host, target),
             // 0 says that the cache returned nothing, not that the object is empty.
             size: optional_bytes("CacheResponseBytes", size)?.filter(|size| *size > 0),

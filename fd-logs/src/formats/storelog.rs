@@ -23,7 +23,10 @@ impl LineFormat for Storelog {
         let mut fields = Fields { line, starts: [0; 16], count: 1 };
         fields.split();
         if fields.count < 7 {
-            return Err(Reject::Malformed(format!("a storelog line has at least 7 fields, not {}", fields.count)));
+            return Err(Reject::Malformed(format!(
+                "a storelog line has at least 7 fields, not {}",
+                fields.count
+            )));
         }
         record.map = fields.word(0);
         record.serial = Some(fields.number(1, |field| number("serial", field))?);
@@ -31,9 +34,11 @@ impl LineFormat for Storelog {
             Some(time) => time,
             None => self.clock.read_seconds("time", fields.get(2))?,
         };
-        record.id = hex_id(fields.word(3)).ok_or_else(|| Reject::field("md5", fields.get(3), "16 hex digits"))?;
+        record.id = hex_id(fields.word(3))
+            .ok_or_else(|| Reject::field("md5", fields.get(3), "16 hex digits"))?;
         record.size = fields.number(4, |field| size("size", field))?;
-        record.bytes = fields.number(5, |field| bytes("bytes", field).map(u64::cast_signed))?.cast_unsigned();
+        record.bytes =
+            fields.number(5, |field| bytes("bytes", field).map(u64::cast_signed))?.cast_unsigned();
         record.cpcode = Some(fields.number(6, |field| number("cpcode", field))?);
         if fields.count >= 8 {
             let status = fields.word(7);
@@ -50,9 +55,12 @@ impl LineFormat for Storelog {
             record.network = fields.word(9);
             record.mapname = fields.word(10);
             record.region = fields.number(11, |field| optional_number("region", field))?;
-            record.site = if record.region.is_some() { fields.word(11) } else { present(fields.get(11)) };
+            record.site =
+                if record.region.is_some() { fields.word(11) } else { present(fields.get(11)) };
             match fields.count {
-                13 => record.max_age = fields.number(12, |field| optional_number("max_age", field))?,
+                13 => {
+                    record.max_age = fields.number(12, |field| optional_number("max_age", field))?
+                }
                 _ => record.vcd = fields.number(12, |field| optional_number("vcd", field))?,
             }
         }
@@ -102,7 +110,11 @@ impl<'a> Fields<'a> {
     }
 
     #[inline(always)]
-    fn number<T: From<i64>>(&self, place: usize, otherwise: impl FnOnce(&[u8]) -> Result<T, Reject>) -> Result<T, Reject> {
+    fn number<T: From<i64>>(
+        &self,
+        place: usize,
+        otherwise: impl FnOnce(&[u8]) -> Result<T, Reject>,
+    ) -> Result<T, Reject> {
         let (start, end) = self.bounds(place);
         match digits(self.line, start, end) {
             Some(number) if number < SIZE_LIMIT => Ok(number.cast_signed().into()),
@@ -115,7 +127,9 @@ impl<'a> Fields<'a> {
     fn milliseconds(&self, place: usize) -> Option<u64> {
         let (start, end) = self.bounds(place);
         match self.get(place) {
-            [_, .., b'.', _, _, _] => Some(digits(self.line, start, end - 4)? * 1000 + digits(self.line, end - 3, end)?),
+            [_, .., b'.', _, _, _] => {
+                Some(digits(self.line, start, end - 4)? * 1000 + digits(self.line, end - 3, end)?)
+            }
             _ => Some(digits(self.line, start, end)? * 1000),
         }
     }

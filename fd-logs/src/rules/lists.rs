@@ -58,7 +58,11 @@ impl Lists {
     /// If the line passes, the group of its map.
     #[inline(always)]
     pub(super) fn check(&self, record: &Record<'_>) -> Result<u64, Reject> {
-        if self.maps.is_empty() && self.cpcodes.is_none() && self.vcds.is_none() && self.regions.is_none() {
+        if self.maps.is_empty()
+            && self.cpcodes.is_none()
+            && self.vcds.is_none()
+            && self.regions.is_none()
+        {
             return Ok(0);
         }
         self.check_each(record)

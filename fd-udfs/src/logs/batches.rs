@@ -60,6 +60,15 @@ fn array(values: Values) -> ArrayRef {
 }
 
 fn bits<T>(values: &[T], test: impl Fn(&T) -> bool) -> BooleanBuffer {
-    let word = |values: &[T]| values.iter().enumerate().fold(0_u64, |word, (bit, value)| word | u64::from(test(value)) << bit);
-    BooleanBuffer::new(values.chunks(64).map(|values| word(values).to_le()).collect::<Vec<_>>().into(), 0, values.len())
+    let word = |values: &[T]| {
+        values
+            .iter()
+            .enumerate()
+            .fold(0_u64, |word, (bit, value)| word | u64::from(test(value)) << bit)
+    };
+    BooleanBuffer::new(
+        values.chunks(64).map(|values| word(values).to_le()).collect::<Vec<_>>().into(),
+        0,
+        values.len(),
+    )
 }

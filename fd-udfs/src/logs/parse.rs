@@ -86,7 +86,8 @@ impl ParseLogs {
     ) -> Result<Tally> {
         let (mut tally, task) = (Tally::default(), outlet.task);
         for file in files {
-            outlet.held = Some(Spool::new(task.schema.clone(), task.host.scratch.clone(), HELD_IN_MEMORY));
+            outlet.held =
+                Some(Spool::new(task.schema.clone(), task.host.scratch.clone(), HELD_IN_MEMORY));
             match self.scan(std::iter::once(file), outlet) {
                 Ok(of_file) => {
                     tally.merge(of_file);

@@ -3,9 +3,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt64Array,
-};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt64Array};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::{
     DataType, Field, Float64Type, Schema, SchemaRef, TimeUnit, UInt16Type,
@@ -47,8 +45,7 @@ impl Work for Pack {
 
     fn schema(&self, input: &Schema) -> Result<SchemaRef> {
         use DataType::{Int64, UInt64, Utf8};
-        let always =
-            [("key", UInt64), ("id", UInt64), ("size", UInt64), ("bytes", Int64)];
+        let always = [("key", UInt64), ("id", UInt64), ("size", UInt64), ("bytes", Int64)];
         let optional = OPTIONAL
             .iter()
             .filter(|(name, _)| input.index_of(name).is_ok())
@@ -74,7 +71,8 @@ impl Work for Pack {
             let mut columns: Vec<ArrayRef> = vec![
                 Arc::new(UInt64Array::from(keys)),
                 Arc::new(ids),
-                Arc::new(with_flags(&size, &batch)), Arc::new(bytes),
+                Arc::new(with_flags(&size, &batch)),
+                Arc::new(bytes),
             ];
             for (name, absent) in OPTIONAL {
                 if let Some(column) = batch.column_by_name(name) {
@@ -178,15 +176,23 @@ fn sizes(batch: &RecordBatch) -> Result<(Int64Array, Int64Array)> {
 }
 
 fn with_flags(sizes: &Int64Array, batch: &RecordBatch) -> UInt64Array {
-    let mut packed: Vec<u64> = sizes.values().iter().map(|size| size.max(&0).cast_unsigned()).collect();
+    let mut packed: Vec<u64> =
+        sizes.values().iter().map(|size| size.max(&0).cast_unsigned()).collect();
     let mut mark = |rows: &BooleanBuffer, flag: u64| {
         for (packed, word) in packed.chunks_mut(64).zip(rows.bit_chunks().iter_padded()) {
-            packed.iter_mut().enumerate().for_each(|(bit, packed)| *packed |= (word >> bit & 1) * flag);
+            packed
+                .iter_mut()
+                .enumerate()
+                .for_each(|(bit, packed)| *packed |= (word >> bit & 1) * flag);
         }
     };
     for (name, if_known, if_true) in [("hit", HAS_VERDICT, HIT), ("may_grow", 0, MAY_GROW)] {
-        if let Some(column) = batch.column_by_name(name).and_then(|column| column.as_boolean_opt()) {
-            let known = column.nulls().map_or_else(|| BooleanBuffer::new_set(column.len()), |nulls| nulls.inner().clone());
+        if let Some(column) = batch.column_by_name(name).and_then(|column| column.as_boolean_opt())
+        {
+            let known = column.nulls().map_or_else(
+                || BooleanBuffer::new_set(column.len()),
+                |nulls| nulls.inner().clone(),
+            );
             mark(&known, if_known);
             mark(&(&known & column.values()), if_true);
         }

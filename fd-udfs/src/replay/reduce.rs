@@ -5,9 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{AsArray, RecordBatch, StringArray};
-use datafusion::arrow::datatypes::{
-    ArrowPrimitiveType, Int64Type, Schema, SchemaRef, UInt64Type,
-};
+use datafusion::arrow::datatypes::{ArrowPrimitiveType, Int64Type, Schema, SchemaRef, UInt64Type};
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::logical_expr::Operator;
@@ -175,7 +173,7 @@ impl<'a> Packed<'a> {
             id: values::<UInt64Type>(batch, "id")?,
             size: values::<UInt64Type>(batch, "size")?,
             bytes: signed("bytes")?,
-            
+
             tiebreak: signed("tiebreak"),
             serial: signed("serial"),
             max_age: signed("max_age"),

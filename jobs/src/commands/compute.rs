@@ -143,7 +143,9 @@ fn stage(rows: &Spool, rules: &Rules, run: &mut RunWriter) -> Result<Vec<Describ
     let (histogram, described) = std::thread::scope(|scope| {
         let histogram = scope.spawn(|| {
             let mut histogram = ExactWriter::histogram()?;
-            places.iter().try_for_each(|(name, place, row)| histogram.write(name, &rows.get(*place)?, *row))?;
+            places.iter().try_for_each(|(name, place, row)| {
+                histogram.write(name, &rows.get(*place)?, *row)
+            })?;
             histogram.finish()
         });
         let described = stage_all_but_histogram(rows, &places, rules, run);
@@ -153,8 +155,14 @@ fn stage(rows: &Spool, rules: &Rules, run: &mut RunWriter) -> Result<Vec<Describ
     described
 }
 
-fn stage_all_but_histogram(rows: &Spool, places: &[(String, usize, usize)], rules: &Rules, run: &mut RunWriter) -> Result<Vec<Described>> {
-    let (mut traffic, scales, mut described) = (ExactWriter::traffic()?, rules.sample_scales(), Vec::new());
+fn stage_all_but_histogram(
+    rows: &Spool,
+    places: &[(String, usize, usize)],
+    rules: &Rules,
+    run: &mut RunWriter,
+) -> Result<Vec<Described>> {
+    let (mut traffic, scales, mut described) =
+        (ExactWriter::traffic()?, rules.sample_scales(), Vec::new());
     for (name, place, row) in places.iter().cloned() {
         let batch = rows.get(place)?;
         let (descriptors, serials) =

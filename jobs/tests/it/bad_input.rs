@@ -29,10 +29,18 @@ fn a_broken_archive_fails_the_job_or_is_left_out_whole() {
     sandbox.ok("gzip -c long >whole; head -c -100 whole >logs/cut.gz; (head -c -8 whole; printf 12345678) >logs/corrupt.gz");
     let expected = sandbox.computed("--input logs/good");
     here_and_on_a_cluster(&mut sandbox, |sandbox| {
-        sandbox.run("footprint compute --input logs/good logs/cut.gz --output run").fails(1, &["cut.gz: ", "--skip-unreadable"]);
-        assert_eq!(sandbox.computed("--input logs --skip-unreadable --scan-batch-rows 100"), expected);
+        sandbox
+            .run("footprint compute --input logs/good logs/cut.gz --output run")
+            .fails(1, &["cut.gz: ", "--skip-unreadable"]);
+        assert_eq!(
+            sandbox.computed("--input logs --skip-unreadable --scan-batch-rows 100"),
+            expected
+        );
         let manifest = sandbox.manifest("computed");
-        assert_eq!((manifest["unreadable"].as_object().unwrap().len(), &manifest["lines"]["read"]), (2, &50.into()));
+        assert_eq!(
+            (manifest["unreadable"].as_object().unwrap().len(), &manifest["lines"]["read"]),
+            (2, &50.into())
+        );
     });
 }
 
@@ -58,9 +66,14 @@ fn each_file_is_read_once() {
     sandbox.write("logs/.hidden/b.log", lines(9));
     sandbox.write("logs/_SUCCESS", "done");
     sandbox.ok("ln -s day logs/latest");
-    assert_eq!(sandbox.computed("--input logs 'logs/*/*.log' logs/day/../day/a.log"), sandbox.computed("--input logs/day/a.log"));
+    assert_eq!(
+        sandbox.computed("--input logs 'logs/*/*.log' logs/day/../day/a.log"),
+        sandbox.computed("--input logs/day/a.log")
+    );
     sandbox.write("logs/day/a.log.KEY2", lines(9));
-    sandbox.run("footprint compute --input logs --output run").fails(1, &["a.log and ", "a.log.KEY2", "twice"]);
+    sandbox
+        .run("footprint compute --input logs --output run")
+        .fails(1, &["a.log and ", "a.log.KEY2", "twice"]);
 }
 
 #[test]
@@ -84,24 +97,36 @@ fn side_files_are_read_as_people_save_them() {
     sandbox.write("codes", "\u{feff}# Two customers\r\n 1000 \r\n\r\n2000");
     assert_eq!(sandbox.computed("--input logs --cpcodes-file codes"), expected);
     sandbox.write("codes", "1000\nacme\n");
-    sandbox.run("footprint compute --input logs --output run --cpcodes-file codes").fails(1, &["codes: line 2", "acme"]);
+    sandbox
+        .run("footprint compute --input logs --output run --cpcodes-file codes")
+        .fails(1, &["codes: line 2", "acme"]);
 }
 
 #[test]
 fn without_credentials_nothing_is_dialled() {
-    let (mut sandbox, listener) = (Sandbox::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (mut sandbox, listener) =
+        (Sandbox::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     listener.set_nonblocking(true).unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     for name in ["S3_ENDPOINT", "AWS_METADATA_ENDPOINT", "ALL_PROXY"] {
         sandbox.set(name, &url);
     }
-    sandbox.run("footprint compute --input s3://bucket/logs --output run").fails(1, &["no credentials"]);
+    sandbox
+        .run("footprint compute --input s3://bucket/logs --output run")
+        .fails(1, &["no credentials"]);
     sandbox.write("log", lines(3));
     sandbox.write("keys.json", format!(r#"{{"1": "{}"}}"#, crate::support::store::encoded(1)));
     let signed = "S3_ACCESS_KEY=id S3_SECRET_KEY=secret footprint compute --input log --output s3://bucket/run";
-    sandbox.run(&format!("{signed} --keys-file keys.json")).fails(1, &["key 1 would go over plain HTTP"]);
+    sandbox
+        .run(&format!("{signed} --keys-file keys.json"))
+        .fails(1, &["key 1 would go over plain HTTP"]);
     sandbox.run(&format!("S3_ENDPOINT= {signed}")).fails(1, &["needs S3_ENDPOINT"]);
     let example = crate::support::project().join("conf/encryption_keys.example.json");
-    sandbox.run(&format!("S3_ENDPOINT=${{S3_ENDPOINT#*//}} {signed} --keys-file '{}'", example.display())).fails(1, &["key 1 is not base64"]);
+    sandbox
+        .run(&format!(
+            "S3_ENDPOINT=${{S3_ENDPOINT#*//}} {signed} --keys-file '{}'",
+            example.display()
+        ))
+        .fails(1, &["key 1 is not base64"]);
     assert!(listener.accept().is_err());
 }

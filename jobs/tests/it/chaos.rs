@@ -18,7 +18,10 @@ COPY (
   FROM stack_distance((SELECT * FROM cdn_logs('logs', reducers => 64))) GROUP BY 1
 ) TO $output STORED AS STDTIME";
 
-const JOBS: [&str; 2] = ["footprint compute --input logs --reducers 64 --partitions 4 --output ", "footprint run job.sql --partitions 4 --set output="];
+const JOBS: [&str; 2] = [
+    "footprint compute --input logs --reducers 64 --partitions 4 --output ",
+    "footprint run job.sql --partitions 4 --set output=",
+];
 const MOST_DELAY_FOR_A_FAULT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +42,11 @@ fn chaos(runs: u64, requests: u64, executor_timeout: u64) {
         sandbox.ok(&format!("rm -rf out; {job}out"));
         sandbox.results("out")
     });
-    let mut cluster = Cluster::with(&mut sandbox, &format!("--executor-timeout {executor_timeout}"), "--allow-path .");
+    let mut cluster = Cluster::with(
+        &mut sandbox,
+        &format!("--executor-timeout {executor_timeout}"),
+        "--allow-path .",
+    );
     let calm = JOBS.map(|job| {
         let start = Instant::now();
         sandbox.ok(&format!("rm -rf out; {job}out"));
@@ -47,12 +54,20 @@ fn chaos(runs: u64, requests: u64, executor_timeout: u64) {
     });
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let _entered = runtime.enter();
-    let watcher = fd_cluster::Cluster::new(&cluster.scheduler.address.parse().unwrap(), &ClusterSettings::default(), "", Box::new(|_| {})).unwrap();
+    let watcher = fd_cluster::Cluster::new(
+        &cluster.scheduler.address.parse().unwrap(),
+        &ClusterSettings::default(),
+        "",
+        Box::new(|_| {}),
+    )
+    .unwrap();
     let survey = || runtime.block_on(watcher.survey()).unwrap();
 
     for seed in 0..runs {
         let (mut random, kind) = (ChaCha8Rng::seed_from_u64(seed), seed as usize % 2);
-        eventually("only live executors are listed", || (survey().executors.len() == cluster.executors.len()).then_some(()));
+        eventually("only live executors are listed", || {
+            (survey().executors.len() == cluster.executors.len()).then_some(())
+        });
         sandbox.ok("rm -rf out");
         let (start, mut job) = (Instant::now(), sandbox.start(&format!("{}out", JOBS[kind])));
         let (mut struck, mut silent) = (Vec::new(), Vec::new());
@@ -60,31 +75,59 @@ fn chaos(runs: u64, requests: u64, executor_timeout: u64) {
             let (stage, done) = (random.random_range(0..2 + kind), random.random_range(0..4));
             let is_due = || {
                 let job = survey().jobs.pop().filter(|job| job.state == State::Running);
-                job.is_some_and(|job| job.stages.get(stage).is_some_and(|stage| stage.done >= done && stage.done + stage.running > 0))
+                job.is_some_and(|job| {
+                    job.stages
+                        .get(stage)
+                        .is_some_and(|stage| stage.done >= done && stage.done + stage.running > 0)
+                })
             };
-            if !eventually("the moment comes", || if job.has_ended() { Some(false) } else { is_due().then_some(true) }) {
+            if !eventually("the moment comes", || {
+                if job.has_ended() { Some(false) } else { is_due().then_some(true) }
+            }) {
                 break;
             }
-            let fault = if seed % 3 == 0 { Fault::Kill } else { [Fault::Kill, Fault::Terminate, Fault::Freeze, Fault::Pause, Fault::Add][seed as usize % 5] };
-            let mut victim = || cluster.executors.remove(random.random_range(0..cluster.executors.len()));
+            let fault = if seed % 3 == 0 {
+                Fault::Kill
+            } else {
+                [Fault::Kill, Fault::Terminate, Fault::Freeze, Fault::Pause, Fault::Add]
+                    [seed as usize % 5]
+            };
+            let mut victim =
+                || cluster.executors.remove(random.random_range(0..cluster.executors.len()));
             match fault {
                 Fault::Kill => drop(victim()),
                 Fault::Terminate | Fault::Freeze | Fault::Pause => silent.push(victim()),
                 Fault::Add => {}
             }
-            silent.last().inspect(|victim| victim.process.signal(if matches!(fault, Fault::Terminate) { Signal::TERM } else { Signal::STOP }));
+            silent.last().inspect(|victim| {
+                victim.process.signal(if matches!(fault, Fault::Terminate) {
+                    Signal::TERM
+                } else {
+                    Signal::STOP
+                })
+            });
             cluster.add_executor(&sandbox);
             if matches!(fault, Fault::Pause) {
-                eventually("the paused executor is dropped", || (survey().executors.iter().all(|one| one.address != silent[0].address)).then_some(()));
+                eventually("the paused executor is dropped", || {
+                    (survey().executors.iter().all(|one| one.address != silent[0].address))
+                        .then_some(())
+                });
                 silent[0].process.signal(Signal::CONT);
             }
             struck.push((fault, stage + 1, done));
         }
         let ran = job.wait().ok();
         let delay = start.elapsed().saturating_sub(calm[kind]);
-        println!("run {seed}: {struck:?} (fault, stage, tasks done), {delay:.1?} later than {:.1?}, {} resubmissions", calm[kind], ran.err.matches("again").count());
+        println!(
+            "run {seed}: {struck:?} (fault, stage, tasks done), {delay:.1?} later than {:.1?}, {} resubmissions",
+            calm[kind],
+            ran.err.matches("again").count()
+        );
         assert!(sandbox.results("out") == expected[kind], "run {seed}");
-        assert!(!struck.is_empty() && delay <= MOST_DELAY_FOR_A_FAULT * struck.len() as u32, "run {seed}");
+        assert!(
+            !struck.is_empty() && delay <= MOST_DELAY_FOR_A_FAULT * struck.len() as u32,
+            "run {seed}"
+        );
         cluster.executors.truncate(2);
     }
 }

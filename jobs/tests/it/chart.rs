@@ -21,7 +21,8 @@ job:
 ";
 
 fn apply(sandbox: &Sandbox, flags: &str) -> crate::support::Ran {
-    let (chart, config) = (project().join("deploy/chart"), std::env::var("FOOTPRINT_TEST_KUBECONFIG").unwrap());
+    let (chart, config) =
+        (project().join("deploy/chart"), std::env::var("FOOTPRINT_TEST_KUBECONFIG").unwrap());
     let helm = format!("helm template test '{}' --namespace restricted {flags}", chart.display());
     sandbox.run(&format!("{helm} | kubectl --kubeconfig {config} --namespace restricted apply --dry-run=server --warnings-as-errors -o json -f -"))
 }
@@ -33,9 +34,17 @@ fn start_pod(sandbox: &Sandbox, pod: &Value) -> Process {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let local = |value: String| {
         let mounted = items(&container["volumeMounts"]).into_iter().find_map(|mount| {
-            let volume = items(&pod["volumes"]).into_iter().find(|volume| volume["name"] == mount["name"]).unwrap();
-            let folder = volume["secret"]["secretName"].as_str().or(volume["configMap"]["name"].as_str()).unwrap_or("scratch");
-            value.strip_prefix(&text(&mount["mountPath"])).map(|rest| format!("{}{rest}", sandbox.path(folder).display()))
+            let volume = items(&pod["volumes"])
+                .into_iter()
+                .find(|volume| volume["name"] == mount["name"])
+                .unwrap();
+            let folder = volume["secret"]["secretName"]
+                .as_str()
+                .or(volume["configMap"]["name"].as_str())
+                .unwrap_or("scratch");
+            value
+                .strip_prefix(&text(&mount["mountPath"]))
+                .map(|rest| format!("{}{rest}", sandbox.path(folder).display()))
         });
         mounted.unwrap_or(value).replace("test-footprint-scheduler:", "127.0.0.1:")
     };
@@ -44,14 +53,23 @@ fn start_pod(sandbox: &Sandbox, pod: &Value) -> Process {
         let value = match () {
             () if from["fieldRef"]["fieldPath"] == "status.podIP" => "127.0.0.1".into(),
             () if from["resourceFieldRef"]["resource"] == "limits.memory" => (1 << 30).to_string(),
-            () if secret.is_object() => sandbox.read(&format!("{}/{}", text(&secret["name"]), text(&secret["key"]))),
+            () if secret.is_object() => {
+                sandbox.read(&format!("{}/{}", text(&secret["name"]), text(&secret["key"])))
+            }
             () => local(text(&variable["value"])),
         };
         (text(&variable["name"]), value)
     };
     let variables: BTreeMap<_, _> = items(&container["env"]).into_iter().map(variable).collect();
-    let words = items(&container["command"]).into_iter().chain(items(&container["args"])).map(|word| local(text(&word)).replace("$$", "$"));
-    let line = variables.iter().map(|(name, value)| format!("{name}={value}")).chain(words).map(|word| format!(" '{word}'"));
+    let words = items(&container["command"])
+        .into_iter()
+        .chain(items(&container["args"]))
+        .map(|word| local(text(&word)).replace("$$", "$"));
+    let line = variables
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"))
+        .chain(words)
+        .map(|word| format!(" '{word}'"));
     sandbox.start(&format!("env -i PATH=\"$PATH\"{}", line.collect::<String>()))
 }
 
@@ -60,34 +78,78 @@ fn start_pod(sandbox: &Sandbox, pod: &Value) -> Process {
 fn the_chart_is_admitted_and_its_pods_run_its_job() {
     let mut sandbox = Sandbox::with_logs(2000);
     let (expected, bucket) = (sandbox.computed("--input logs"), Bucket::create(&mut sandbox));
-    bucket.put(&sandbox, Some(2), sandbox.names("logs").iter().map(|name| (format!("logs/{name}"), format!("logs/{name}.key2"))));
+    bucket.put(
+        &sandbox,
+        Some(2),
+        sandbox
+            .names("logs")
+            .iter()
+            .map(|name| (format!("logs/{name}"), format!("logs/{name}.key2"))),
+    );
     certificates::make(&sandbox, "tls");
     sandbox.ok("mv conf keys; mkdir s3-ca; cp $AWS_CA_BUNDLE s3-ca/ca.crt");
     sandbox.write("credentials/access-key", setting("ACCESS_KEY"));
     sandbox.write("credentials/secret-key", setting("SECRET_KEY"));
-    let ports = [(); 2].map(|()| Server::start(&sandbox, "footprint-scheduler --port 0")).map(|server| server.port().to_string());
-    sandbox.write("values.yaml", VALUES.replace("ENDPOINT", &setting("ADDRESS")).replace("BUCKET", &bucket.name).replace("PORT_A", &ports[0]).replace("PORT_B", &ports[1]));
+    let ports = [(); 2]
+        .map(|()| Server::start(&sandbox, "footprint-scheduler --port 0"))
+        .map(|server| server.port().to_string());
+    sandbox.write(
+        "values.yaml",
+        VALUES
+            .replace("ENDPOINT", &setting("ADDRESS"))
+            .replace("BUCKET", &bucket.name)
+            .replace("PORT_A", &ports[0])
+            .replace("PORT_B", &ports[1]),
+    );
 
     apply(&sandbox, "").fails(1, &["tls.secret"]);
     apply(&sandbox, "--set insecure=true --set data.claim=logs").ok();
-    apply(&sandbox, "-f values.yaml --set securityContext.allowPrivilegeEscalation=true").fails(1, &["PodSecurity"]);
+    apply(&sandbox, "-f values.yaml --set securityContext.allowPrivilegeEscalation=true")
+        .fails(1, &["PodSecurity"]);
     let objects = apply(&sandbox, "-f values.yaml").json()["items"].as_array().unwrap().clone();
-    let find = |kind: &str, name: &str| objects.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == format!("test-footprint{name}")).expect(kind);
+    let find = |kind: &str, name: &str| {
+        objects
+            .iter()
+            .find(|object| {
+                object["kind"] == kind
+                    && object["metadata"]["name"] == format!("test-footprint{name}")
+            })
+            .expect(kind)
+    };
     let job = find("Job", "-job-1");
-    assert_eq!(find("CronJob", "-job")["spec"]["jobTemplate"]["spec"]["template"]["spec"], job["spec"]["template"]["spec"]);
+    assert_eq!(
+        find("CronJob", "-job")["spec"]["jobTemplate"]["spec"]["template"]["spec"],
+        job["spec"]["template"]["spec"]
+    );
     find("NetworkPolicy", "");
 
-    sandbox.write("test-footprint-job/job.sql", find("ConfigMap", "-job")["data"]["job.sql"].as_str().unwrap());
-    let pods = [find("Deployment", "-scheduler"), find("Deployment", "-executor"), job].map(|object| &object["spec"]["template"]["spec"]);
+    sandbox.write(
+        "test-footprint-job/job.sql",
+        find("ConfigMap", "-job")["data"]["job.sql"].as_str().unwrap(),
+    );
+    let pods = [find("Deployment", "-scheduler"), find("Deployment", "-executor"), job]
+        .map(|object| &object["spec"]["template"]["spec"]);
     let [_scheduler, _executor, mut submitter] = pods.map(|pod| start_pod(&sandbox, pod));
     submitter.wait().ok().says(&["stage 2"]);
     assert_eq!(sandbox.ok("ENCRYPTION_KEYS_FILE=keys/encryption_keys.json footprint unshard --factor 1 --output - --input s3://$S3_BUCKET/'$(POD_IP)'/stdtime.0").out, expected["stdtime.0"]);
 
-    for (pod, probe) in pods[..2].iter().flat_map(|pod| [(pod, "livenessProbe"), (pod, "readinessProbe")]) {
+    for (pod, probe) in
+        pods[..2].iter().flat_map(|pod| [(pod, "livenessProbe"), (pod, "readinessProbe")])
+    {
         let get = &pod["containers"][0][probe]["httpGet"];
-        eventually("the probe passes", || sandbox.run(&format!("curl --fail 127.0.0.1:{}{}", get["port"], get["path"])).code.filter(|code| *code == 0));
+        eventually("the probe passes", || {
+            sandbox
+                .run(&format!("curl --fail 127.0.0.1:{}{}", get["port"], get["path"]))
+                .code
+                .filter(|code| *code == 0)
+        });
     }
-    for (name, value) in [("FD_TLS_CA", "tls/ca.crt"), ("FD_TLS_CERT", "tls/tls.crt"), ("FD_TLS_KEY", "tls/tls.key"), ("FD_SCHEDULER", &format!("127.0.0.1:{}", ports[0]))] {
+    for (name, value) in [
+        ("FD_TLS_CA", "tls/ca.crt"),
+        ("FD_TLS_CERT", "tls/tls.crt"),
+        ("FD_TLS_KEY", "tls/tls.key"),
+        ("FD_SCHEDULER", &format!("127.0.0.1:{}", ports[0])),
+    ] {
         sandbox.set(name, value);
     }
     assert_eq!(overview(&sandbox).executors[0].memory_bytes, (1 << 30) / 10 * 7);

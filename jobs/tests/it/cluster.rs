@@ -8,28 +8,49 @@ use rustix::process::Signal;
 use crate::support::cluster::{Cluster, Server, overview, running_job};
 use crate::support::{Sandbox, eventually};
 
-const ENDLESS: &str = "footprint sql -c 'SELECT max(value % 7) FROM generate_series(1, 1000000000000000)'";
+const ENDLESS: &str =
+    "footprint sql -c 'SELECT max(value % 7) FROM generate_series(1, 1000000000000000)'";
 
 fn wait_until_idle(sandbox: &Sandbox) {
-    let is_idle = || overview(sandbox).executors.iter().all(|executor| executor.running_tasks == 0) && sandbox.ok("ls work/*/shuffle | grep -c '^[0-9]' || true").out == "0\n";
+    let is_idle = || {
+        overview(sandbox).executors.iter().all(|executor| executor.running_tasks == 0)
+            && sandbox.ok("ls work/*/shuffle | grep -c '^[0-9]' || true").out == "0\n"
+    };
     eventually("the executors are idle and hold no files", || is_idle().then_some(()));
 }
 
 #[test]
 fn two_jobs_at_once_each_give_their_own_result() {
     let mut sandbox = Sandbox::with_logs(60_000);
-    let settings = ["--reducers 7 --thin 5 --batch-rows 1000", "--split-by map --prewarm 10m --entry-probability 50"];
+    let settings = [
+        "--reducers 7 --thin 5 --batch-rows 1000",
+        "--split-by map --prewarm 10m --entry-probability 50",
+    ];
     let expected = settings.map(|flags| sandbox.computed(&format!("--input logs {flags}")));
     let cluster = Cluster::start(&mut sandbox);
-    let mut jobs = [0, 1].map(|job| sandbox.start(&format!("footprint compute --input logs --output {job} {}", settings[job])));
+    let mut jobs = [0, 1].map(|job| {
+        sandbox.start(&format!("footprint compute --input logs --output {job} {}", settings[job]))
+    });
     jobs.iter_mut().for_each(|job| _ = job.wait().ok().says(&["stage 2: "]));
     assert_eq!([sandbox.results("0"), sandbox.results("1")], expected);
 
     wait_until_idle(&sandbox);
-    assert!(cluster.scheduler.probe(&sandbox, "metrics").contains("footprint_lines_total{outcome=\"kept\"} 120000\n"));
+    assert!(
+        cluster
+            .scheduler
+            .probe(&sandbox, "metrics")
+            .contains("footprint_lines_total{outcome=\"kept\"} 120000\n")
+    );
     assert!(cluster.executors[0].probe(&sandbox, "metrics").contains("footprint_spills_total 0\n"));
-    assert_eq!([&cluster.scheduler, &cluster.executors[0]].map(|server| server.probe(&sandbox, "readyz")), ["ready\n"; 2]);
-    sandbox.ok("footprint cluster jobs").says(&["compute", "stage 1: 2/2, stage 2: 2/2", "succeeded"]);
+    assert_eq!(
+        [&cluster.scheduler, &cluster.executors[0]].map(|server| server.probe(&sandbox, "readyz")),
+        ["ready\n"; 2]
+    );
+    sandbox.ok("footprint cluster jobs").says(&[
+        "compute",
+        "stage 1: 2/2, stage 2: 2/2",
+        "succeeded",
+    ]);
 }
 
 #[test]
@@ -47,8 +68,14 @@ fn a_job_is_cancelled_by_a_signal_an_operator_or_its_submitters_death() {
         wait_until_idle(&sandbox);
         let state = overview(&sandbox).jobs.pop().unwrap().state;
         match signal {
-            Some(Signal::KILL) => assert_eq!(state, State::Lost("its submitter went silent".into())),
-            _ => assert!(matches!(state, State::Cancelled(_)) && ended.code == Some(1), "{state:?} {}", ended.err),
+            Some(Signal::KILL) => {
+                assert_eq!(state, State::Lost("its submitter went silent".into()))
+            }
+            _ => assert!(
+                matches!(state, State::Cancelled(_)) && ended.code == Some(1),
+                "{state:?} {}",
+                ended.err
+            ),
         }
     }
 }
@@ -82,7 +109,10 @@ fn no_executors_or_no_scheduler_ends_in_an_error() {
     assert_eq!(sandbox.names("work").len(), 2);
     cluster.add_executor(&sandbox);
     let [folder] = &sandbox.names("work")[..] else { panic!("{:?}", sandbox.names("work")) };
-    assert_eq!(sandbox.path("work").join(folder).metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(
+        sandbox.path("work").join(folder).metadata().unwrap().permissions().mode() & 0o777,
+        0o700
+    );
 
     drop(cluster.scheduler);
     sandbox.run(ENDLESS).fails(1, &["no answer for 1 s"]);
@@ -97,7 +127,9 @@ fn one_command_starts_a_local_cluster() {
     let mut sandbox = Sandbox::with_logs(100);
     let port = Server::start(&sandbox, "footprint-scheduler --port 0").port();
     let mut cluster = sandbox.start(&format!("footprint cluster local --port {port}"));
-    eventually("it is ready", || (cluster.has_ended() || cluster.log().contains("export FD_SCHEDULER")).then_some(()));
+    eventually("it is ready", || {
+        (cluster.has_ended() || cluster.log().contains("export FD_SCHEDULER")).then_some(())
+    });
     sandbox.set("FD_SCHEDULER", format!("127.0.0.1:{port}"));
     sandbox.ok("footprint cluster status").says(&["2 executors"]);
     assert_eq!(sandbox.query("SELECT count(*) FROM cdn_logs('logs')"), "100");

@@ -11,11 +11,15 @@ fn the_manifest_accounts_for_inputs_and_outputs() {
     let sandbox = Sandbox::with_logs(300);
     sandbox.computed("--input logs --reducers 2");
     let manifest = sandbox.manifest("computed");
-    assert_eq!((&manifest["format_version"], manifest["inputs"].as_array().unwrap().len()), (&1.into(), 4));
+    assert_eq!(
+        (&manifest["format_version"], manifest["inputs"].as_array().unwrap().len()),
+        (&1.into(), 4)
+    );
     let outputs = manifest["outputs"].as_array().unwrap();
     assert_eq!(outputs.len() + 1, sandbox.names("computed").len());
     for output in outputs {
-        let bytes = std::fs::read(sandbox.path("computed").join(output["name"].as_str().unwrap())).unwrap();
+        let bytes =
+            std::fs::read(sandbox.path("computed").join(output["name"].as_str().unwrap())).unwrap();
         assert_eq!(output["sha256"], hex::encode(Sha256::digest(bytes)));
     }
     sandbox.ok("sed -i 's/\"format_version\": 1/\"format_version\": 2/' computed/_manifest.json");
@@ -26,12 +30,21 @@ fn the_manifest_accounts_for_inputs_and_outputs() {
 fn overwriting_replaces_the_old_run_and_nothing_else() {
     let sandbox = Sandbox::with_logs(300);
     let old = sandbox.computed("--input logs --reducers 3");
-    sandbox.run("footprint compute --input logs --output computed").fails(1, &["holds another run", "--overwrite"]);
-    sandbox.run("footprint compute --input logs --output computed --overwrite --maprules none").fails(1, &["no request is left"]);
+    sandbox
+        .run("footprint compute --input logs --output computed")
+        .fails(1, &["holds another run", "--overwrite"]);
+    sandbox
+        .run("footprint compute --input logs --output computed --overwrite --maprules none")
+        .fails(1, &["no request is left"]);
     assert_eq!(sandbox.results("computed"), old);
     sandbox.ok("echo mine >computed/notes; cp computed/stdtime.0 computed/stdtime.web");
-    assert_eq!(sandbox.computed("--input logs").into_keys().collect::<Vec<_>>(), ["notes", "stdtime.0", "stdtime.web"]);
-    sandbox.run("footprint compute --input logs --output computed --overwrite --split-by map").fails(1, &["stdtime.web", "not part of the old run"]);
+    assert_eq!(
+        sandbox.computed("--input logs").into_keys().collect::<Vec<_>>(),
+        ["notes", "stdtime.0", "stdtime.web"]
+    );
+    sandbox
+        .run("footprint compute --input logs --output computed --overwrite --split-by map")
+        .fails(1, &["stdtime.web", "not part of the old run"]);
 }
 
 #[test]
@@ -42,7 +55,9 @@ fn two_live_runs_never_share_a_folder() {
     let mut first = sandbox.start("footprint compute --input - --output run <pause");
     let mut pause = std::fs::File::create(sandbox.path("pause")).unwrap();
     eventually("the first run has begun", || sandbox.names("run").pop());
-    sandbox.run("footprint compute --input log --output run --overwrite").fails(1, &["another run is writing"]);
+    sandbox
+        .run("footprint compute --input log --output run --overwrite")
+        .fails(1, &["another run is writing"]);
     std::io::Write::write_all(&mut pause, line(0, 1, 5).as_bytes()).unwrap();
     drop(pause);
     first.wait().ok();
@@ -51,12 +66,22 @@ fn two_live_runs_never_share_a_folder() {
 #[test]
 fn a_kill_at_any_moment_leaves_a_whole_run_or_a_refused_folder() {
     let sandbox = Sandbox::with_logs(3000);
-    let (old, new) = (sandbox.computed("--input logs --reducers 301 --thin 50"), sandbox.computed("--input logs --reducers 300"));
+    let (old, new) = (
+        sandbox.computed("--input logs --reducers 301 --thin 50"),
+        sandbox.computed("--input logs --reducers 300"),
+    );
     let mut refused = 0;
     for round in 0..16 {
         let has_old = round % 2 == 0;
-        sandbox.ok(if has_old { "rm -rf run; footprint compute --input logs --output run --reducers 301 --thin 50" } else { "rm -rf run" });
-        let command = format!("footprint compute --input logs --output run --reducers 300 {}", if has_old { "--overwrite" } else { "" });
+        sandbox.ok(if has_old {
+            "rm -rf run; footprint compute --input logs --output run --reducers 301 --thin 50"
+        } else {
+            "rm -rf run"
+        });
+        let command = format!(
+            "footprint compute --input logs --output run --reducers 300 {}",
+            if has_old { "--overwrite" } else { "" }
+        );
         let mut run = sandbox.start(&command);
         // Half of the kills are aimed at the commit, which is short.
         if round % 4 < 2 {
@@ -79,7 +104,10 @@ fn a_kill_at_any_moment_leaves_a_whole_run_or_a_refused_folder() {
             refused += usize::from(is_incomplete);
             sandbox.ok(&command);
         }
-        assert_eq!((sandbox.results("run"), sandbox.names("run").len()), (new.clone(), new.len() + 3));
+        assert_eq!(
+            (sandbox.results("run"), sandbox.names("run").len()),
+            (new.clone(), new.len() + 3)
+        );
     }
     assert!(refused > 0);
     assert!(!sandbox.names("tmp").iter().any(|name| name.starts_with("footprint")));
@@ -96,8 +124,11 @@ fn a_write_that_fails_keeps_the_old_run() {
 #[test]
 #[ignore = "needs the small disk of scripts/server-tests"]
 fn a_full_disk_gives_an_error() {
-    let (sandbox, disk) = (Sandbox::with_logs(300_000), std::env::var("FOOTPRINT_TEST_SMALL_DISK").unwrap());
-    sandbox.run(&format!("footprint compute --input logs --reducers 64 --output {disk}/run")).fails(1, &["No space left"]);
+    let (sandbox, disk) =
+        (Sandbox::with_logs(300_000), std::env::var("FOOTPRINT_TEST_SMALL_DISK").unwrap());
+    sandbox
+        .run(&format!("footprint compute --input logs --reducers 64 --output {disk}/run"))
+        .fails(1, &["No space left"]);
     sandbox.run(&format!("footprint compute --input logs --reducers 8 --output run --memory-limit 16MiB --work-dir {disk}")).fails(1, &["--work-dir"]);
     assert_eq!(sandbox.names(&disk), [""; 0]);
 }

@@ -12,8 +12,15 @@ use crate::support::cluster::here_and_on_a_cluster;
 /// Whole objects at distinct seconds, which every format can tell.
 fn with_a_log_in_each_format() -> Sandbox {
     let sandbox = Sandbox::new();
-    let requests = (Workload { requests: 2000, seed: 5, seconds: 60, steady: true }).generate().zip(0..);
-    let requests: Vec<_> = requests.map(|(one, second)| Generated { time_ms: 1_704_067_200_000 + second * 1000, bytes: one.size, ..one }).collect();
+    let requests =
+        (Workload { requests: 2000, seed: 5, seconds: 60, steady: true }).generate().zip(0..);
+    let requests: Vec<_> = requests
+        .map(|(one, second)| Generated {
+            time_ms: 1_704_067_200_000 + second * 1000,
+            bytes: one.size,
+            ..one
+        })
+        .collect();
     for format in Format::value_variants().iter().filter(|format| **format != Format::Parquet) {
         let mut log = Vec::new();
         format.write_header(&mut log).unwrap();
@@ -28,10 +35,16 @@ fn with_a_log_in_each_format() -> Sandbox {
 fn one_stream_gives_the_same_descriptor_in_every_format() {
     let mut sandbox = with_a_log_in_each_format();
     let expected = sandbox.computed("--input storelog");
-    assert!(expected["stdtime.0"].starts_with("# 2000 ") && expected["stdtime.0"].lines().count() > 100);
+    assert!(
+        expected["stdtime.0"].starts_with("# 2000 ") && expected["stdtime.0"].lines().count() > 100
+    );
     here_and_on_a_cluster(&mut sandbox, |sandbox| {
         for format in Format::value_variants() {
-            assert_eq!(sandbox.computed(&format!("--input {format} --format {format}")), expected, "{format}");
+            assert_eq!(
+                sandbox.computed(&format!("--input {format} --format {format}")),
+                expected,
+                "{format}"
+            );
         }
     });
 }
@@ -39,11 +52,23 @@ fn one_stream_gives_the_same_descriptor_in_every_format() {
 #[test]
 fn archives_and_standard_input_read_as_plain_files() {
     let sandbox = with_a_log_in_each_format();
-    let (expected, log) = (sandbox.computed("--input storelog"), std::fs::read(sandbox.path("oracle-general")).unwrap());
+    let (expected, log) = (
+        sandbox.computed("--input storelog"),
+        std::fs::read(sandbox.path("oracle-general")).unwrap(),
+    );
     sandbox.write("trace.zst.key3", zstd::encode_all(&log[..], 1).unwrap());
-    bzip2::write::BzEncoder::new(std::fs::File::create(sandbox.path("trace.bz2")).unwrap(), Default::default()).write_all(&log).unwrap();
+    bzip2::write::BzEncoder::new(
+        std::fs::File::create(sandbox.path("trace.bz2")).unwrap(),
+        Default::default(),
+    )
+    .write_all(&log)
+    .unwrap();
     for input in ["trace.zst.key3", "trace.bz2", "- <trace.bz2", "- < <(gzip -c oracle-general)"] {
-        assert_eq!(sandbox.computed(&format!("--format oracle-general --input {input}")), expected, "{input}");
+        assert_eq!(
+            sandbox.computed(&format!("--format oracle-general --input {input}")),
+            expected,
+            "{input}"
+        );
     }
     assert_eq!(sandbox.computed("--format parquet --input - <parquet"), expected);
     assert_eq!(sandbox.computed("--format combined --input - < <(tac combined)"), expected);
@@ -56,16 +81,33 @@ fn an_object_grows_only_where_its_size_is_what_was_sent() {
         sandbox.write("log", format!("time,id,{column}\n1,a,100\n2,a,300\n3,a,200\n"));
         sandbox.computed("--input log --format csv")["stdtime.0"].lines().next().unwrap().to_owned()
     };
-    assert_eq!([header("size"), header("bytes")], ["# 3 600 2 0 1 100 0 0", "# 3 600 2 100 1 300 0 0"]);
+    assert_eq!(
+        [header("size"), header("bytes")],
+        ["# 3 600 2 0 1 100 0 0", "# 3 600 2 100 1 300 0 0"]
+    );
 }
 
 #[test]
 fn hosts_and_sites_can_be_filtered_and_split_by() {
     let sandbox = with_a_log_in_each_format();
     let by_map = sandbox.computed("--input storelog --split-by map");
-    assert_eq!(sandbox.computed("--input cloudfront --format cloudfront --split-by host")["stdtime.web.example.com"], by_map["stdtime.web"]);
-    assert_eq!(sandbox.computed("--input squid --format squid --where \"host LIKE 'video.%' AND status = 200\"")["stdtime.0"], by_map["stdtime.video"]);
-    assert_eq!(sandbox.computed("--input cloudflare --format cloudflare --split-by site").into_keys().collect::<Vec<_>>(), ["stdtime.SITE1", "stdtime.SITE2"]);
+    assert_eq!(
+        sandbox.computed("--input cloudfront --format cloudfront --split-by host")["stdtime.web.example.com"],
+        by_map["stdtime.web"]
+    );
+    assert_eq!(
+        sandbox.computed(
+            "--input squid --format squid --where \"host LIKE 'video.%' AND status = 200\""
+        )["stdtime.0"],
+        by_map["stdtime.video"]
+    );
+    assert_eq!(
+        sandbox
+            .computed("--input cloudflare --format cloudflare --split-by site")
+            .into_keys()
+            .collect::<Vec<_>>(),
+        ["stdtime.SITE1", "stdtime.SITE2"]
+    );
     assert_eq!(sandbox.computed("--input jsonl --format jsonl --reducers 5").len(), 5);
 }
 
@@ -73,7 +115,18 @@ fn hosts_and_sites_can_be_filtered_and_split_by() {
 fn inspect_finds_the_format_and_counts_what_is_skipped() {
     let sandbox = with_a_log_in_each_format();
     for format in Format::value_variants() {
-        let phrases = [&format!("--format {format}\n"), "2024-01-01T00:00:00", "1800 skipped (window: 1800)", "200 requests", "Memory: ", "Disk: "];
-        sandbox.ok(&format!("footprint inspect {format} --start-time 2024-01-01 --end-time 1704067399")).says(&phrases);
+        let phrases = [
+            &format!("--format {format}\n"),
+            "2024-01-01T00:00:00",
+            "1800 skipped (window: 1800)",
+            "200 requests",
+            "Memory: ",
+            "Disk: ",
+        ];
+        sandbox
+            .ok(&format!(
+                "footprint inspect {format} --start-time 2024-01-01 --end-time 1704067399"
+            ))
+            .says(&phrases);
     }
 }

@@ -19,9 +19,14 @@ use crate::support::{Sandbox, line, project};
 fn compute_parses_repartitions_sorts_and_replays() {
     let sandbox = Sandbox::with_logs(10);
     let job = std::fs::read_to_string(project().join("jobs/sql/compute.sql")).unwrap();
-    sandbox.write("explain.sql", format!("EXPLAIN FORMAT INDENT {}", job.replace("$where", "map = 'web'")));
-    let set = "--set input=logs --set only_gzip=false --set log_settings={} --set replay_settings={}";
-    let plans = sandbox.run(&format!("footprint run explain.sql {set} --partitions 4 --json")).json();
+    sandbox.write(
+        "explain.sql",
+        format!("EXPLAIN FORMAT INDENT {}", job.replace("$where", "map = 'web'")),
+    );
+    let set =
+        "--set input=logs --set only_gzip=false --set log_settings={} --set replay_settings={}";
+    let plans =
+        sandbox.run(&format!("footprint run explain.sql {set} --partitions 4 --json")).json();
     insta::assert_snapshot!(plans[1]["plan"].as_str().unwrap());
 }
 
@@ -30,18 +35,28 @@ struct Leaky(u64);
 
 #[async_trait]
 impl Remote for Leaky {
-    async fn run(&self, plan: Arc<dyn ExecutionPlan>, config: &SessionConfig, host: &Host) -> Result<(Spool, Ledger)> {
+    async fn run(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        config: &SessionConfig,
+        host: &Host,
+    ) -> Result<(Spool, Ledger)> {
         let leak = |node: Arc<dyn ExecutionPlan>| {
             if node.name() != "SortExec" {
                 return Ok(Transformed::no(node));
             }
-            let kept = binary(col("id", &node.schema())?, Operator::Lt, lit(self.0), &node.schema())?;
+            let kept =
+                binary(col("id", &node.schema())?, Operator::Lt, lit(self.0), &node.schema())?;
             let filter = FilterExec::try_new(kept, node.children()[0].clone())?;
             replace_children_if_necessary(node, vec![Arc::new(filter)]).map(Transformed::yes)
         };
-        let context = session::state(config.clone(), session::runtime(host, 1 << 30, 2)?)?.task_ctx();
+        let context =
+            session::state(config.clone(), session::runtime(host, 1 << 30, 2)?)?.task_ctx();
         let mut rows = host.spool(plan.schema());
-        collect(plan.transform_up(leak)?.data, context).await?.into_iter().try_for_each(|batch| rows.push(batch))?;
+        collect(plan.transform_up(leak)?.data, context)
+            .await?
+            .into_iter()
+            .try_for_each(|batch| rows.push(batch))?;
         Ok((rows, host.ledger().clone()))
     }
 }
@@ -51,9 +66,23 @@ async fn the_conservation_check_fails_when_a_request_is_lost() {
     let sandbox = Sandbox::new();
     sandbox.write("log", (0..10).map(|id| line(id, id, 5)).collect::<String>());
     let run = async |first_lost| {
-        let host = Host::new(Storage::new(StorageSettings::none()), Scratch::new(&sandbox.path("tmp")).unwrap().into(), 1 << 30);
-        let tuning = Tuning { partitions: 2, scan_partitions: None, scan_batch_rows: None, batch_rows: None, memory: 1 << 30, on_cluster: true };
-        let sql = format!("SELECT * FROM stack_distance((SELECT * FROM cdn_logs('{}')))", sandbox.path("log").display());
+        let host = Host::new(
+            Storage::new(StorageSettings::none()),
+            Scratch::new(&sandbox.path("tmp")).unwrap().into(),
+            1 << 30,
+        );
+        let tuning = Tuning {
+            partitions: 2,
+            scan_partitions: None,
+            scan_batch_rows: None,
+            batch_rows: None,
+            memory: 1 << 30,
+            on_cluster: true,
+        };
+        let sql = format!(
+            "SELECT * FROM stack_distance((SELECT * FROM cdn_logs('{}')))",
+            sandbox.path("log").display()
+        );
         let (_, statement) = Engine::parse(&sql, &Parameters::default())?.remove(0);
         Engine::new(host, tuning, Some(Arc::new(Leaky(first_lost))))?.run(statement).await
     };

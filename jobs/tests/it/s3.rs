@@ -12,14 +12,25 @@ fn with_logs_in_a_bucket(mut sandbox: Sandbox) -> (Sandbox, Bucket) {
     let bucket = Bucket::create(&mut sandbox);
     for key in [1, 2] {
         let files = sandbox.names("logs").into_iter().skip(key - 1).step_by(2);
-        bucket.put(&sandbox, Some(key), files.map(|name| (format!("logs/{name}"), format!("logs/{name}.key{key}"))));
+        bucket.put(
+            &sandbox,
+            Some(key),
+            files.map(|name| (format!("logs/{name}"), format!("logs/{name}.key{key}"))),
+        );
     }
     (sandbox, bucket)
 }
 
 fn downloaded(sandbox: &Sandbox, bucket: &Bucket, folder: &str, key: usize) -> Files {
     let names = bucket.list(sandbox, folder).into_iter().filter(|name| !name.starts_with('_'));
-    names.map(|name| (name.replace(&format!(".key{key}"), ""), bucket.get(sandbox, Some(key), &format!("{folder}/{name}")).ok().out)).collect()
+    names
+        .map(|name| {
+            (
+                name.replace(&format!(".key{key}"), ""),
+                bucket.get(sandbox, Some(key), &format!("{folder}/{name}")).ok().out,
+            )
+        })
+        .collect()
 }
 
 const PIPELINE: &str = "
@@ -42,21 +53,47 @@ fn the_old_variables_run_the_whole_pipeline_encrypted() {
     let expected = [sandbox.results("run"), sandbox.results("out")];
     let (mut sandbox, bucket) = with_logs_in_a_bucket(sandbox);
     assert!(sandbox.names("logs").len() > 1000);
-    bucket.put(&sandbox, Some(2), ["customers", "all"].map(|name| (format!("side/{name}"), format!("side/{name}.key2"))));
-    bucket.put(&sandbox, None, ["logs/README", "logs2/other.gz", "logs/_tmp/x.gz"].map(|key| ("all".into(), key.into())));
+    bucket.put(
+        &sandbox,
+        Some(2),
+        ["customers", "all"].map(|name| (format!("side/{name}"), format!("side/{name}.key2"))),
+    );
+    bucket.put(
+        &sandbox,
+        None,
+        ["logs/README", "logs2/other.gz", "logs/_tmp/x.gz"].map(|key| ("all".into(), key.into())),
+    );
     sandbox.ok("rm -r logs side run out");
     sandbox.set("KEY", ".key2");
     here_and_on_a_cluster(&mut sandbox, |sandbox| {
         // The second time, under another key: nothing is left under the first.
-        let (key, index) = if sandbox.variables.contains_key("FD_SCHEDULER") { (2, "2") } else { (1, "") };
+        let (key, index) =
+            if sandbox.variables.contains_key("FD_SCHEDULER") { (2, "2") } else { (1, "") };
         sandbox.ok(&format!("export S3_OUTPUT_KEY_INDEX={index}\n{PIPELINE}"));
-        assert_eq!(["run", "out"].map(|folder| downloaded(sandbox, &bucket, folder, key)), expected);
+        assert_eq!(
+            ["run", "out"].map(|folder| downloaded(sandbox, &bucket, folder, key)),
+            expected
+        );
         for name in bucket.list(sandbox, "run") {
             assert!(name.ends_with(&format!(".key{key}")), "{name}");
-            assert!([None, Some(3 - key)].iter().all(|wrong| bucket.get(sandbox, *wrong, &format!("run/{name}")).code == Some(22)));
+            assert!(
+                [None, Some(3 - key)]
+                    .iter()
+                    .all(|wrong| bucket.get(sandbox, *wrong, &format!("run/{name}")).code
+                        == Some(22))
+            );
         }
-        assert_eq!(sandbox.run("footprint size s3://$S3_BUCKET/run --at 1GiB --json").json()[0]["exact"], true);
-        assert_eq!(sandbox.query(&format!("SELECT count(DISTINCT class) FROM read_histogram('s3a://{}/run')", bucket.name)), "2");
+        assert_eq!(
+            sandbox.run("footprint size s3://$S3_BUCKET/run --at 1GiB --json").json()[0]["exact"],
+            true
+        );
+        assert_eq!(
+            sandbox.query(&format!(
+                "SELECT count(DISTINCT class) FROM read_histogram('s3a://{}/run')",
+                bucket.name
+            )),
+            "2"
+        );
     });
 }
 
@@ -76,13 +113,26 @@ fn cuts_stalls_and_503s_change_no_byte() {
     use Fault::{Answer, Cut, Stall};
     let (mut sandbox, bucket) = with_logs_in_a_bucket(Sandbox::with_logs(60_000));
     let expected = sandbox.computed("--input logs --reducers 5");
-    let proxy = Proxy::start(&[Answer("503 Slow Down"), Cut(150_000), Cut(2500), Stall(200_000), Answer("429 Too Many Requests"), Cut(90_000), Stall(100)]);
-    sandbox.ok(&format!("S3_PREFIX=logs S3_ENDPOINT={} footprint compute --reducers 5 --s3-stall-seconds 1", proxy.address));
+    let proxy = Proxy::start(&[
+        Answer("503 Slow Down"),
+        Cut(150_000),
+        Cut(2500),
+        Stall(200_000),
+        Answer("429 Too Many Requests"),
+        Cut(90_000),
+        Stall(100),
+    ]);
+    sandbox.ok(&format!(
+        "S3_PREFIX=logs S3_ENDPOINT={} footprint compute --reducers 5 --s3-stall-seconds 1",
+        proxy.address
+    ));
     assert_eq!(downloaded(&sandbox, &bucket, "fd_output", 1), expected);
     assert!(proxy.struck.iter().all(|count| count.load(Relaxed) > 0), "{:?}", proxy.struck);
 
     sandbox.set("S3_ENDPOINT", Proxy::start(&[Answer("503 Slow Down")]).address);
-    sandbox.run("footprint inspect s3://$S3_BUCKET/logs --s3-stall-seconds 1").fails(1, &["503", "gave up"]);
+    sandbox
+        .run("footprint inspect s3://$S3_BUCKET/logs --s3-stall-seconds 1")
+        .fails(1, &["503", "gave up"]);
 }
 
 #[test]
@@ -91,11 +141,14 @@ fn a_bad_key_or_a_changed_object_is_named() {
     let (sandbox, bucket) = with_logs_in_a_bucket(Sandbox::with_logs(100));
     let compute = |second: &str| {
         sandbox.write("keys.json", format!("\u{feff}{{\r\n\"1\": \"{}\"{second}}}", encoded(1)));
-        sandbox.run("S3_PREFIX=logs footprint compute --keys-file keys.json --output run --skip-unreadable")
+        sandbox.run(
+            "S3_PREFIX=logs footprint compute --keys-file keys.json --output run --skip-unreadable",
+        )
     };
     compute("").fails(1, &[".gz.key2: key 2 is not in the keys file"]);
     compute(r#", "2": "c2hvcnQ=""#).fails(1, &[".gz.key2: key 2 has 5 bytes"]);
-    compute(&format!(r#", "2": "{}""#, encoded(1))).fails(1, &[".gz.key2: ", "key 2 is not its key"]);
+    compute(&format!(r#", "2": "{}""#, encoded(1)))
+        .fails(1, &[".gz.key2: ", "key 2 is not its key"]);
     compute(&format!(r#", "2": "{}""#, encoded(2))).ok();
 
     sandbox.ok("mkfifo pause");
@@ -104,7 +157,11 @@ fn a_bad_key_or_a_changed_object_is_named() {
     let pause = std::fs::File::create(sandbox.path("pause")).unwrap();
     eventually("the logs are listed", || job.log().contains("listed").then_some(()));
     let names = sandbox.names("logs");
-    bucket.put(&sandbox, Some(1), [(format!("logs/{}", names[1]), format!("logs/{}.key1", names[0]))]);
+    bucket.put(
+        &sandbox,
+        Some(1),
+        [(format!("logs/{}", names[1]), format!("logs/{}.key1", names[0]))],
+    );
     drop(pause);
     job.wait().fails(1, &[&names[0], "changed"]);
 }
@@ -119,17 +176,28 @@ fn a_killed_run_is_refused_and_then_replaced() {
 
     let waiting = sandbox.start("footprint compute --input - --overwrite <pause");
     let _pause = std::fs::File::create(sandbox.path("pause")).unwrap();
-    eventually("the run has its lock", || bucket.get(&sandbox, None, "fd_output/_lock").code.filter(|code| *code == 0));
-    sandbox.run("S3_PREFIX=logs footprint compute --overwrite").fails(1, &["another run is writing"]);
+    eventually("the run has its lock", || {
+        bucket.get(&sandbox, None, "fd_output/_lock").code.filter(|code| *code == 0)
+    });
+    sandbox
+        .run("S3_PREFIX=logs footprint compute --overwrite")
+        .fails(1, &["another run is writing"]);
     drop(waiting);
     assert_eq!(downloaded(&sandbox, &bucket, "fd_output", 1), old);
 
     let writing = sandbox.start("footprint compute --input logs --overwrite --reducers 900");
-    eventually("the commit is under way", || bucket.get(&sandbox, Some(1), "fd_output/stdtime.10.key1").code.filter(|code| *code == 0));
+    eventually("the commit is under way", || {
+        bucket.get(&sandbox, Some(1), "fd_output/stdtime.10.key1").code.filter(|code| *code == 0)
+    });
     drop(writing);
-    sandbox.run("T2S_IDIR=fd_output/stdtime.10 T2S_ODIR=curve footprint t2s").fails(1, &["fd_output: it holds _incomplete"]);
+    sandbox
+        .run("T2S_IDIR=fd_output/stdtime.10 T2S_ODIR=curve footprint t2s")
+        .fails(1, &["fd_output: it holds _incomplete"]);
     sandbox.ok("S3_PREFIX=logs footprint compute --reducers 3");
-    assert_eq!((downloaded(&sandbox, &bucket, "fd_output", 1), bucket.list(&sandbox, "fd_output").len()), (expected, 6));
+    assert_eq!(
+        (downloaded(&sandbox, &bucket, "fd_output", 1), bucket.list(&sandbox, "fd_output").len()),
+        (expected, 6)
+    );
 }
 
 #[test]
@@ -137,7 +205,14 @@ fn a_killed_run_is_refused_and_then_replaced() {
 fn secrets_appear_nowhere() {
     let (mut sandbox, bucket) = with_logs_in_a_bucket(Sandbox::with_logs(100));
     sandbox.set("FD_LOG", "trace");
-    sandbox.write("settings.toml", format!("s3-output-access-key = '{}'\ns3-output-secret-key = '{}'", setting("ACCESS_KEY"), setting("SECRET_KEY")));
+    sandbox.write(
+        "settings.toml",
+        format!(
+            "s3-output-access-key = '{}'\ns3-output-secret-key = '{}'",
+            setting("ACCESS_KEY"),
+            setting("SECRET_KEY")
+        ),
+    );
     sandbox.write("broken.toml", format!("s3-secret-key = {}", setting("SECRET_KEY")));
     sandbox.write("broken.json", format!(r#"{{"1": "{}" "2": 5}}"#, encoded(1)));
     sandbox.write("swapped.json", format!(r#"{{"1": "{}", "2": "{}"}}"#, encoded(2), encoded(1)));
@@ -153,13 +228,31 @@ fn secrets_appear_nowhere() {
     let cluster = Cluster::start(&mut sandbox);
     said += &sandbox.ok(script).out;
     let job = overview(&sandbox).jobs.remove(0).id;
-    for path in ["jobs".into(), "executors".into(), "state".into(), format!("job/{job}"), format!("job/{job}/stages"), format!("job/{job}/config")] {
+    for path in [
+        "jobs".into(),
+        "executors".into(),
+        "state".into(),
+        format!("job/{job}"),
+        format!("job/{job}/stages"),
+        format!("job/{job}/config"),
+    ] {
         said += &sandbox.ok(&format!("curl -sS --fail $FD_SCHEDULER/api/{path}")).out;
     }
     said += &bucket.get(&sandbox, Some(1), "fd_output/_manifest.json.key1").ok().out;
-    said.extend(cluster.executors.iter().chain([&cluster.scheduler]).map(|server| server.process.log()));
-    assert!(said.contains("TRACE") && said.contains("ParseLogsExec") && said.contains("S3_SECRET_KEY"));
-    for secret in [encoded(1), encoded(2), KEYS[0].into(), hex::encode(KEYS[0]), setting("SECRET_KEY"), setting("ACCESS_KEY")] {
+    said.extend(
+        cluster.executors.iter().chain([&cluster.scheduler]).map(|server| server.process.log()),
+    );
+    assert!(
+        said.contains("TRACE") && said.contains("ParseLogsExec") && said.contains("S3_SECRET_KEY")
+    );
+    for secret in [
+        encoded(1),
+        encoded(2),
+        KEYS[0].into(),
+        hex::encode(KEYS[0]),
+        setting("SECRET_KEY"),
+        setting("ACCESS_KEY"),
+    ] {
         assert!(!said.contains(&secret), "{secret} leaked");
     }
 }
@@ -170,5 +263,7 @@ fn executors_use_only_their_own_keys() {
     let (mut sandbox, _) = with_logs_in_a_bucket(Sandbox::with_logs(100));
     sandbox.write("first.json", format!(r#"{{"1": "{}"}}"#, encoded(1)));
     let _cluster = Cluster::with(&mut sandbox, "", "--keys-file first.json");
-    sandbox.run("S3_PREFIX=logs footprint compute").fails(1, &["key 2 is not in the keys file first.json"]);
+    sandbox
+        .run("S3_PREFIX=logs footprint compute")
+        .fails(1, &["key 2 is not in the keys file first.json"]);
 }

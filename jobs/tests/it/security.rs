@@ -18,7 +18,10 @@ fn fetch(job: &str) -> Fetch {
 fn an_open_address_needs_tls_or_consent() {
     let sandbox = Sandbox::new();
     // Each is refused before any socket is made.
-    for command in ["footprint-scheduler --bind 0.0.0.0", "footprint-executor --scheduler 127.0.0.1:1 --bind 0.0.0.0"] {
+    for command in [
+        "footprint-scheduler --bind 0.0.0.0",
+        "footprint-executor --scheduler 127.0.0.1:1 --bind 0.0.0.0",
+    ] {
         sandbox.run(command).fails(2, &["0.0.0.0 is not loopback", "--insecure"]);
     }
 }
@@ -28,13 +31,20 @@ fn with_tls_only_the_clusters_own_certificates_are_let_in() {
     let mut sandbox = Sandbox::with_logs(2000);
     let expected = sandbox.computed("--input logs --reducers 4");
     ["ours", "theirs"].iter().for_each(|folder| certificates::make(&sandbox, folder));
-    for (name, value) in [("FD_TLS_CA", "ours/ca.crt"), ("FD_TLS_CERT", "ours/tls.crt"), ("FD_TLS_KEY", "ours/tls.key"), ("FD_CLUSTER_WAIT", "2")] {
+    for (name, value) in [
+        ("FD_TLS_CA", "ours/ca.crt"),
+        ("FD_TLS_CERT", "ours/tls.crt"),
+        ("FD_TLS_KEY", "ours/tls.key"),
+        ("FD_CLUSTER_WAIT", "2"),
+    ] {
         sandbox.set(name, value);
     }
     let cluster = Cluster::start(&mut sandbox);
     assert_eq!(sandbox.computed("--input logs --reducers 4"), expected);
 
-    let with = |folder: &str| format!("--cacert ours/ca.crt --cert {folder}/tls.crt --key {folder}/tls.key");
+    let with = |folder: &str| {
+        format!("--cacert ours/ca.crt --cert {folder}/tls.crt --key {folder}/tls.key")
+    };
     let (scheduler, executor) = (&cluster.scheduler.address, &cluster.executors[0].address);
     let ask_all = |scheme: &str, flags: &str| {
         [
@@ -43,15 +53,30 @@ fn with_tls_only_the_clusters_own_certificates_are_let_in() {
             sandbox.run(&format!("curl -sS {flags} {scheme}://{scheduler}/api/jobs")),
         ]
     };
-    for (answer, phrase) in ask_all("https", &with("ours")).into_iter().zip(["executors", "no such shuffle file", "compute"]) {
+    for (answer, phrase) in ask_all("https", &with("ours")).into_iter().zip([
+        "executors",
+        "no such shuffle file",
+        "compute",
+    ]) {
         answer.says(&[phrase]);
     }
-    for (scheme, flags) in [("https", with("theirs")), ("https", "--cacert ours/ca.crt".into()), ("http", String::new())] {
-        assert!(ask_all(scheme, &flags).iter().all(|answer| answer.code != Some(0) && answer.out.is_empty()), "{scheme} {flags}");
+    for (scheme, flags) in [
+        ("https", with("theirs")),
+        ("https", "--cacert ours/ca.crt".into()),
+        ("http", String::new()),
+    ] {
+        assert!(
+            ask_all(scheme, &flags)
+                .iter()
+                .all(|answer| answer.code != Some(0) && answer.out.is_empty()),
+            "{scheme} {flags}"
+        );
     }
     let stranger = "FD_TLS_CERT=theirs/tls.crt FD_TLS_KEY=theirs/tls.key";
     sandbox.run(&format!("{stranger} footprint sql -c 'SELECT 1'")).fails(1, &[scheduler]);
-    sandbox.run("FD_TLS_CA= FD_TLS_CERT= FD_TLS_KEY= footprint sql -c 'SELECT 1'").fails(1, &[scheduler]);
+    sandbox
+        .run("FD_TLS_CA= FD_TLS_CERT= FD_TLS_KEY= footprint sql -c 'SELECT 1'")
+        .fails(1, &[scheduler]);
     assert_eq!(overview(&sandbox).jobs.len(), 1);
     assert_eq!(cluster.scheduler.probe(&sandbox, "healthz"), "ok\n");
     assert_eq!(cluster.scheduler.probe(&sandbox, "api/jobs"), "");
@@ -63,7 +88,8 @@ fn other_versions_are_refused_clearly() {
     let cluster = Cluster::start(&mut sandbox);
     let phrase = format!("it runs footprint {VERSION} and the caller runs 0.0.1");
     call(&sandbox, &cluster.scheduler.address, &Survey, "0.0.1", "").fails(22, &[&phrase]);
-    call(&sandbox, &cluster.scheduler.address, &wire::Leave("id".into()), "0.0.1", "").fails(22, &[&phrase]);
+    call(&sandbox, &cluster.scheduler.address, &wire::Leave("id".into()), "0.0.1", "")
+        .fails(22, &[&phrase]);
     call(&sandbox, &cluster.executors[0].address, &fetch("job"), "0.0.1", "").fails(22, &[&phrase]);
 }
 
@@ -73,7 +99,9 @@ fn a_job_reads_only_below_the_allowed_paths() {
     for folder in ["open", "private", "open-not"] {
         sandbox.write(&format!("{folder}/log"), line(0, 1, 5));
         sandbox.write(&format!("{folder}/stdtime.a"), "# 1 1 1\n");
-        sandbox.query(&format!("COPY (SELECT 1 AS a) TO '{folder}/t.csv'; COPY (SELECT 1 AS a) TO '{folder}/t.parquet'"));
+        sandbox.query(&format!(
+            "COPY (SELECT 1 AS a) TO '{folder}/t.csv'; COPY (SELECT 1 AS a) TO '{folder}/t.parquet'"
+        ));
     }
     sandbox.ok("ln -s ../private open/link; cp open/t.csv open/keys.json");
     let _cluster = Cluster::with(&mut sandbox, "", "--allow-path open --keys-file open/keys.json");
@@ -92,7 +120,8 @@ fn a_job_reads_only_below_the_allowed_paths() {
         }
     }
     run("SELECT * FROM read_csv('open/keys.json')").fails(1, &["outside every --allow-path"]);
-    run("CREATE EXTERNAL TABLE t (a int) STORED AS CSV LOCATION 'open/'; INSERT INTO t VALUES (1)").fails(2, &["cannot be changed"]);
+    run("CREATE EXTERNAL TABLE t (a int) STORED AS CSV LOCATION 'open/'; INSERT INTO t VALUES (1)")
+        .fails(2, &["cannot be changed"]);
 }
 
 #[test]
@@ -101,6 +130,7 @@ fn a_shuffle_request_cannot_leave_the_work_folder() {
     sandbox.write("private/1/0/data.arrow", "private");
     let cluster = Cluster::start(&mut sandbox);
     for job in ["../../../private", &sandbox.path("private").display().to_string(), ""] {
-        call(&sandbox, &cluster.executors[0].address, &fetch(job), VERSION, "").fails(22, &["not a job's id"]);
+        call(&sandbox, &cluster.executors[0].address, &fetch(job), VERSION, "")
+            .fails(22, &["not a job's id"]);
     }
 }

@@ -6,11 +6,20 @@ use crate::support::{Sandbox, line};
 
 /// Objects of 1 MiB in a cycle, four times over: all or nothing, by whether the cycle fits.
 pub fn cycle(class: &str, objects: u64) -> String {
-    (0..4 * objects).map(|place| line(place, (place % objects) | (objects << 32), 1 << 20).replace("mm1", class)).collect()
+    (0..4 * objects)
+        .map(|place| {
+            line(place, (place % objects) | (objects << 32), 1 << 20).replace("mm1", class)
+        })
+        .collect()
 }
 
 fn fields(answers: &Value, names: &[&str]) -> Value {
-    answers.as_array().unwrap().iter().map(|answer| names.iter().map(|name| answer[name].clone()).collect::<Value>()).collect()
+    answers
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|answer| names.iter().map(|name| answer[name].clone()).collect::<Value>())
+        .collect()
 }
 
 #[test]
@@ -20,14 +29,31 @@ fn a_run_gives_exact_answers_in_the_order_asked() {
     sandbox.computed("--input log");
     let names = ["cache_bytes", "hit_ratio", "byte_hit_ratio", "exact", "log_fills_cache"];
     let answers = sandbox.run("footprint size computed --at 16MiB,15MiB,16320KiB --json").json();
-    assert_eq!(fields(&answers, &names), json!([[16 << 20, 0.75, 0.75, true, false], [15 << 20, 0.0, 0.0, true, true], [16320 << 10, 0.375, 0.375, false, true]]));
+    assert_eq!(
+        fields(&answers, &names),
+        json!([
+            [16 << 20, 0.75, 0.75, true, false],
+            [15 << 20, 0.0, 0.0, true, true],
+            [16320 << 10, 0.375, 0.375, false, true]
+        ])
+    );
     let answers = sandbox.run("footprint size computed --hit-ratio 75%,76 --json").json();
-    assert_eq!(fields(&answers, &["cache_bytes", "hit_ratio"]), json!([[16 << 20, 0.75], [null, 0.75]]));
-    sandbox.ok("footprint size computed --byte-hit-ratio 90%").says(&["ceiling is 75.0%", "first requests"]);
+    assert_eq!(
+        fields(&answers, &["cache_bytes", "hit_ratio"]),
+        json!([[16 << 20, 0.75], [null, 0.75]])
+    );
+    sandbox
+        .ok("footprint size computed --byte-hit-ratio 90%")
+        .says(&["ceiling is 75.0%", "first requests"]);
     sandbox.ok("footprint size computed").says(&["16 MiB", "too short to fill"]);
     sandbox.run("footprint size computed --hit-ratio 0.9").fails(2, &["90% or 0.9%"]);
-    assert_eq!(sandbox.run("footprint size computed/stdtime.0 --at 16MiB --json").json()[0]["basis"], "estimated");
-    sandbox.run("echo >>computed/_histogram.parquet; footprint size computed").fails(1, &["_histogram.parquet", "checksum"]);
+    assert_eq!(
+        sandbox.run("footprint size computed/stdtime.0 --at 16MiB --json").json()[0]["basis"],
+        "estimated"
+    );
+    sandbox
+        .run("echo >>computed/_histogram.parquet; footprint size computed")
+        .fails(1, &["_histogram.parquet", "checksum"]);
 }
 
 #[test]
@@ -35,9 +61,17 @@ fn a_fleet_sums_its_caches_but_never_two_streams() {
     let sandbox = Sandbox::new();
     sandbox.write("log", (cycle("a", 8) + &cycle("b", 24)).replace('\n', ":o\n"));
     sandbox.computed("--input log --split-by map --served-and-misses");
-    let sizes = |question: &str| fields(&sandbox.run(&format!("footprint size computed {question} --json")).json(), &["descriptor", "cache_bytes", "hit_ratio"]);
+    let sizes = |question: &str| {
+        fields(
+            &sandbox.run(&format!("footprint size computed {question} --json")).json(),
+            &["descriptor", "cache_bytes", "hit_ratio"],
+        )
+    };
     let at = sizes("--at 8MiB");
-    assert_eq!(at.as_array().unwrap()[4..], [json!(["(fleet)", 16 << 20, 0.1875]), json!(["(fleet)^miss", 16 << 20, 0.1875])]);
+    assert_eq!(
+        at.as_array().unwrap()[4..],
+        [json!(["(fleet)", 16 << 20, 0.1875]), json!(["(fleet)^miss", 16 << 20, 0.1875])]
+    );
     assert_eq!(sizes("--hit-ratio 50%")[4], json!(["(fleet)", 32 << 20, 0.75]));
 }
 
@@ -47,7 +81,10 @@ fn a_sample_is_an_estimate_of_the_whole() {
     sandbox.write("log", cycle("a", 4000));
     sandbox.computed("--input log --sample 8");
     let answers = sandbox.run("footprint size computed --at 3GiB,5GiB --json").json();
-    assert_eq!(fields(&answers, &["hit_ratio", "exact", "basis"]), json!([[0.0, false, "sampled"], [0.75, false, "sampled"]]));
+    assert_eq!(
+        fields(&answers, &["hit_ratio", "exact", "basis"]),
+        json!([[0.0, false, "sampled"], [0.75, false, "sampled"]])
+    );
 }
 
 #[test]
@@ -57,7 +94,8 @@ fn a_mix_that_changes_nothing_shows_no_change() {
     sandbox.ok("footprint compute --input logs --output classes --split-by map; footprint compute --input logs --output pooled");
     sandbox.ok("footprint mix --input classes --config same --output mixes");
     for subjects in ["classes mixes", "pooled mixes/stdtime.same classes"] {
-        sandbox.ok(&format!("footprint report {subjects} --output page.html --at 64MiB,256MiB,1GiB"));
+        sandbox
+            .ok(&format!("footprint report {subjects} --output page.html --at 64MiB,256MiB,1GiB"));
         let page = sandbox.read("page.html");
         assert_eq!(page.matches("(no change)</td>").count(), 3);
         assert!(page.contains("own error"));
@@ -67,6 +105,10 @@ fn a_mix_that_changes_nothing_shows_no_change() {
 #[test]
 fn the_demo_ends_with_a_table_and_a_report() {
     let sandbox = Sandbox::new();
-    sandbox.ok("FD_MAPREDUCE_MAPRULES=none footprint demo").says(&["Hit ratio", "exact", "report.html"]);
+    sandbox.ok("FD_MAPREDUCE_MAPRULES=none footprint demo").says(&[
+        "Hit ratio",
+        "exact",
+        "report.html",
+    ]);
     assert!(sandbox.read("footprint-demo/report.html").contains("triple-video"));
 }

@@ -14,9 +14,15 @@ fn with_a_run() -> Sandbox {
 #[test]
 fn every_example_in_the_docs_gives_rows_here_and_the_same_on_a_cluster() {
     let docs = std::fs::read_to_string(project().join("docs/sql.md")).unwrap();
-    let examples = docs.split("```sql\n").skip(1).map(|block| block.split("```").next().unwrap()).collect_vec();
+    let examples = docs
+        .split("```sql\n")
+        .skip(1)
+        .map(|block| block.split("```").next().unwrap())
+        .collect_vec();
     let mut sandbox = with_a_run();
-    let results = |sandbox: &Sandbox| examples.iter().map(|sql| sandbox.query(sql).lines().sorted().join("\n")).collect_vec();
+    let results = |sandbox: &Sandbox| {
+        examples.iter().map(|sql| sandbox.query(sql).lines().sorted().join("\n")).collect_vec()
+    };
     let here = results(&sandbox);
     assert!(here.iter().all(|rows| !rows.is_empty()), "{here:?}");
     let _cluster = Cluster::start(&mut sandbox);
@@ -24,7 +30,10 @@ fn every_example_in_the_docs_gives_rows_here_and_the_same_on_a_cluster() {
     let functions = sandbox.query("SELECT DISTINCT routine_name FROM information_schema.routines WHERE routine_name LIKE 'fd\\_%'");
     assert!(!functions.is_empty());
     for function in functions.lines().chain(fd_udfs::table_function_names()) {
-        assert!(examples.iter().any(|sql| sql.contains(&format!("{function}("))), "{function} has no example");
+        assert!(
+            examples.iter().any(|sql| sql.contains(&format!("{function}("))),
+            "{function} has no example"
+        );
     }
 }
 
@@ -32,7 +41,12 @@ fn every_example_in_the_docs_gives_rows_here_and_the_same_on_a_cluster() {
 fn the_example_jobs_agree_with_the_commands() {
     let mut sandbox = with_a_run();
     let configs = [("today", "1"), ("triple-rate", "3"), ("triple-catalogue", "1 3/1")];
-    configs.iter().for_each(|(name, video)| sandbox.write(&format!("configs/{name}"), format!("web add 1\ndownload add 1\nvideo add {video}\n")));
+    configs.iter().for_each(|(name, video)| {
+        sandbox.write(
+            &format!("configs/{name}"),
+            format!("web add 1\ndownload add 1\nvideo add {video}\n"),
+        )
+    });
     sandbox.ok("footprint mix --input classes --config configs --output mixes; footprint t2s --input mixes/stdtime.today --output curve");
     sandbox.query("COPY (SELECT map AS tenant, time AS read_at, md5 AS blob, size AS length FROM cdn_logs('logs')) TO 'reads.parquet'");
     sandbox.ok("footprint compute --input reads.parquet --format parquet --columns time=read_at,id=blob,size=length,map=tenant --split-by map --output tenants");
@@ -54,15 +68,23 @@ fn a_parameter_is_a_value_whatever_it_holds() {
     sandbox.set("TEXT", hostile);
     sandbox.write("job.sql", "SELECT $text AS text, '$n' AS quoted, 2 * $n AS twice, $n AS plain FROM generate_series(1, 100) WHERE value > $n LIMIT $n");
     let rows = sandbox.run("footprint run job.sql --set \"text=$TEXT\" --set n=91 --json").json();
-    assert_eq!((rows.as_array().unwrap().len(), &rows[0]), (9, &serde_json::json!({"text": hostile, "quoted": "$n", "twice": 182, "plain": "91"})));
+    assert_eq!(
+        (rows.as_array().unwrap().len(), &rows[0]),
+        (9, &serde_json::json!({"text": hostile, "quoted": "$n", "twice": 182, "plain": "91"}))
+    );
     assert!(!sandbox.path("owned.csv").exists());
     sandbox.run("footprint run job.sql --set n=1").fails(2, &["line 1: $text has no value"]);
-    sandbox.run("footprint run job.sql --set n=1 --set text= --set txt=").fails(2, &["has no $txt"]);
+    sandbox
+        .run("footprint run job.sql --set n=1 --set text= --set txt=")
+        .fails(2, &["has no $txt"]);
 }
 
 #[test]
 fn text_stays_text_in_a_spreadsheet() {
-    assert_eq!(Sandbox::new().ok("footprint sql --csv <<<\"SELECT '=1+1' AS a, '-5' AS b, -5 AS c\"").out, "a,b,c\n'=1+1,-5,-5\n");
+    assert_eq!(
+        Sandbox::new().ok("footprint sql --csv <<<\"SELECT '=1+1' AS a, '-5' AS b, -5 AS c\"").out,
+        "a,b,c\n'=1+1,-5,-5\n"
+    );
 }
 
 #[test]
@@ -72,10 +94,13 @@ fn mistakes_in_a_job_name_their_place() {
         sandbox.write("job.sql", format!("SELECT 1;\n\n{sql}"));
         sandbox.run("footprint run job.sql")
     };
-    run("SELECT * FROM cdn_logs('logs', maprule => 'h')").fails(2, &["job.sql: line 3", "maprules"]);
+    run("SELECT * FROM cdn_logs('logs', maprule => 'h')")
+        .fails(2, &["job.sql: line 3", "maprules"]);
     run("SELECT * FROM stack_distance((SELECT 1 AS time, 1 AS id))").fails(2, &["size => COLUMN"]);
-    run("SELECT * FROM stack_distance((SELECT 1 AS time, NULL::int AS id, 1 AS size))").fails(1, &["id is null"]);
-    run("SELECT * FROM stack_distance((SELECT 1700000000000 AS time, 1 AS id, 1 AS size))").fails(1, &["Unix seconds"]);
+    run("SELECT * FROM stack_distance((SELECT 1 AS time, NULL::int AS id, 1 AS size))")
+        .fails(1, &["id is null"]);
+    run("SELECT * FROM stack_distance((SELECT 1700000000000 AS time, 1 AS id, 1 AS size))")
+        .fails(1, &["Unix seconds"]);
     run("SELECT fd_mix(descriptor, 1, 1, 'add', class) FROM (VALUES ('x')) AS t (class) LEFT JOIN read_stdtime('classes') USING (class)").fails(1, &["x: it has no descriptor"]);
     run("COPY (SELECT '../x' AS class, descriptor FROM read_stdtime('classes') LIMIT 1) TO 'out' STORED AS STDTIME").fails(1, &["leave the folder"]);
 }
@@ -92,7 +117,8 @@ fn joins_limits_and_windows_give_the_same_rows_on_a_cluster() {
         "SELECT map, max(n) FROM (SELECT map, row_number() OVER (PARTITION BY map ORDER BY time) AS n FROM cdn_logs('logs')) GROUP BY map",
         "SELECT count(*) FROM (SELECT id FROM cdn_logs('logs') UNION ALL SELECT 1 UNION ALL SELECT id FROM cdn_logs('logs'))",
     ];
-    let results = |sandbox: &Sandbox| queries.map(|sql| sandbox.query(sql).lines().sorted().join(" "));
+    let results =
+        |sandbox: &Sandbox| queries.map(|sql| sandbox.query(sql).lines().sorted().join(" "));
     let here = results(&sandbox);
     assert_eq!([&*here[1], &here[3], &here[4], &here[6]], ["7", "7", "3", "4001"]);
     let _cluster = Cluster::start(&mut sandbox);

@@ -25,8 +25,14 @@ impl Chromium {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let replies = BufReader::new(child.stdout.take().unwrap());
         let mut browser = Self { child, replies, session: None, events: Vec::new() };
-        let target = browser.call("Target.createTarget", json!({"url": "about:blank"}))["targetId"].clone();
-        browser.session = Some(browser.call("Target.attachToTarget", json!({"targetId": target, "flatten": true}))["sessionId"].clone());
+        let target =
+            browser.call("Target.createTarget", json!({"url": "about:blank"}))["targetId"].clone();
+        browser.session =
+            Some(
+                browser.call("Target.attachToTarget", json!({"targetId": target, "flatten": true}))
+                    ["sessionId"]
+                    .clone(),
+            );
         for domain in ["Runtime", "Log", "Network", "Page"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
@@ -42,7 +48,9 @@ impl Chromium {
         loop {
             let mut bytes = Vec::new();
             self.replies.read_until(0, &mut bytes).unwrap();
-            let mut message: Value = serde_json::from_slice(bytes.strip_suffix(&[0]).expect("Chromium is running")).unwrap();
+            let mut message: Value =
+                serde_json::from_slice(bytes.strip_suffix(&[0]).expect("Chromium is running"))
+                    .unwrap();
             if message["id"] == 1 {
                 assert!(message["error"].is_null(), "{message}");
                 return message["result"].take();

@@ -15,7 +15,9 @@ impl Server {
         let address = eventually("the server listens", || {
             assert!(!process.has_ended(), "{}", process.log());
             let log = process.log();
-            let event: serde_json::Value = serde_json::from_str(log.lines().find(|line| line.contains("is listening"))?).ok()?;
+            let event: serde_json::Value =
+                serde_json::from_str(log.lines().find(|line| line.contains("is listening"))?)
+                    .ok()?;
             event["address"].as_str().map(String::from)
         });
         Self { process, address }
@@ -43,17 +45,24 @@ impl Cluster {
     }
 
     pub fn with(sandbox: &mut Sandbox, scheduler_flags: &str, executor_flags: &str) -> Self {
-        let scheduler = Server::start(sandbox, &format!("footprint-scheduler --port 0 {scheduler_flags}"));
+        let scheduler =
+            Server::start(sandbox, &format!("footprint-scheduler --port 0 {scheduler_flags}"));
         sandbox.set("FD_SCHEDULER", &scheduler.address);
-        let mut cluster = Self { scheduler, executors: Vec::new(), executor_flags: executor_flags.into() };
+        let mut cluster =
+            Self { scheduler, executors: Vec::new(), executor_flags: executor_flags.into() };
         cluster.add_executor(sandbox);
         cluster.add_executor(sandbox);
-        eventually("both executors join", || (overview(sandbox).executors.len() == 2).then_some(()));
+        eventually("both executors join", || {
+            (overview(sandbox).executors.len() == 2).then_some(())
+        });
         cluster
     }
 
     pub fn add_executor(&mut self, sandbox: &Sandbox) {
-        self.executors.push(Server::start(sandbox, &format!("footprint-executor --slots 1 --work-dir work {}", self.executor_flags)));
+        self.executors.push(Server::start(
+            sandbox,
+            &format!("footprint-executor --slots 1 --work-dir work {}", self.executor_flags),
+        ));
     }
 }
 
@@ -62,7 +71,9 @@ pub fn overview(sandbox: &Sandbox) -> Overview {
 }
 
 pub fn running_job(sandbox: &Sandbox) -> JobView {
-    let is_busy = |job: &JobView| job.state == State::Running && job.stages.iter().any(|stage| stage.running > 0);
+    let is_busy = |job: &JobView| {
+        job.state == State::Running && job.stages.iter().any(|stage| stage.running > 0)
+    };
     eventually("a job runs", || overview(sandbox).jobs.into_iter().find(is_busy))
 }
 

@@ -23,7 +23,10 @@ pub fn project() -> PathBuf {
 
 /// `FOOTPRINT_TEST_PROGRAMS` names another build, such as a release.
 pub fn programs() -> PathBuf {
-    std::env::var_os("FOOTPRINT_TEST_PROGRAMS").map_or_else(|| Path::new(env!("CARGO_BIN_EXE_footprint")).parent().unwrap().into(), PathBuf::from)
+    std::env::var_os("FOOTPRINT_TEST_PROGRAMS").map_or_else(
+        || Path::new(env!("CARGO_BIN_EXE_footprint")).parent().unwrap().into(),
+        PathBuf::from,
+    )
 }
 
 pub struct Sandbox {
@@ -60,7 +63,12 @@ impl Ran {
     #[track_caller]
     pub fn says(self, phrases: &[&str]) -> Self {
         for phrase in phrases {
-            assert!(self.err.contains(phrase) || self.out.contains(phrase), "{phrase:?} is not in:\n{}{}", self.out, self.err);
+            assert!(
+                self.err.contains(phrase) || self.out.contains(phrase),
+                "{phrase:?} is not in:\n{}{}",
+                self.out,
+                self.err
+            );
         }
         self
     }
@@ -95,9 +103,16 @@ impl Sandbox {
 
     pub fn shell(&self, script: &str) -> Command {
         let mut command = Command::new("bash");
-        command.args(["-e", "-o", "pipefail", "-c", script]).current_dir(self.folder.path()).env_clear().stdin(Stdio::null());
+        command
+            .args(["-e", "-o", "pipefail", "-c", script])
+            .current_dir(self.folder.path())
+            .env_clear()
+            .stdin(Stdio::null());
         command.env("PATH", format!("{}:{}", programs().display(), std::env::var("PATH").unwrap()));
-        command.env("TMPDIR", self.path("tmp")).env("HOME", self.folder.path()).envs(&self.variables);
+        command
+            .env("TMPDIR", self.path("tmp"))
+            .env("HOME", self.folder.path())
+            .envs(&self.variables);
         command
     }
 
@@ -113,14 +128,27 @@ impl Sandbox {
     /// The query's rows as CSV, with no header.
     #[track_caller]
     pub fn query(&self, sql: &str) -> String {
-        let ran = Ran::from(self.shell("footprint sql --csv -c \"$SQL\"").env("SQL", sql).output().unwrap()).ok();
+        let ran = Ran::from(
+            self.shell("footprint sql --csv -c \"$SQL\"").env("SQL", sql).output().unwrap(),
+        )
+        .ok();
         ran.out.split_once('\n').map_or("", |(_, rows)| rows.trim_end()).to_owned()
     }
 
     /// Starts one program, whose messages go to a file.
     pub fn start(&self, line: &str) -> Process {
-        let log = tempfile::Builder::new().prefix("log-").tempfile_in(self.path("tmp")).unwrap().keep().unwrap();
-        let child = self.shell(&format!("exec {line}")).stdout(log.0.try_clone().unwrap()).stderr(log.0).spawn().unwrap();
+        let log = tempfile::Builder::new()
+            .prefix("log-")
+            .tempfile_in(self.path("tmp"))
+            .unwrap()
+            .keep()
+            .unwrap();
+        let child = self
+            .shell(&format!("exec {line}"))
+            .stdout(log.0.try_clone().unwrap())
+            .stderr(log.0)
+            .spawn()
+            .unwrap();
         Process { child, log: log.1 }
     }
 
@@ -135,7 +163,14 @@ impl Sandbox {
     }
 
     pub fn names(&self, folder: &str) -> Vec<String> {
-        let mut names: Vec<_> = self.path(folder).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> = self
+            .path(folder)
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.file_name().into_string().unwrap())
+            .collect();
         names.sort();
         names
     }
@@ -144,7 +179,8 @@ impl Sandbox {
     #[track_caller]
     pub fn results(&self, folder: &str) -> Files {
         let names = self.names(folder).into_iter().filter(|name| !name.starts_with('_'));
-        let files: Files = names.map(|name| (name.clone(), self.read(&format!("{folder}/{name}")))).collect();
+        let files: Files =
+            names.map(|name| (name.clone(), self.read(&format!("{folder}/{name}")))).collect();
         assert!(!files.is_empty(), "{folder} has no results");
         files
     }

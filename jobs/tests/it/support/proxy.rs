@@ -29,12 +29,17 @@ pub struct Proxy {
 impl Proxy {
     pub fn start(faults: &'static [Fault]) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let proxy = Self { address: listener.local_addr().unwrap(), struck: Arc::new(faults.iter().map(|_| 0.into()).collect()) };
+        let proxy = Self {
+            address: listener.local_addr().unwrap(),
+            struck: Arc::new(faults.iter().map(|_| 0.into()).collect()),
+        };
         let struck = proxy.struck.clone();
         thread::spawn(move || {
             for (client, turn) in listener.incoming().flatten().zip((0..faults.len()).cycle()) {
                 let struck = struck.clone();
-                thread::spawn(move || serve(client, faults[turn], || _ = struck[turn].fetch_add(1, Relaxed)).is_ok());
+                thread::spawn(move || {
+                    serve(client, faults[turn], || _ = struck[turn].fetch_add(1, Relaxed)).is_ok()
+                });
             }
         });
         proxy
@@ -49,7 +54,8 @@ fn serve(mut client: TcpStream, fault: Fault, strike: impl Fn()) -> io::Result<(
     let store = TcpStream::connect(setting("ADDRESS"))?;
     client.set_nodelay(true).and(store.set_nodelay(true))?;
     let (mut from, mut to) = (client.try_clone()?, store.try_clone()?);
-    let requests = thread::spawn(move || io::copy(&mut from, &mut to).and(to.shutdown(Shutdown::Both)));
+    let requests =
+        thread::spawn(move || io::copy(&mut from, &mut to).and(to.shutdown(Shutdown::Both)));
     if io::copy(&mut store.take(budget), &mut client)? == budget {
         strike();
     }
@@ -63,7 +69,8 @@ fn answer(client: TcpStream, status: &str) -> io::Result<()> {
     let chain = vec![CertificateDer::from_pem_file(setting("CERTS") + "/public.crt").unwrap()];
     let key = PrivateKeyDer::from_pem_file(setting("CERTS") + "/private.key").unwrap();
     #[expect(deprecated, reason = "only one provider is built in")]
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap();
+    let config =
+        ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap();
     let mut stream = StreamOwned::new(ServerConnection::new(config.into()).unwrap(), client);
     BufReader::new(&mut stream).lines().map_while(Result::ok).find(String::is_empty);
     write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")?;

@@ -5,10 +5,12 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::{Ran, Sandbox};
 
-pub const KEYS: [&str; 2] = ["the first test key, of 32 bytes.", "and the second, also of 32 bytes"];
+pub const KEYS: [&str; 2] =
+    ["the first test key, of 32 bytes.", "and the second, also of 32 bytes"];
 
 pub fn setting(name: &str) -> String {
-    std::env::var(format!("FOOTPRINT_TEST_S3_{name}")).expect("scripts/server-tests starts the server")
+    std::env::var(format!("FOOTPRINT_TEST_S3_{name}"))
+        .expect("scripts/server-tests starts the server")
 }
 
 pub fn encoded(index: usize) -> String {
@@ -23,8 +25,13 @@ impl Bucket {
     /// Also gives the sandbox the variables and the keys file of the old launch scripts.
     pub fn create(sandbox: &mut Sandbox) -> Self {
         let bucket = Self { name: format!("test-{:x}", rand::random::<u64>()) };
-        bucket.curl(sandbox, None, &format!("-X PUT {}", bucket.url("").trim_end_matches('/'))).ok();
-        sandbox.write("conf/encryption_keys.json", format!(r#"{{"2": "{}", "1": "{}"}}"#, encoded(2), encoded(1)));
+        bucket
+            .curl(sandbox, None, &format!("-X PUT {}", bucket.url("").trim_end_matches('/')))
+            .ok();
+        sandbox.write(
+            "conf/encryption_keys.json",
+            format!(r#"{{"2": "{}", "1": "{}"}}"#, encoded(2), encoded(1)),
+        );
         sandbox.set("S3_BUCKET", &bucket.name);
         sandbox.set("S3_ENDPOINT", setting("ADDRESS"));
         sandbox.set("S3_ACCESS_KEY", setting("ACCESS_KEY"));
@@ -34,7 +41,12 @@ impl Bucket {
     }
 
     fn url(&self, key: &str) -> String {
-        format!("https://{}/{}/{}", setting("ADDRESS"), self.name, key.replace('%', "%25").replace('^', "%5E").replace(' ', "%20"))
+        format!(
+            "https://{}/{}/{}",
+            setting("ADDRESS"),
+            self.name,
+            key.replace('%', "%25").replace('^', "%5E").replace(' ', "%20")
+        )
     }
 
     fn curl(&self, sandbox: &Sandbox, key: Option<usize>, arguments: &str) -> Ran {
@@ -52,8 +64,16 @@ impl Bucket {
     }
 
     /// Each local file to its key.
-    pub fn put(&self, sandbox: &Sandbox, key: Option<usize>, files: impl IntoIterator<Item = (String, String)>) {
-        let uploads: String = files.into_iter().map(|(file, key)| format!("upload-file = \"{file}\"\nurl = \"{}\"\n", self.url(&key))).collect();
+    pub fn put(
+        &self,
+        sandbox: &Sandbox,
+        key: Option<usize>,
+        files: impl IntoIterator<Item = (String, String)>,
+    ) {
+        let uploads: String = files
+            .into_iter()
+            .map(|(file, key)| format!("upload-file = \"{file}\"\nurl = \"{}\"\n", self.url(&key)))
+            .collect();
         sandbox.write("tmp/uploads", uploads);
         self.curl(sandbox, key, "--config tmp/uploads").ok();
     }
@@ -64,8 +84,14 @@ impl Bucket {
 
     /// The names in a folder at the top of the bucket.
     pub fn list(&self, sandbox: &Sandbox, folder: &str) -> Vec<String> {
-        let listing = self.curl(sandbox, None, &format!("'{}?list-type=2&prefix={folder}'", self.url(""))).ok().out;
-        let names = listing.split("<Key>").skip(1).filter_map(|rest| rest.split('<').next()?.strip_prefix(folder)?.strip_prefix('/'));
+        let listing = self
+            .curl(sandbox, None, &format!("'{}?list-type=2&prefix={folder}'", self.url("")))
+            .ok()
+            .out;
+        let names = listing
+            .split("<Key>")
+            .skip(1)
+            .filter_map(|rest| rest.split('<').next()?.strip_prefix(folder)?.strip_prefix('/'));
         names.map(String::from).collect()
     }
 }

@@ -1,0 +1,33 @@
+//! The release programs, timed as users run them: `cargo bench --bench whole_job [-- PART…]`.
+//!
+//! It needs `gzip`, GNU `time`, and Python 3 with `venv` for libCacheSim. `docs/performance.md`
+//! has the method and the figures.
+
+mod compute;
+mod files;
+mod formats;
+mod measure;
+mod mix;
+mod workload;
+
+use anyhow::{Result, bail};
+
+fn main() -> Result<()> {
+    let mut parts: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if parts.is_empty() {
+        parts.push("compute".into());
+    }
+    std::fs::create_dir_all(measure::FOLDER)?;
+    std::env::set_current_dir(measure::FOLDER)?;
+    for part in parts {
+        match &*part {
+            "compute" => compute::ten_million_lines()?,
+            "large" => compute::a_hundred_million_lines()?,
+            "formats" => formats::run_all()?,
+            "mix" => mix::run_all()?,
+            "files" => files::run_all()?,
+            _ => bail!("the parts are compute, large, formats, mix and files, not {part}"),
+        }
+    }
+    Ok(())
+}
