@@ -32,6 +32,11 @@ pub(crate) fn made_safe(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn Executio
     .data()
 }
 
+/// Ballista runs `NOT IN` only by sending one whole side to a task. No other join needs that.
+pub(crate) fn needs_broadcast(plan: &Arc<dyn ExecutionPlan>) -> Result<bool> {
+    plan.exists(|node| Ok(node.downcast_ref::<HashJoinExec>().is_some_and(|join| join.null_aware)))
+}
+
 fn tracks_shared_left_side(node: &dyn ExecutionPlan) -> bool {
     let hash = node
         .downcast_ref::<HashJoinExec>()

@@ -231,7 +231,7 @@ fn json_logs_vary_in_their_spelling() {
     let times = ["1709632800", "1709632800000000000", "\"2024-03-05T10:00:00Z\""];
     let log = times.map(|time| cloudflare(time, "hit")).join("\n")
         + "\n"
-        + &cloudflare(times[0], "dynamic");
+        + &["dynamic", "unknown"].map(|cache| cloudflare(times[0], cache)).join("\n");
     assert_eq!(clean("--format cloudflare", log), [requests[0]; 3]);
 }
 

@@ -104,6 +104,7 @@ impl Location {
     /// What the path of everything below it starts with.
     pub(crate) fn prefix(&self) -> String {
         match self.path() {
+            _ if *self == Self::Standard => String::new(),
             "" | "/" => self.path().into(),
             path => format!("{path}/"),
         }

@@ -91,8 +91,8 @@ fn table(
     files: Vec<StoredFile>,
     format: Arc<dyn FileFormat>,
 ) -> Result<ListingTable> {
-    let urls = files
-        .iter()
+    let files: Vec<_> = files.into_iter().map(without_dots).collect::<Result<_>>()?;
+    let urls = files.iter()
         .map(|file| ListingTableUrl::try_new(url(&file.location)?, None))
         .collect::<Result<Vec<_>>>()?;
     let first = urls.first().ok_or_else(|| failure("no input files"))?;
@@ -114,6 +114,14 @@ fn table(
     )
 }
 
+/// A URL cannot hold `.` or `..`, and only the file system can resolve the second.
+fn without_dots(mut file: StoredFile) -> Result<StoredFile> {
+    if let Location::Local(path) = &mut file.location && path.contains("./") {
+        *path = std::fs::canonicalize(&path)?.to_string_lossy().into_owned();
+    }
+    Ok(file)
+}
+
 fn url(location: &Location) -> Result<Url> {
     let root = match location {
         Location::Local(_) => "file:///".to_owned(),
@@ -123,15 +131,8 @@ fn url(location: &Location) -> Result<Url> {
         }
     };
     let mut url = Url::parse(&root).map_err(failure)?;
-    let path = match location {
-        // A URL cannot hold `..`, which only the file system can resolve.
-        Location::Local(path) if path.contains("/../") => {
-            std::fs::canonicalize(path)?.to_string_lossy().into_owned()
-        }
-        _ => location.path().to_owned(),
-    };
     if let Ok(mut segments) = url.path_segments_mut() {
-        segments.clear().extend(path.split('/').filter(|part| !part.is_empty()));
+        segments.clear().extend(location.path().split('/').filter(|part| !part.is_empty()));
     }
     Ok(url)
 }

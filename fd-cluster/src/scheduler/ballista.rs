@@ -28,12 +28,12 @@ use crate::wire::{StageView, TaskKey};
 /// For timeouts that our own watchdog takes over.
 const NEVER_SECONDS: u64 = 10 * 365 * 86_400;
 
-const FORCED_SETTINGS: [(&str, &str); 6] = [
+const FORCED_SETTINGS: [(&str, &str); 5] = [
     // Adaptive planning hangs when an executor is lost.
     ("ballista.planner.adaptive.enabled", "false"),
     // So that a shuffle file comes from one input.
     ("ballista.scheduler.max_partitions_per_task", "1"),
-    ("ballista.optimizer.broadcast_join_threshold_bytes", "0"),
+    
     ("ballista.optimizer.broadcast_join_threshold_rows", "0"),
     ("datafusion.optimizer.enable_round_robin_repartition", "false"),
     ("datafusion.optimizer.enable_dynamic_filter_pushdown", "false"),
@@ -80,16 +80,12 @@ impl Ballista {
         for (key, value) in FORCED_SETTINGS {
             config.options_mut().set(key, value)?;
         }
-        let context = SessionContext::new_with_state(session::state(
-            config,
-            session::runtime(&self.host, 0, 1)?,
-        )?);
-        let plan = physical_plan_from_bytes_with_extension_codec(
-            plan,
-            &context.task_ctx(),
-            &Codec::for_jobs(),
-        );
+        let mut state = session::state(config, session::runtime(&self.host, 0, 1)?)?;
+        let plan = physical_plan_from_bytes_with_extension_codec(plan, &state.task_ctx(), &Codec::for_jobs());
         let plan = plan.map_err(|error| anyhow!(message(&error)))?;
+        let broadcast_bytes = if crate::joins::needs_broadcast(&plan)? { i64::MAX } else { 0 };
+        state.config_mut().options_mut().set("ballista.optimizer.broadcast_join_threshold_bytes", &broadcast_bytes.to_string())?;
+        let context = SessionContext::new_with_state(state);
         Ok(self.server.submit_physical_plan(name, Arc::new(context), plan, None).await?.to_string())
     }
 

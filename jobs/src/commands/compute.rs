@@ -151,8 +151,9 @@ fn stage(rows: &Spool, rules: &Rules, run: &mut RunWriter) -> Result<Vec<Describ
         let described = stage_all_but_histogram(rows, &places, rules, run);
         (histogram.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), described)
     });
+    let described = described?;
     run.add(manifest::HISTOGRAM, &histogram?)?;
-    described
+    Ok(described)
 }
 
 fn stage_all_but_histogram(

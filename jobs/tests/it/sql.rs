@@ -116,6 +116,7 @@ fn joins_limits_and_windows_give_the_same_rows_on_a_cluster() {
         "SELECT count(*) FROM (SELECT * FROM stack_distance((SELECT * FROM cdn_logs('logs', reducers => 50))) LIMIT 3)",
         "SELECT map, max(n) FROM (SELECT map, row_number() OVER (PARTITION BY map ORDER BY time) AS n FROM cdn_logs('logs')) GROUP BY map",
         "SELECT count(*) FROM (SELECT id FROM cdn_logs('logs') UNION ALL SELECT 1 UNION ALL SELECT id FROM cdn_logs('logs'))",
+        "SELECT n, count(*) FROM cdn_logs('logs') JOIN (VALUES (1000), (2000)) AS t (n) ON cpcode = n WHERE id NOT IN (SELECT id FROM cdn_logs('logs') WHERE hit) GROUP BY n",
     ];
     let results =
         |sandbox: &Sandbox| queries.map(|sql| sandbox.query(sql).lines().sorted().join(" "));
