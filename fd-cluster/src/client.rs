@@ -210,7 +210,7 @@ impl Remote for Cluster {
     ) -> datafusion::error::Result<(Spool, Ledger)> {
         let schema = plan.schema();
         let bytes = physical_plan_to_bytes_with_extension_codec(
-            crate::joins::made_safe(plan)?,
+            crate::rewrite::made_safe(plan)?,
             &Codec::for_jobs(),
         )?;
         let settings = config

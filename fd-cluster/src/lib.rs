@@ -6,7 +6,7 @@
 
 mod client;
 pub mod executor;
-mod joins;
+mod rewrite;
 mod link;
 mod machine;
 mod monitor;

@@ -53,7 +53,12 @@ impl Subject {
     /// What a reader must know before acting on any of its numbers.
     pub(crate) fn cautions(&self) -> Vec<String> {
         let mut notes = self.notes.clone();
-        let Some(run) = &self.manifest else { return notes };
+        let Some(run) = &self.manifest else {
+            if self.fleets().iter().any(|fleet| fleet.0.len() > 1) {
+                notes.push("With no manifest, the fleet takes these descriptors for caches that work side by side. If they are alternatives, such as mixes, it means nothing.".into());
+            }
+            return notes;
+        };
         notes.push(pooling(run));
         if run.descriptors.iter().all(|descriptor| descriptor.stream == Stream::Miss) {
             notes.push(

@@ -8,7 +8,7 @@ use ballista_core::serde::scheduler::PartitionLocation;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::metrics::MetricsSet;
+
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, PhysicalExpr, PlanProperties,
@@ -71,8 +71,5 @@ impl ExecutionPlan for ReadShuffleExec {
         )))
     }
 
-    // The scheduler matches a task's metrics to its plan's nodes by their place.
-    fn metrics(&self) -> Option<MetricsSet> {
-        Some(MetricsSet::new())
-    }
+    
 }

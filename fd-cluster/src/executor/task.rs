@@ -6,7 +6,7 @@ use std::time::{Instant, SystemTime};
 use ballista_core::error::BallistaError;
 use ballista_core::execution_plans::{ShuffleReaderExec, SortShuffleWriterExec};
 use ballista_core::serde::protobuf::{
-    OperatorMetricsSet, ShuffleWritePartition, SuccessfulTask, TaskDefinition, TaskStatus,
+    ShuffleWritePartition, SuccessfulTask, TaskDefinition, TaskStatus,
     task_status,
 };
 use ballista_executor::execution_engine::{DefaultExecutionEngine, ExecutionEngine};
@@ -34,7 +34,7 @@ pub(super) struct Ended {
 
 struct Done {
     files: Vec<ShuffleWritePartition>,
-    metrics: Vec<OperatorMetricsSet>,
+    
     report: Report,
 }
 
@@ -66,8 +66,8 @@ pub(super) async fn run(
         Err(error) => Err(error.into()),
     };
     let (job, stage, seconds) = (&key.job, key.stage, start.elapsed().as_secs_f64());
-    let (status, metrics, report) = match outcome {
-        Ok(Done { files, metrics, report }) => {
+    let (status, report) = match outcome {
+        Ok(Done { files, report }) => {
             tracing::info!(
                 job,
                 stage,
@@ -82,22 +82,21 @@ pub(super) async fn run(
                     executor_id,
                     partitions: files,
                     ..Default::default()
-                }),
-                metrics,
-                Ok(report),
+                }), Ok(report),
             )
         }
         Err(error) => {
             let cause = message(&error);
             tracing::warn!(job, stage, partition, seconds, cause, "a task failed");
-            (task_status::Status::Failed(BallistaError::from(error).into()), Vec::new(), Err(cause))
+            (task_status::Status::Failed(BallistaError::from(error).into()), Err(cause))
         }
     };
+    // With no operator metrics: if their number differs between two tasks of a stage, as it can in a
+    // union, Ballista drops the second task's output and still calls the job a success.
     let status = TaskStatus {
         launch_time,
         start_exec_time,
         end_exec_time: now_ms(),
-        metrics,
         ..status_of(&key, status)
     };
     Ended { key, status, report }
@@ -160,9 +159,7 @@ async fn execute(
         (sum(MetricsSet::spill_count), sum(MetricsSet::spilled_bytes));
     report.rows_written = files.iter().map(|file| file.num_rows).sum();
     report.ledger = host.ledger().clone();
-    let metrics =
-        metrics.into_iter().map(TryInto::try_into).collect::<Result<_, _>>().unwrap_or_default();
-    Ok(Done { files, metrics, report })
+    Ok(Done { files, report })
 }
 
 /// Puts our reader in the place of Ballista's, and fits the writer's buffer to this executor.

@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn};
+use axum::response::IntoResponse;
 use ballista_core::JobId;
 use ballista_core::config::TaskSchedulingPolicy;
 use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpc;
@@ -65,8 +69,13 @@ impl Ballista {
         Ok(Self { server: Arc::new(create_scheduler(cluster, Arc::new(config)).await?), host })
     }
 
+    /// Less its web page, which redirects to an outside site.
     pub(super) fn rest_api(&self) -> axum::Router {
-        ballista_scheduler::api::get_routes(self.server.clone())
+        let only_api = async |request: Request, next: Next| match request.uri().path().starts_with("/api/") {
+            true => next.run(request).await,
+            false => StatusCode::NOT_FOUND.into_response(),
+        };
+        ballista_scheduler::api::get_routes(self.server.clone()).route_layer(from_fn(only_api))
     }
 
     pub(super) async fn submit(
@@ -83,7 +92,7 @@ impl Ballista {
         let mut state = session::state(config, session::runtime(&self.host, 0, 1)?)?;
         let plan = physical_plan_from_bytes_with_extension_codec(plan, &state.task_ctx(), &Codec::for_jobs());
         let plan = plan.map_err(|error| anyhow!(message(&error)))?;
-        let broadcast_bytes = if crate::joins::needs_broadcast(&plan)? { i64::MAX } else { 0 };
+        let broadcast_bytes = if crate::rewrite::needs_broadcast(&plan)? { i64::MAX } else { 0 };
         state.config_mut().options_mut().set("ballista.optimizer.broadcast_join_threshold_bytes", &broadcast_bytes.to_string())?;
         let context = SessionContext::new_with_state(state);
         Ok(self.server.submit_physical_plan(name, Arc::new(context), plan, None).await?.to_string())

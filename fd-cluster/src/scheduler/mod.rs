@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use axum::Router;
-use axum::routing::any_service;
+
 use clap::Args;
 use fd_store::{Storage, StorageSettings};
 use fd_udfs::Host;
@@ -84,7 +84,7 @@ pub async fn run(settings: SchedulerSettings) -> Result<()> {
         .merge(route(&scheduler, jobs::release))
         .merge(route(&scheduler, executors::poll))
         .merge(route(&scheduler, executors::leave))
-        .route("/api/{*path}", any_service(scheduler.ballista.rest_api()));
+        .merge(scheduler.ballista.rest_api());
     tracing::info!(address = %listeners.address()?, version = VERSION, "the scheduler is listening");
     tokio::select! {
         served = listeners.serve(calls, probes(|| true)) => served,

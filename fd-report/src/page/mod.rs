@@ -113,7 +113,7 @@ fn sentence(fleet: &Fleet<'_>) -> String {
         if answer.basis > fd_core::sizing::Basis::Interpolated { "an estimated " } else { "" };
     let (requests, bytes) = (percent(answer.hit_ratio), percent(answer.byte_hit_ratio));
     format!(
-        "{caches} {about}{requests} of requests and {bytes} of bytes. No size serves more than {} of requests.",
+        "{caches} {about}{requests} of requests and {bytes} of bytes. No size serves more than {} of these requests.",
         percent(ceiling)
     )
 }
@@ -196,6 +196,7 @@ fn side_by_side(title: String, named: &[(String, Fleet<'_>)]) -> Section {
         .take(MOST_LINES)
         .map(|(name, fleet)| charts::Curve::of(name, fleet))
         .collect_vec();
+    let has_sums = named.iter().any(|(_, fleet)| fleet.0.len() > 1);
     let shown = format!(
         "The charts show the first {MOST_LINES} of the table's {}.",
         count(named.len() as u64)
@@ -208,6 +209,6 @@ fn side_by_side(title: String, named: &[(String, Fleet<'_>)]) -> Section {
             named.iter().map(row),
         ),
         charts: charts::compared(&curves),
-        notes: Vec::new(),
+        notes: has_sums.then(|| "A run of several descriptors is that many caches of equal size, and its size is their sum.".into()).into_iter().collect(),
     }
 }

@@ -1,6 +1,7 @@
 // Told apart by people with any common colour blindness (Okabe and Ito).
 const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c8c8c"];
 const LONGEST_NAME = 40;
+const AXIS = { automargin: true, fixedrange: true, ticks: "outside", ticklen: 7, tickcolor: "#e2e6eb" };
 
 // The library reads tags in names.
 function asText(name) {
@@ -32,8 +33,8 @@ function draw(element) {
     hoverdistance: 60,
     showlegend: lines.length > 1,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
-    xaxis: { ...xaxis, automargin: true, fixedrange: true },
-    yaxis: { tickformat: chart.y_format, ticksuffix: chart.y_suffix, rangemode: "tozero", automargin: true, fixedrange: true },
+    xaxis: { ...AXIS, ...xaxis },
+    yaxis: { ...AXIS, tickformat: chart.y_format, ticksuffix: chart.y_suffix, rangemode: "tozero" },
     annotations: chart.peak ? [{ x: position(chart.peak[0]), y: chart.peak[1], text: chart.peak[2], ax: 0, ay: -22 }] : [],
   };
   return Plotly.newPlot(element, lines, layout, { displayModeBar: false, responsive: true });

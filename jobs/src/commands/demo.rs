@@ -1,4 +1,4 @@
-//! `footprint demo`: the tutorial's commands, run as a user would type them.
+//! `footprint demo`: a few commands, run as a user would type them.
 
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -185,13 +185,14 @@ fn a_killed_run_is_refused_and_then_replaced() {
     drop(waiting);
     assert_eq!(downloaded(&sandbox, &bucket, "fd_output", 1), old);
 
-    let writing = sandbox.start("footprint compute --input logs --overwrite --reducers 900");
+    let mut writing = sandbox.start("footprint compute --input logs --overwrite --reducers 900");
     eventually("the commit is under way", || {
-        bucket.get(&sandbox, Some(1), "fd_output/stdtime.10.key1").code.filter(|code| *code == 0)
+        assert!(!writing.has_ended(), "{}", writing.log());
+        (bucket.list(&sandbox, "fd_output").len() > 20).then_some(())
     });
     drop(writing);
     sandbox
-        .run("T2S_IDIR=fd_output/stdtime.10 T2S_ODIR=curve footprint t2s")
+        .run("T2S_IDIR=fd_output T2S_ODIR=curve footprint t2s")
         .fails(1, &["fd_output: it holds _incomplete"]);
     sandbox.ok("S3_PREFIX=logs footprint compute --reducers 3");
     assert_eq!(

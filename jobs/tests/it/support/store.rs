@@ -55,8 +55,9 @@ impl Bucket {
             format!("{header}-algorithm:AES256 {header}-key:{key} {header}-key-md5:$(base64 -d <<<{key} | openssl md5 -binary | base64)")
         });
         sandbox.run(&format!(
-            "curl -sS --fail --fail-early --cacert {}/ca.crt --aws-sigv4 aws:amz:us-east-1:s3 --user {}:{} \
-             -H x-amz-content-sha256:UNSIGNED-PAYLOAD -H Expect: {encryption} {arguments}",
+            "{} -sS --fail --fail-early --cacert {}/ca.crt --aws-sigv4 aws:amz:us-east-1:s3 --user {}:{} \
+             -H x-amz-content-sha256:UNSIGNED-PAYLOAD {encryption} {arguments}",
+            setting("CURL"),
             setting("CERTS"),
             setting("ACCESS_KEY"),
             setting("SECRET_KEY")
