@@ -46,9 +46,9 @@ executors:
   replicas: 2
   slots: 2
   port: 50060
-  # An executor uses up to 70% of its memory limit, shared among its slots.
+  # An executor uses up to 70% of its memory limit, shared among its slots. It requests the whole limit.
   resources:
-    requests: {cpu: "2", memory: 8Gi}
+    requests: {cpu: "2"}
     limits: {memory: 8Gi}
   # For shuffle files and spills.
   scratch:

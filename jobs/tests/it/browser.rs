@@ -56,15 +56,20 @@ fn the_report_draws_offline_and_keeps_names_as_text() {
             .contains("2023-11-14 22:15 to 2023-11-15 00:40 UTC")
     );
 
-    let spot = browser.evaluate(
-        "const chart = [...document.querySelectorAll('.chart')].find(chart => chart.data.length == 8);
-         chart.scrollIntoView({block: 'center'});
-         const box = chart.getBoundingClientRect(), {xaxis, yaxis} = chart._fullLayout;
-         ({type: 'mouseMoved', x: box.left + xaxis._offset + xaxis.d2p(16 * 2 ** 20), y: box.top + yaxis._offset + yaxis.d2p(0.75)})",
-    );
-    browser.call("Input.dispatchMouseEvent", spot);
-    let hover = eventually("a value shows", || texts(&mut browser, ".hovertext").get(0).cloned());
-    assert_eq!(hover, "<script>: 75.0% at 16 MiB");
+    // The two spots of this class's curve that no other curve touches.
+    for (mib, ratio, expected) in [(15, 0.0, "<script>: 0.0% at 15 MiB"), (30, 0.75, "<script>: 75.0% at 30 MiB")] {
+        let spot = browser.evaluate(&format!(
+            "{{ const chart = [...document.querySelectorAll('.chart')].find(chart => chart.data.length == 8);
+             Plotly.Fx.unhover(chart);
+             chart.scrollIntoView({{block: 'center'}});
+             const box = chart.getBoundingClientRect(), {{xaxis, yaxis}} = chart._fullLayout;
+             ({{type: 'mouseMoved', x: box.left + xaxis._offset + xaxis.d2p({mib} * 2 ** 20),
+               y: box.top + yaxis._offset + yaxis.d2p({ratio}) - 1}}) }}"
+        ));
+        browser.call("Input.dispatchMouseEvent", spot);
+        let hover = eventually("a value shows", || texts(&mut browser, ".hovertext").get(0).cloned());
+        assert_eq!(hover, expected);
+    }
 
     for event in &browser.events {
         let method = event["method"].as_str().unwrap();
