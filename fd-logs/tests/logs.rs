@@ -144,6 +144,7 @@ fn a_csv_as_people_save_it_reads_as_a_clean_one() {
         plain.replace('\n', "\n\n,,\n"),
         format!("Requests, March\n\n{}", plain.trim_end()),
         plain.replace("1500", "\"1,500\""),
+        plain.replace("1500", "1.500E+03"),
         dated("1709632800000", "1709632805000"),
         dated("1709632800000000000", "1709632805000000000"),
         dated("2024-03-05T10:00:00Z", "2024-03-05T11:00:05+01:00"),

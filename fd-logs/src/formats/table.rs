@@ -202,12 +202,16 @@ fn cell_number(name: &str, cell: &[u8]) -> Result<Option<i64>, Reject> {
     whole(cell).map_or_else(|| formatted_number(name, cell), |number| Ok(Some(number)))
 }
 
-/// A whole number as a spreadsheet shows it: `1,234,567`, `1.234.567`, `1 234` or `1234.00`.
+/// A whole number as a spreadsheet shows it: `1,234,567`, `1.234.567`, `1 234`, `1234.00` or `1.234E+03`.
 #[cold]
 fn formatted_number(name: &str, cell: &[u8]) -> Result<Option<i64>, Reject> {
     let shown = text(cell);
     if ["null", "na", "n/a", "nan", "none", "\\n"].contains(&&*shown.to_lowercase()) {
         return Ok(None);
+    }
+    if shown.contains(['e', 'E']) {
+        let number = shown.replace(',', ".").parse::<f64>().ok().filter(|number| number.fract() == 0.0);
+        return number.map(|number| Some(number as i64)).ok_or_else(|| Reject::field(name, cell, "a whole number"));
     }
     let whole_part = match shown.rsplit_once(['.', ',']) {
         Some((before, zeros)) if zeros.len() != 3 && zeros.bytes().all(|digit| digit == b'0') => {
