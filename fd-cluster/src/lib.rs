@@ -6,10 +6,10 @@
 
 mod client;
 pub mod executor;
-mod rewrite;
 mod link;
 mod machine;
 mod monitor;
+mod rewrite;
 pub mod scheduler;
 mod shuffle;
 pub mod wire;

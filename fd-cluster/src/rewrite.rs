@@ -9,16 +9,29 @@ use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::expressions::lit;
 use datafusion::physical_plan::filter::FilterExec;
-use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, PartitionMode};
+use datafusion::physical_plan::joins::{
+    CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode,
+};
+use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{
     ExecutionPlan, ExecutionPlanProperties, Partitioning, replace_children_if_necessary,
 };
+use fd_udfs::failure;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
 pub(crate) fn made_safe(plan: Plan) -> Result<Plan> {
-    plan.transform_up(join_in_one_task).data()?.transform_up(count_real_rows).data()
+    if plan.exists(|node| Ok(node.name() == "RecursiveQueryExec"))? {
+        return Err(failure("a cluster cannot run WITH RECURSIVE"));
+    } else if plan
+        .exists(|node| Ok(node.name() == "LazyMemoryExec" && node.schema().fields().is_empty()))?
+    {
+        return Err(failure(
+            "a cluster can run generate_series and range only if their column is used",
+        ));
+    }
+    plan.transform_up(share_left_side).data()?.transform_up(count_real_rows).data()
 }
 
 /// Ballista runs `NOT IN` only by sending one whole side to a task. No other join needs that.
@@ -36,36 +49,49 @@ fn count_real_rows(node: Plan) -> Result<Transformed<Plan>> {
     replace_children_if_necessary(node, vec![Arc::new(filter)]).map(Transformed::yes)
 }
 
-/// Some joins share one left side among their partitions, and only the last of those knows which
-/// left rows found no match. Tasks share nothing, so such a join gets one partition.
-fn join_in_one_task(node: Plan) -> Result<Transformed<Plan>> {
+/// Some joins share one left side among their partitions. It gets a stage of its own, or each task
+/// would compute it again. If the join must know which left rows found no match, it gets one task.
+fn share_left_side(node: Plan) -> Result<Transformed<Plan>> {
+    let Some(kind) = join_with_shared_left_side(node.as_ref()) else {
+        return Ok(Transformed::no(node));
+    };
     let partitioning = node.output_partitioning().clone();
-    if !tracks_shared_left_side(node.as_ref()) || partitioning.partition_count() == 1 {
+    if partitioning.partition_count() == 1 {
         return Ok(Transformed::no(node));
     }
-    let [left, right] = [0, 1].map(|side| node.children()[side].clone());
-    let join = replace_children_if_necessary(node, vec![left, Arc::new(CoalescePartitionsExec::new(right))])?;
+    let [mut left, mut right] = [0, 1].map(|side| node.children()[side].clone());
+    if !left.is::<CoalescePartitionsExec>() {
+        left = Arc::new(CoalescePartitionsExec::new(left));
+    }
+    let needs_one_task = matches!(
+        kind,
+        JoinType::Left
+            | JoinType::Full
+            | JoinType::LeftSemi
+            | JoinType::LeftAnti
+            | JoinType::LeftMark
+    );
+    if needs_one_task {
+        // The scheduler optimises each stage again, and drops a merge unless a node requires it, as a limit does.
+        right =
+            Arc::new(GlobalLimitExec::new(Arc::new(CoalescePartitionsExec::new(right)), 0, None));
+    }
+    let join = replace_children_if_necessary(node, vec![left, right])?;
     Ok(Transformed::yes(match partitioning {
-        Partitioning::Hash(..) => Arc::new(RepartitionExec::try_new(join, partitioning)?),
+        Partitioning::Hash(..) if needs_one_task => {
+            Arc::new(RepartitionExec::try_new(join, partitioning)?)
+        }
         _ => join,
     }))
 }
 
-fn tracks_shared_left_side(node: &dyn ExecutionPlan) -> bool {
+fn join_with_shared_left_side(node: &dyn ExecutionPlan) -> Option<JoinType> {
     let hash = node
         .downcast_ref::<HashJoinExec>()
         .filter(|join| *join.partition_mode() == PartitionMode::CollectLeft);
-    let kind = hash
-        .map(HashJoinExec::join_type)
-        .or(node.downcast_ref::<NestedLoopJoinExec>().map(NestedLoopJoinExec::join_type));
-    matches!(
-        kind,
-        Some(
-            JoinType::Left
-                | JoinType::Full
-                | JoinType::LeftSemi
-                | JoinType::LeftAnti
-                | JoinType::LeftMark
-        )
-    )
+    let nested = node.downcast_ref::<NestedLoopJoinExec>().map(NestedLoopJoinExec::join_type);
+    hash.map(HashJoinExec::join_type)
+        .or(nested)
+        .copied()
+        .or(node.is::<CrossJoinExec>().then_some(JoinType::Inner))
 }

@@ -16,7 +16,7 @@ pub struct Bucket {
     pub edge: u64,
     /// Those that a large enough cache serves without asking the origin.
     pub requests: u64,
-    /// What the origin is spared: `max(size, bytes)` for each.
+    /// What the origin is spared: `max(size, bytes)` for each, less what the object grew by.
     pub bytes: u64,
     /// All of them, stale ones too.
     pub reuses: u64,

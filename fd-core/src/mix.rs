@@ -66,7 +66,8 @@ struct Steps {
     /// The two distances below every gap.
     start: [i128; 2],
     /// At each gap, the change in the two distances and then the four traffic columns.
-    at_gap: HashMap<u64, [i128; 6]>,
+    at_gap: HashMap<u64, [i64; 6]>,
+    has_overflowed: bool,
 }
 
 impl Mix {
@@ -84,8 +85,10 @@ impl Mix {
         }
         self.terms.extend(other.terms);
         add_into(&mut self.sum.start, other.sum.start);
+        self.sum.has_overflowed |= other.sum.has_overflowed;
+        self.sum.at_gap.reserve(other.sum.at_gap.len().saturating_sub(self.sum.at_gap.len()));
         for (gap, step) in other.sum.at_gap {
-            add_into(self.sum.at_gap.entry(gap).or_default(), step);
+            self.sum.add_step(gap, step);
         }
     }
 
@@ -98,7 +101,7 @@ impl Mix {
             Durations::Equalize => self.terms.iter().map(|term| term.descriptor.rows.len()).sum(),
             _ => 0,
         };
-        self.sum.at_gap.capacity() * size_of::<(u64, [i128; 6])>()
+        self.sum.at_gap.capacity() * size_of::<(u64, [i64; 6])>()
             + self.terms.capacity() * size_of::<Term>()
             + held * size_of::<Row>()
     }
@@ -164,18 +167,32 @@ impl Steps {
             let mut step = numbers.map(signed);
             step[0] -= signed(before.distance_mib);
             step[1] -= signed(before.distance_objects);
-            add_into(self.at_gap.entry(row.gap).or_default(), step);
+            self.has_overflowed |= step.iter().any(|number| i64::try_from(*number).is_err());
+            self.add_step(row.gap, step.map(|number| number as i64));
             before = row;
         }
     }
 
+    #[inline]
+    fn add_step(&mut self, gap: u64, step: [i64; 6]) {
+        for (sum, more) in self.at_gap.entry(gap).or_default().iter_mut().zip(step) {
+            let (total, has_overflowed) = sum.overflowing_add(more);
+            *sum = total;
+            self.has_overflowed |= has_overflowed;
+        }
+    }
+
     fn rows(self) -> Result<Vec<Row>, TooLarge> {
+        if self.has_overflowed {
+            return Err(TooLarge);
+        }
         let mut steps: Vec<_> = self.at_gap.into_iter().collect();
         steps.sort_unstable_by_key(|(gap, _)| *gap);
         let mut distances = self.start;
         let mut balance = [0; 4];
         let mut rows = Vec::with_capacity(steps.len());
-        for (gap, [mib, objects, traffic @ ..]) in steps {
+        for (gap, step) in steps {
+            let [mib, objects, traffic @ ..] = step.map(i128::from);
             add_into(&mut distances, [mib, objects]);
             add_into(&mut balance, traffic);
             let traffic = Traffic::from_numbers(at_least_zero(balance)?);

@@ -31,6 +31,9 @@ impl FromStr for Descriptor {
     type Err = LineError;
 
     fn from_str(text: &str) -> Result<Self, LineError> {
+        if let Some(descriptor) = as_written(text) {
+            return Ok(descriptor);
+        }
         let mut header = None;
         let mut rows = Vec::new();
         let mut last = Line { number: 1, text: "" };
@@ -51,6 +54,22 @@ impl FromStr for Descriptor {
             rows: one_row_per_gap(rows).map_err(|error| last.error(error))?,
         })
     }
+}
+
+/// Reads a text that is exactly as `Display` writes it, several times as fast as any other.
+fn as_written(text: &str) -> Option<Descriptor> {
+    let (header, rest) = text.split_once('\n').filter(|(header, _)| !header.contains('\r'))?;
+    let (header, mut rest, mut rows) = (Header::of_text(header).ok()?, rest.as_bytes(), Vec::new());
+    while !rest.is_empty() {
+        let mut numbers = [0; 7];
+        for (number, end) in numbers.iter_mut().zip(b"      \n") {
+            let digits;
+            (*number, digits) = atoi_simd::parse_prefix_pos::<u64, false>(rest).ok()?;
+            rest = rest[digits..].strip_prefix(&[*end])?;
+        }
+        rows.push(Row::from_numbers(numbers));
+    }
+    Some(Descriptor { header, rows: one_row_per_gap(rows).ok()? })
 }
 
 const HEADER_FORM: &str = "# requests bytes duration …";

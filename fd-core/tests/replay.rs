@@ -192,6 +192,7 @@ fn by_lru_cache(
         let new =
             Object { size: request.size as u64, fetched_ms: request.time_ms, ..Object::default() };
         let object = admitted.entry(request.id).or_insert(new);
+        let old_size = object.size;
         let mut place = cache.iter().rposition(|(id, _)| *id == request.id);
         if request.may_grow && request.size as u64 > object.size {
             object.size = request.size as u64;
@@ -206,7 +207,11 @@ fn by_lru_cache(
         if counted {
             draw();
             hits += u64::from(place.is_some() && fresh);
-            origin += u64::from(place.is_none()) * request.bytes.max(object.size);
+            origin += if place.is_some() {
+                object.size - old_size
+            } else {
+                request.bytes.max(object.size)
+            };
         }
         used -= place.and_then(|place| cache.remove(place)).map_or(0, |(_, weight)| weight);
         cache.push_back((request.id, weight(object.size)));

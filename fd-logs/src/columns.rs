@@ -70,7 +70,7 @@ const ROLES: [(Role, &[&str]); 16] = [
     (Role::Cache, &["cache", "cache_status", "upstream_cache_status", "response_state", "hit"]),
     (Role::Host, &["host", "http_host"]),
     (Role::Path, &["path", "url", "request_uri", "uri", "request_url"]),
-    (Role::Query, &["query", "query_string"]),
+    (Role::Query, &["query", "query_string", "args"]),
 ];
 
 /// `--columns time=date+clock,id=3`: names, or numbers from 1.

@@ -234,6 +234,8 @@ fn json_logs_vary_in_their_spelling() {
         + "\n"
         + &["dynamic", "unknown"].map(|cache| cloudflare(times[0], cache)).join("\n");
     assert_eq!(clean("--format cloudflare", log), [requests[0]; 3]);
+    let fastly = r#"<134>2024-03-05T10:00:00Z cache-1 logs[7]: {"timestamp":1709632800,"host":"h","url":"/a","size":9,"bytes":4}"#;
+    assert_eq!(clean("--format jsonl", fastly), [requests[0]]);
 }
 
 #[test]

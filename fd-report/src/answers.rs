@@ -103,12 +103,17 @@ fn reach(fleet: &Fleet<'_>, metric: Metric, target: f64) -> Line {
     let note = match (short, fleet.0.len()) {
         (0, _) => None,
         (_, 1) => Some(format!(
-            "no size reaches {goal}. The ceiling is {best}, from {} up: the rest is {}, which no cache can serve",
+            "no size reaches {goal}. The ceiling is {best}, from {} up: the rest is {}, which no cache can serve{}",
             size(answer.cache_bytes),
             if metric == Metric::Bytes {
                 "what first requests fetch"
             } else {
                 "first requests (and any revalidations)"
+            },
+            if answer.basis == Basis::Estimated {
+                ", or, if concat made this, reuse beyond its --cmax"
+            } else {
+                ""
             }
         )),
         (_, all) => Some(format!(

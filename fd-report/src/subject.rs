@@ -85,6 +85,11 @@ pub fn pooling(run: &Manifest) -> String {
         _ if named.is_empty() => {
             "The logs name no site or server; all of their requests are pooled.".into()
         }
+        Some(Split::Server) if !run.settings.contains_key("split-by") => {
+            format!(
+                "The logs come from {named}. The descriptors are URL buckets of each server; servers are pooled if there are more buckets in all than --reducers."
+            )
+        }
         Some(Split::Server) => {
             format!("The logs come from {named}, and each server has a descriptor of its own.")
         }

@@ -16,7 +16,8 @@ use fd_store::Outputs;
 use futures::TryStreamExt;
 
 use crate::error::wrong_call;
-use crate::sql::Copy;
+use crate::replay;
+use crate::sql::{Copy, subqueries};
 use crate::step::{Step, StepExec};
 use crate::{Host, Ledger, Parameters, Spool, Tuning, session};
 
@@ -79,7 +80,10 @@ impl Engine {
                     self.context.deregister_table(table.name.clone())?;
                 }
                 if !(table.if_not_exists && self.context.table_exist(table.name.clone())?) {
-                    self.context.register_table(table.name, self.hold(&rows)?)?;
+                    let held = self.hold(&rows)?;
+                    let logs = replay::logs_below(&table.input, &self.host)?;
+                    self.host.seen().held_logs.push((Arc::downgrade(&held), logs));
+                    self.context.register_table(table.name, held)?;
                 }
                 Ok(Outcome { ledger, ..Outcome::default() })
             }
@@ -119,6 +123,20 @@ impl Engine {
     }
 
     async fn query(&self, logical: &LogicalPlan) -> Result<(Spool, Ledger)> {
+        let (mut logical, mut earlier) = (logical.clone(), Ledger::default());
+        while !matches!(logical, LogicalPlan::Explain(_))
+            && let Some(scalar) = subqueries::first_scalar(&logical)?
+        {
+            let (rows, ledger) = Box::pin(self.query(&scalar.subquery)).await?;
+            logical = subqueries::with_value(logical, &scalar, &rows)?;
+            earlier.merge(ledger);
+        }
+        let (rows, mut ledger) = self.execute(&subqueries::with_distinct_sides(logical)?).await?;
+        ledger.merge(earlier);
+        Ok((rows, ledger))
+    }
+
+    async fn execute(&self, logical: &LogicalPlan) -> Result<(Spool, Ledger)> {
         let mut state = self.context.state();
         let plan = state.create_physical_plan(logical).await?;
         self.fit_batches(&plan, &mut state)?;

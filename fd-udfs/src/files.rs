@@ -21,7 +21,7 @@ use url::Url;
 
 use crate::error::wrong_call;
 use crate::failure;
-use crate::sql::Call;
+use crate::sql::{Call, wait_for};
 
 /// Every URL in a plan resolves to this process's storage, so no SQL reaches past its limits.
 #[derive(Debug)]
@@ -92,7 +92,8 @@ fn table(
     format: Arc<dyn FileFormat>,
 ) -> Result<ListingTable> {
     let files: Vec<_> = files.into_iter().map(without_dots).collect::<Result<_>>()?;
-    let urls = files.iter()
+    let urls = files
+        .iter()
         .map(|file| ListingTableUrl::try_new(url(&file.location)?, None))
         .collect::<Result<Vec<_>>>()?;
     let first = urls.first().ok_or_else(|| failure("no input files"))?;
@@ -102,9 +103,7 @@ fn table(
     let state = call.plain_session();
     let store = state.runtime_env().object_store(first)?;
     let objects = files.iter().map(ReadOnlyStore::meta).collect::<Result<Vec<_>, _>>()?;
-    let inferred = format.infer_schema(&state, &store, &objects);
-    let schema =
-        tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(inferred))?;
+    let schema = wait_for(format.infer_schema(&state, &store, &objects))?;
     call.host.seen().inputs.extend(files);
     let options = ListingOptions::new(format).with_file_extension("");
     ListingTable::try_new(
@@ -116,7 +115,9 @@ fn table(
 
 /// A URL cannot hold `.` or `..`, and only the file system can resolve the second.
 fn without_dots(mut file: StoredFile) -> Result<StoredFile> {
-    if let Location::Local(path) = &mut file.location && path.contains("./") {
+    if let Location::Local(path) = &mut file.location
+        && path.contains("./")
+    {
         *path = std::fs::canonicalize(&path)?.to_string_lossy().into_owned();
     }
     Ok(file)

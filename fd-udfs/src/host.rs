@@ -1,9 +1,10 @@
 //! What a process lends to the plans that it makes and runs. None of it travels with a plan.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::datasource::MemTable;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use fd_logs::Rules;
@@ -30,6 +31,8 @@ pub struct Seen {
     pub inputs: Vec<StoredFile>,
     pub rules: Option<Arc<Rules>>,
     pub(crate) largest_descriptor: u64,
+    /// Each table of a `CREATE TABLE`, and the settings of the logs that it came from.
+    pub(crate) held_logs: Vec<(Weak<MemTable>, Vec<Arc<Rules>>)>,
 }
 
 /// How work is cut up. No choice here changes a result.

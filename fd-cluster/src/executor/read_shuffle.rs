@@ -70,6 +70,4 @@ impl ExecutionPlan for ReadShuffleExec {
             self.reader.read(locations.clone()),
         )))
     }
-
-    
 }

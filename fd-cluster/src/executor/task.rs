@@ -6,8 +6,7 @@ use std::time::{Instant, SystemTime};
 use ballista_core::error::BallistaError;
 use ballista_core::execution_plans::{ShuffleReaderExec, SortShuffleWriterExec};
 use ballista_core::serde::protobuf::{
-    ShuffleWritePartition, SuccessfulTask, TaskDefinition, TaskStatus,
-    task_status,
+    ShuffleWritePartition, SuccessfulTask, TaskDefinition, TaskStatus, task_status,
 };
 use ballista_executor::execution_engine::{DefaultExecutionEngine, ExecutionEngine};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
@@ -34,7 +33,7 @@ pub(super) struct Ended {
 
 struct Done {
     files: Vec<ShuffleWritePartition>,
-    
+
     report: Report,
 }
 
@@ -82,7 +81,8 @@ pub(super) async fn run(
                     executor_id,
                     partitions: files,
                     ..Default::default()
-                }), Ok(report),
+                }),
+                Ok(report),
             )
         }
         Err(error) => {

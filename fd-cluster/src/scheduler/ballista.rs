@@ -37,7 +37,6 @@ const FORCED_SETTINGS: [(&str, &str); 5] = [
     ("ballista.planner.adaptive.enabled", "false"),
     // So that a shuffle file comes from one input.
     ("ballista.scheduler.max_partitions_per_task", "1"),
-    
     ("ballista.optimizer.broadcast_join_threshold_rows", "0"),
     ("datafusion.optimizer.enable_round_robin_repartition", "false"),
     ("datafusion.optimizer.enable_dynamic_filter_pushdown", "false"),
@@ -71,10 +70,11 @@ impl Ballista {
 
     /// Less its web page, which redirects to an outside site.
     pub(super) fn rest_api(&self) -> axum::Router {
-        let only_api = async |request: Request, next: Next| match request.uri().path().starts_with("/api/") {
-            true => next.run(request).await,
-            false => StatusCode::NOT_FOUND.into_response(),
-        };
+        let only_api =
+            async |request: Request, next: Next| match request.uri().path().starts_with("/api/") {
+                true => next.run(request).await,
+                false => StatusCode::NOT_FOUND.into_response(),
+            };
         ballista_scheduler::api::get_routes(self.server.clone()).route_layer(from_fn(only_api))
     }
 
@@ -90,10 +90,17 @@ impl Ballista {
             config.options_mut().set(key, value)?;
         }
         let mut state = session::state(config, session::runtime(&self.host, 0, 1)?)?;
-        let plan = physical_plan_from_bytes_with_extension_codec(plan, &state.task_ctx(), &Codec::for_jobs());
+        let plan = physical_plan_from_bytes_with_extension_codec(
+            plan,
+            &state.task_ctx(),
+            &Codec::for_jobs(),
+        );
         let plan = plan.map_err(|error| anyhow!(message(&error)))?;
         let broadcast_bytes = if crate::rewrite::needs_broadcast(&plan)? { i64::MAX } else { 0 };
-        state.config_mut().options_mut().set("ballista.optimizer.broadcast_join_threshold_bytes", &broadcast_bytes.to_string())?;
+        state.config_mut().options_mut().set(
+            "ballista.optimizer.broadcast_join_threshold_bytes",
+            &broadcast_bytes.to_string(),
+        )?;
         let context = SessionContext::new_with_state(state);
         Ok(self.server.submit_physical_plan(name, Arc::new(context), plan, None).await?.to_string())
     }

@@ -17,6 +17,8 @@ pub(super) struct Reuse {
     pub(super) distance: Amount,
     /// What a miss would cost the origin.
     pub(super) bytes: u64,
+    /// What the object grew by. No earlier miss has paid for that, so even a hit does.
+    pub(super) growth: u64,
     pub(super) fresh: bool,
 }
 

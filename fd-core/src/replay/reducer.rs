@@ -71,9 +71,9 @@ impl Reducer {
             self.make_room(chunk.len())?;
             self.serve_all(chunk, begin_ms)?;
             self.gaps.add(&self.reuses);
-            for Reuse { gap_ms, distance, bytes, fresh } in self.reuses.drain(..) {
-                self.by_bytes.add(distance.bytes, gap_ms, fresh, bytes);
-                self.by_objects.add(distance.objects, gap_ms, fresh, bytes);
+            for Reuse { gap_ms, distance, bytes, growth, fresh } in self.reuses.drain(..) {
+                self.by_bytes.add(distance.bytes, gap_ms, fresh, bytes - growth);
+                self.by_objects.add(distance.objects, gap_ms, fresh, bytes - growth);
             }
         }
         Ok(())
@@ -148,7 +148,13 @@ impl Reducer {
                 self.header.distinct_bytes += size - old_size;
                 if let Some((_, above)) = before {
                     let distance = Amount { bytes: above.bytes + size, objects: above.objects + 1 };
-                    let reuse = Reuse { gap_ms, distance, bytes: size.max(request.bytes), fresh };
+                    let reuse = Reuse {
+                        gap_ms,
+                        distance,
+                        bytes: size.max(request.bytes),
+                        growth: size - old_size,
+                        fresh,
+                    };
                     object.gap_sum = object.gap_sum.saturating_add(reuse.gap());
                     self.reuses.push(reuse);
                 }

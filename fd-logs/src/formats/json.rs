@@ -33,7 +33,7 @@ impl Picker {
     pub(super) fn pick(&mut self, line: &[u8]) -> Result<Picked<'_>, Reject> {
         self.values.clear();
         self.spans.fill(0..0);
-        let line = text(uncommented(line)?);
+        let line = text(without_syslog_prefix(uncommented(line)?));
         self.read_object(&line, "").map_err(|error| {
             Reject::Malformed(format!(
                 "it is not a JSON object; the trouble is at column {}",
@@ -180,5 +180,13 @@ pub(super) fn keys(line: &[u8]) -> Option<Vec<String>> {
         };
         object.into_iter().flat_map(names).collect()
     }
-    serde_json::from_str(&text(line)).ok().map(of)
+    serde_json::from_str(&text(without_syslog_prefix(line))).ok().map(of)
+}
+
+/// Fastly starts each line with `<134>time host name[123]: ` unless it is told not to.
+fn without_syslog_prefix(line: &[u8]) -> &[u8] {
+    match line {
+        [b'<', b'0'..=b'9', ..] => &line[memchr::memchr(b'{', line).unwrap_or(0)..],
+        _ => line,
+    }
 }

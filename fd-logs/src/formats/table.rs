@@ -139,7 +139,7 @@ impl Table {
         match name {
             [] => Err(Reject::field("id", name, "")),
             _ if is_rounded(name) => Err(Reject::Fatal(format!(
-                "the id {} has been rounded by a spreadsheet; export the column as text",
+                "the id {} has been rounded by a spreadsheet or a floating-point column; export the column as text",
                 quoted(&text(name))
             ))),
             _ => Ok(id_of_text(name)),
@@ -178,10 +178,11 @@ fn time_text<'a: 'b, 'b>(
     joined.trim_ascii()
 }
 
-/// Like `1.23457E+15`.
+/// Like `1.23457E+15` or `4.6e18`.
 fn is_rounded(number: &[u8]) -> bool {
-    matches!(number, [b'1'..=b'9', b'.' | b',', digits @ .., b'E' | b'e', b'+', b'0'..=b'9', b'0'..=b'9']
-        if digits.iter().all(u8::is_ascii_digit))
+    matches!(number, [b'1'..=b'9', b'.' | b',', ..])
+        && number.iter().any(|byte| matches!(byte, b'E' | b'e'))
+        && text(number).replace(',', ".").parse::<f64>().is_ok()
 }
 
 #[inline]
@@ -210,8 +211,11 @@ fn formatted_number(name: &str, cell: &[u8]) -> Result<Option<i64>, Reject> {
         return Ok(None);
     }
     if shown.contains(['e', 'E']) {
-        let number = shown.replace(',', ".").parse::<f64>().ok().filter(|number| number.fract() == 0.0);
-        return number.map(|number| Some(number as i64)).ok_or_else(|| Reject::field(name, cell, "a whole number"));
+        let number =
+            shown.replace(',', ".").parse::<f64>().ok().filter(|number| number.fract() == 0.0);
+        return number
+            .map(|number| Some(number as i64))
+            .ok_or_else(|| Reject::field(name, cell, "a whole number"));
     }
     let whole_part = match shown.rsplit_once(['.', ',']) {
         Some((before, zeros)) if zeros.len() != 3 && zeros.bytes().all(|digit| digit == b'0') => {

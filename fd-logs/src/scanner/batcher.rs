@@ -1,10 +1,12 @@
 //! Selects, routes and counts records, and gathers them into batches.
 
+use fd_core::MISS_SUFFIX;
+
 use super::pools::Pools;
 use super::{LogFile, ScanError, Sink};
 use crate::record::{Record, Reject, Skip};
 use crate::rows::Row;
-use crate::rules::Origin;
+use crate::rules::{Key, Origin};
 use crate::tally::EXAMPLES;
 use crate::{Column, Format, Rows, Rules, Tally};
 
@@ -112,6 +114,13 @@ impl<'a> Batcher<'a> {
             record.server = file.origin.server.as_bytes();
         }
         let key = self.rules.router.key(record, kept.map_group, file.server_place)?;
+        if self.rules.has_both_streams()
+            && matches!(key, Key::Name(name) if name.ends_with(MISS_SUFFIX.as_bytes()))
+        {
+            return Err(Reject::Fatal(format!(
+                "its class ends in {MISS_SUFFIX}, which names the miss streams"
+            )));
+        }
         let log_order = i64::from(file.file.place) << LINE_BITS | number.cast_signed();
         let served = Row { record, key, is_miss_stream: false, has_miss_suffix: false, log_order };
         if kept.served {

@@ -6,17 +6,18 @@ use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 
 use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::ScalarValue;
+use datafusion::common::cast::as_large_binary_array;
 use datafusion::error::Result;
-use datafusion::logical_expr::function::AccumulatorArgs;
+use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, Signature};
 use fd_core::Descriptor;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Arguments, Columns, signature};
-use crate::columns::texts;
+
 use crate::failure;
 
 /// Its result may not depend on the order or the grouping of `add` and `merge`.
@@ -70,6 +71,10 @@ impl<S: Sum> AggregateUDFImpl for Aggregate<S> {
         Ok(DataType::LargeUtf8)
     }
 
+    fn state_fields(&self, arguments: StateFieldsArgs<'_>) -> Result<Vec<FieldRef>> {
+        Ok(vec![Field::new(format!("{}[sum]", arguments.name), DataType::LargeBinary, true).into()])
+    }
+
     fn accumulator(&self, arguments: AccumulatorArgs<'_>) -> Result<Box<dyn Accumulator>> {
         match arguments.is_distinct {
             true => Err(failure(format!("{} does not take DISTINCT", S::NAME))),
@@ -93,12 +98,12 @@ impl<S: Sum> Accumulator for Running<S> {
     }
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        Ok(vec![ScalarValue::LargeUtf8(Some(serde_json::to_string(&self.0).map_err(failure)?))])
+        Ok(vec![ScalarValue::LargeBinary(Some(postcard::to_stdvec(&self.0).map_err(failure)?))])
     }
 
     fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
-        for state in texts(&states[0])?.iter().flatten() {
-            self.0.merge_in(serde_json::from_str(state).map_err(failure)?);
+        for state in as_large_binary_array(&states[0])?.iter().flatten() {
+            self.0.merge_in(postcard::from_bytes(state).map_err(failure)?);
         }
         Ok(())
     }

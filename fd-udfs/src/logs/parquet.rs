@@ -138,8 +138,9 @@ fn read(
     let Some(first) = &batch else { return Ok(()) };
     let times =
         (0..first.rows).map(|row| table.time_of(|column| first.get(row, column))).collect_vec();
-    let is_timestamp =
-        |column: &usize| matches!(schema.field(*column).data_type(), DataType::Timestamp(..));
+    let is_timestamp = |column: &usize| {
+        matches!(schema.field(*column).data_type(), DataType::Timestamp(..) | DataType::Duration(_))
+    };
     let time_unit = if table.time_columns().iter().all(is_timestamp) {
         Some(fd_logs::TimeUnit::Ms)
     } else {
@@ -190,7 +191,25 @@ fn as_text(array: &dyn Array) -> datafusion::error::Result<BinaryArray> {
         DataType::Binary
         | DataType::LargeBinary
         | DataType::BinaryView
-        | DataType::FixedSizeBinary(_) => array.slice(0, array.len()),
+        | DataType::FixedSizeBinary(_) => {
+            // A digest may happen to look padded or absent, as text can.
+            let intact = |cell: &[u8]| {
+                if cell.trim_ascii() == cell && cell != b"-" {
+                    cell.to_vec()
+                } else {
+                    format!("{cell:?}").into()
+                }
+            };
+            return Ok(cast(array, &DataType::Binary)?
+                .as_binary::<i32>()
+                .iter()
+                .map(|cell| cell.map(intact))
+                .collect());
+        }
+        DataType::Duration(_) => {
+            let milliseconds = cast(array, &DataType::Duration(TimeUnit::Millisecond))?;
+            cast(&cast(&milliseconds, &DataType::Int64)?, &DataType::Utf8)?
+        }
         DataType::Timestamp(_, zone) => {
             let milliseconds =
                 cast(array, &DataType::Timestamp(TimeUnit::Millisecond, zone.clone()))?;

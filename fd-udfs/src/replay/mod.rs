@@ -25,6 +25,7 @@ pub(crate) use pack::Pack;
 pub(crate) use reduce::StackDistance;
 pub use settings::ReplaySettings;
 
+use crate::Host;
 use crate::error::wrong_call;
 use crate::logs::LogTable;
 use crate::sql::Call;
@@ -32,7 +33,7 @@ use crate::step::{Step, with_steps};
 
 pub(crate) fn plan(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let input = call.relation()?;
-    let logs = logs_below(&input)?;
+    let logs = logs_below(&input, call.host)?;
     let mut role = |name: &'static str| call.expression(name, input.schema());
     let [class, time, id, size, bytes, order, max_age] =
         ["class", "time", "id", "size", "bytes", "order", "max_age"].map(&mut role);
@@ -58,6 +59,14 @@ pub(crate) fn plan(call: &mut Call<'_>) -> Result<LogicalPlan> {
             .is_ok_and(|field| *field.data_type() == DataType::Boolean);
         column(name).filter(|_| is_flag)
     };
+    let class = class?;
+    if logs.iter().any(|rules| rules.has_both_streams())
+        && (class.is_some() || column("class").is_none())
+    {
+        return Err(wrong_call(
+            "stack_distance keeps the two streams of served_and_misses apart only by the class column of cdn_logs",
+        ));
+    }
     let is_storelog = !logs.is_empty() && logs.iter().all(|rules| rules.format == Format::Storelog);
     let (ties, tiebreak) = match (order?, column("log_order")) {
         (Some(order), _) => (Ties::Order, Some(order)),
@@ -68,13 +77,14 @@ pub(crate) fn plan(call: &mut Call<'_>) -> Result<LogicalPlan> {
         (None, Some(log_order)) => (Ties::Order, Some(log_order)),
         (None, None) => (Ties::IdAndSize, None),
     };
+    let is_whole_trace = matches!(size, Ok(None)) && is_trace_as_it_is(&input);
     let per_line = settings.ttl || settings.serial_info;
     let columns = [
-        ("class", class?.or_else(|| column("class"))),
+        ("class", class.or_else(|| column("class"))),
         ("time", required(time, "time")?),
         ("id", required(id, "id")?),
         ("size", required(size, "size")?),
-        ("bytes", bytes?.or_else(|| column("bytes"))),
+        ("bytes", bytes?.or_else(|| column("bytes").filter(|_| !is_whole_trace))),
         ("tiebreak", tiebreak),
         (
             "serial",
@@ -108,15 +118,38 @@ pub(crate) fn plan(call: &mut Call<'_>) -> Result<LogicalPlan> {
 }
 
 /// The settings of each `cdn_logs` that feeds the plan.
-fn logs_below(plan: &LogicalPlan) -> Result<Vec<Arc<Rules>>> {
+pub(crate) fn logs_below(plan: &LogicalPlan, host: &Host) -> Result<Vec<Arc<Rules>>> {
     let mut logs = Vec::new();
     plan.apply(|node| {
         if let LogicalPlan::TableScan(scan) = node
             && let Ok(provider) = source_as_provider(&scan.source)
         {
             logs.extend(provider.downcast_ref::<LogTable>().map(|table| table.rules.clone()));
+            let seen = host.seen();
+            let held = seen
+                .held_logs
+                .iter()
+                .filter(|(table, _)| std::ptr::addr_eq(table.as_ptr(), Arc::as_ptr(&provider)));
+            logs.extend(held.flat_map(|(_, rules)| rules.iter().cloned()));
         }
         Ok(TreeNodeRecursion::Continue)
     })?;
     Ok(logs)
+}
+
+/// An `oracle-general` trace's bytes are its sizes, and the sort is spared that column.
+fn is_trace_as_it_is(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::Projection(kept) => {
+            kept.expr.iter().all(|column| matches!(column, Expr::Column(_)))
+                && is_trace_as_it_is(&kept.input)
+        }
+        LogicalPlan::Filter(filter) => is_trace_as_it_is(&filter.input),
+        LogicalPlan::TableScan(scan) => source_as_provider(&scan.source).is_ok_and(|table| {
+            table
+                .downcast_ref::<LogTable>()
+                .is_some_and(|logs| logs.rules.format == Format::OracleGeneral)
+        }),
+        _ => false,
+    }
 }

@@ -24,7 +24,7 @@ pub(super) const HIT: u64 = SIZE_LIMIT << 1;
 pub(super) const MAY_GROW: u64 = SIZE_LIMIT << 2;
 
 /// The columns that pass through if they are there, and what stands for a null.
-const OPTIONAL: [(&str, i64); 3] = [("tiebreak", 0), ("serial", 0), ("max_age", -1)];
+const OPTIONAL: [(&str, i64); 4] = [("bytes", 0), ("tiebreak", 0), ("serial", 0), ("max_age", -1)];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Pack;
@@ -45,7 +45,7 @@ impl Work for Pack {
 
     fn schema(&self, input: &Schema) -> Result<SchemaRef> {
         use DataType::{Int64, UInt64, Utf8};
-        let always = [("key", UInt64), ("id", UInt64), ("size", UInt64), ("bytes", Int64)];
+        let always = [("key", UInt64), ("id", UInt64), ("size", UInt64)];
         let optional = OPTIONAL
             .iter()
             .filter(|(name, _)| input.index_of(name).is_ok())
@@ -67,12 +67,11 @@ impl Work for Pack {
             let keys = keys(&batch, names.as_ref())?;
             let ids = ids(filled(&batch, "id")?)?;
             foresight.look_at(&keys, ids.values(), names.as_ref())?;
-            let (size, bytes) = sizes(&batch)?;
+            let size = checked_sizes(&batch)?;
             let mut columns: Vec<ArrayRef> = vec![
                 Arc::new(UInt64Array::from(keys)),
                 Arc::new(ids),
                 Arc::new(with_flags(&size, &batch)),
-                Arc::new(bytes),
             ];
             for (name, absent) in OPTIONAL {
                 if let Some(column) = batch.column_by_name(name) {
@@ -158,28 +157,30 @@ fn whole_numbers(name: &str, column: &ArrayRef) -> Result<Int64Array> {
     Ok(numbers)
 }
 
-fn sizes(batch: &RecordBatch) -> Result<(Int64Array, Int64Array)> {
+fn checked_sizes(batch: &RecordBatch) -> Result<Int64Array> {
     let size = whole_numbers("size", filled(batch, "size")?)?;
-    let bytes = match batch.column_by_name("bytes") {
-        Some(_) => whole_numbers("bytes", filled(batch, "bytes")?)?,
-        None => size.unary(|size| size.max(0)),
-    };
-    let largest = size.values().iter().max().map_or(0, |size| size.max(&0).cast_unsigned());
-    if bytes.values().iter().fold(largest, |largest, bytes| largest.max(bytes.cast_unsigned()))
-        >= SIZE_LIMIT
-    {
-        return Err(failure(
-            "a request's size or bytes is 1 PiB or more, or its bytes are negative",
-        ));
+    let mut largest = size.values().iter().max().map_or(0, |size| size.max(&0).cast_unsigned());
+    if batch.column_by_name("bytes").is_some() {
+        let bytes = whole_numbers("bytes", filled(batch, "bytes")?)?;
+        largest = bytes
+            .values()
+            .iter()
+            .fold(largest, |largest, bytes| largest.max(bytes.cast_unsigned()));
     }
-    Ok((size, without_nulls(bytes, 0)))
+    match largest < SIZE_LIMIT {
+        true => Ok(size),
+        false => {
+            Err(failure("a request's size or bytes is 1 PiB or more, or its bytes are negative"))
+        }
+    }
 }
 
 fn with_flags(sizes: &Int64Array, batch: &RecordBatch) -> UInt64Array {
     let mut packed: Vec<u64> =
         sizes.values().iter().map(|size| size.max(&0).cast_unsigned()).collect();
     let mut mark = |rows: &BooleanBuffer, flag: u64| {
-        for (packed, word) in packed.chunks_mut(64).zip(rows.bit_chunks().iter_padded()) {
+        let words = packed.chunks_mut(64).zip(rows.bit_chunks().iter_padded());
+        for (packed, word) in words.filter(|(_, word)| *word != 0 && flag != 0) {
             packed
                 .iter_mut()
                 .enumerate()

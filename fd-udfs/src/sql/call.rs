@@ -51,6 +51,11 @@ pub fn with_optional_switch_values(command: Command) -> Command {
     })
 }
 
+/// Planning a relation cannot await.
+pub(crate) fn wait_for<T>(work: impl Future<Output = T>) -> T {
+    tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(work))
+}
+
 impl<'a> Call<'a> {
     pub(super) fn new(
         function: &'a str,
@@ -146,11 +151,15 @@ impl<'a> Call<'a> {
             Some(ast::Expr::Subquery(subquery)) => {
                 ast::TableFactor::Derived { lateral: false, subquery, alias: None, sample: None }
             }
-            // A name or a call reads as a value in this place, and as a table in another.
+
             Some(table @ (ast::Expr::Identifier(_) | ast::Expr::CompoundIdentifier(_))) => {
-                Parser::new(&GenericDialect)
+                let name = Parser::new(&GenericDialect)
                     .try_with_sql(&table.to_string())?
-                    .parse_table_factor()?
+                    .parse_table_factor()?;
+                // The statement's own planner knows its `WITH` names, but no table that only this argument names.
+                return self.context.plan(name).or_else(|_| {
+                    wait_for(self.plain.create_logical_plan(&format!("SELECT * FROM {table}")))
+                });
             }
             _ => {
                 return Err(

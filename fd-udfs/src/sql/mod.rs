@@ -4,6 +4,7 @@ mod call;
 mod copy;
 mod csv;
 mod parameters;
+pub(crate) mod subqueries;
 
 use std::sync::Arc;
 
@@ -18,8 +19,8 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::TableFactor;
 use fd_store::manifest::{HISTOGRAM, TRAFFIC};
 
-pub(crate) use call::Call;
 pub use call::with_optional_switch_values;
+pub(crate) use call::{Call, wait_for};
 pub(crate) use copy::Copy;
 pub use csv::write_csv;
 pub use parameters::{Parameter, Parameters};
@@ -81,7 +82,10 @@ impl RelationPlanner for TableFunctions {
                 .find(|(known, _)| name.to_string().eq_ignore_ascii_case(known))
         {
             let mut call = Call::new(name, &arguments.args, self, context)?;
-            let plan = planner(&mut call)?;
+            let plan = match planner(&mut call)? {
+                scan @ LogicalPlan::TableScan(_) => scan,
+                plan => LogicalPlanBuilder::from(plan).alias(*name)?.build()?,
+            };
             call.finish()?;
             return Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(
                 plan,

@@ -17,8 +17,9 @@ use crate::error::wrong_call;
 pub enum Parameter {
     Null,
     Switch(bool),
-    /// A number where only a number can stand: after `LIMIT` or `OFFSET`, or in arithmetic.
     Text(String),
+    /// From a user: a number if it is written as one, except where text is the safer reading.
+    Untyped(String),
     List(Vec<String>),
     /// One whole expression, from [`Parameter::condition`].
     Condition(Vec<Token>),
@@ -50,16 +51,16 @@ impl Parameter {
         Ok(Self::Condition(tokens.into_iter().map(|token| token.token).collect()))
     }
 
-    fn tokens(&self, wants_number: bool) -> Vec<Token> {
+    fn tokens(&self, wants_text: bool) -> Vec<Token> {
         let text = |text: &String| Token::SingleQuotedString(text.clone());
         let enclosed = |open, inner: Vec<Token>, close| [vec![open], inner, vec![close]].concat();
         match self {
             Self::Null => vec![Token::make_keyword("NULL")],
             Self::Switch(on) => vec![Token::make_keyword(if *on { "TRUE" } else { "FALSE" })],
-            Self::Text(value) if wants_number && value.parse::<f64>().is_ok_and(f64::is_finite) => {
+            Self::Untyped(value) if !wants_text && is_number(value) => {
                 vec![Token::Number(value.clone(), false)]
             }
-            Self::Text(value) => vec![text(value)],
+            Self::Text(value) | Self::Untyped(value) => vec![text(value)],
             Self::List(values) => {
                 let items = itertools::intersperse(values.iter().map(text), Token::Comma);
                 enclosed(Token::LBracket, items.collect(), Token::RBracket)
@@ -101,13 +102,12 @@ impl Parameters {
                         "line {line}: ${name} has no value; pass --set {name}=VALUE"
                     ))
                 })?;
-                let wants_number = tokens[..place]
-                    .last()
-                    .is_some_and(|before| is_arithmetic(&before.token) || is_limit(&before.token))
-                    || tokens.get(place + 1).is_some_and(|after| is_arithmetic(&after.token));
+                let neighbours = [tokens[..place].last(), tokens.get(place + 1)];
+                let wants_text =
+                    neighbours.into_iter().flatten().any(|next| takes_text(&next.token));
                 bound.extend(
                     value
-                        .tokens(wants_number)
+                        .tokens(wants_text)
                         .into_iter()
                         .map(|new| TokenWithSpan::new(new, token.span)),
                 );
@@ -133,10 +133,17 @@ fn placeholder(token: &Token) -> Option<&str> {
     text.strip_prefix('$').filter(|name| !name.starts_with(|letter: char| letter.is_ascii_digit()))
 }
 
-fn is_arithmetic(token: &Token) -> bool {
-    matches!(token, Token::Plus | Token::Minus | Token::Mul | Token::Div | Token::Mod)
+/// `007` is a name.
+fn is_number(text: &str) -> bool {
+    serde_json::from_str::<serde_json::Number>(text).is_ok() && text.trim() == text
 }
 
-fn is_limit(token: &Token) -> bool {
-    matches!(token, Token::Word(word) if matches!(word.keyword, Keyword::LIMIT | Keyword::OFFSET))
+/// A name may look like a number. If it meets a number in a test for equality, DataFusion converts it.
+fn takes_text(token: &Token) -> bool {
+    match token {
+        Token::Word(word) => {
+            matches!(word.keyword, Keyword::IN | Keyword::LIKE | Keyword::ILIKE | Keyword::TO)
+        }
+        _ => matches!(token, Token::Eq | Token::Neq | Token::StringConcat | Token::DoubleColon),
+    }
 }

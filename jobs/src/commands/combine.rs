@@ -5,9 +5,8 @@ use std::num::NonZeroU64;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
+use fd_core::Percent;
 use fd_core::text::quoted;
-use fd_core::{MISS_SUFFIX, Percent};
-use fd_logs::Split;
 use fd_store::{DESCRIPTOR_PREFIX, Descriptors, Location, StoredFile, check_name};
 use fd_udfs::{Config, ConfigKind, Parameter, Parameters, read_configs};
 use itertools::Itertools;
@@ -154,7 +153,10 @@ impl Combination {
         let descriptors = Descriptors::open(&job.host.storage, &self.input)?;
         check_for_missing(&configs, &descriptors, common.allow_missing)?;
         if self.kind != ConfigKind::Concat {
-            check_for_shared_objects(&configs, &descriptors, &job)?;
+            let run = descriptors.folder.manifest(&job.host.storage)?;
+            configs.iter().try_for_each(|config| {
+                super::shared_objects::check(config, &descriptors, run.as_ref())
+            })?;
         }
 
         let classes: BTreeSet<_> = configs
@@ -213,63 +215,5 @@ fn check_for_missing(
         bail!("{}: {folder} has none of the classes of {}", empty.file, quoted(&empty.name));
     }
     note(format!("Going on without these classes, which have no descriptor:{missing}"));
-    Ok(())
-}
-
-/// A mix assumes that no object is in two of its classes.
-fn check_for_shared_objects(
-    configs: &[Config],
-    descriptors: &Descriptors,
-    job: &Job,
-) -> Result<()> {
-    let run = descriptors.folder.manifest(&job.host.storage)?;
-    let of_run: BTreeSet<_> = run
-        .iter()
-        .flat_map(|run| &run.descriptors)
-        .map(|descriptor| descriptor.name.as_str())
-        .collect();
-    let input =
-        run.as_ref().and_then(|run| run.settings.get("input")).map_or("LOGS", String::as_str);
-    let format = run
-        .as_ref()
-        .and_then(|run| run.settings.get("format"))
-        .map_or(String::new(), |format| format!(" --format {format}"));
-    let compute = format!("footprint compute --input {input}{format} --output POOLED");
-    for config in configs {
-        let classes: BTreeSet<_> = config
-            .entries
-            .iter()
-            .map(|entry| entry.class.as_str())
-            .filter(|class| descriptors.by_class.contains_key(*class))
-            .collect();
-        if let Some(served) = classes
-            .iter()
-            .filter_map(|class| class.strip_suffix(MISS_SUFFIX))
-            .find(|served| classes.contains(served))
-        {
-            bail!(
-                "{}: {} and its {MISS_SUFFIX} stream share objects, so their mix would be wrong. For the cache that sees \
-                 the requests, or (with --misses-only) the one that sees their misses, run:\n  {compute}",
-                config.file,
-                quoted(served)
-            );
-        }
-        let column = match run.as_ref().and_then(|run| run.split_by) {
-            Some(Split::Site) => "site",
-            Some(Split::Server) => "server",
-            _ => continue,
-        };
-        let places = classes
-            .intersection(&of_run)
-            .map(|class| format!("'{}'", class.trim_end_matches(MISS_SUFFIX).replace('\'', "''")))
-            .collect_vec();
-        ensure!(
-            places.len() < 2,
-            "{}: the classes are {column}s, which share objects, so their mix would be wrong. For one cache that they share, run:\n  \
-             {compute} --where \"{column} IN ({})\"",
-            config.file,
-            places.join(", ")
-        );
-    }
     Ok(())
 }

@@ -10,6 +10,7 @@ mod generate;
 mod inspect;
 mod local_cluster;
 mod report;
+mod shared_objects;
 mod size;
 mod sql;
 mod subject;

@@ -80,7 +80,10 @@ impl Sql {
 impl Script {
     async fn run(&self, sql: &str, file: Option<&Location>) -> Result<()> {
         let parameters = Parameters(
-            self.set.iter().map(|(name, value)| (name.clone(), Parameter::text(value))).collect(),
+            self.set
+                .iter()
+                .map(|(name, value)| (name.clone(), Parameter::Untyped(value.clone())))
+                .collect(),
         );
         let place = file.map_or("the SQL".into(), Location::to_string);
         let statements =

@@ -35,7 +35,22 @@ impl Given {
     pub fn of<Group: Args>(&self) -> BTreeMap<String, String> {
         let group = Group::augment_args(Command::new(""));
         let flags = group.get_arguments().filter_map(Arg::get_long);
+        let flags = flags.filter(|flag| !self.is_outranked(flag));
         flags.filter_map(|flag| Some((flag.to_owned(), self.0.get(flag)?.0.clone()))).collect()
+    }
+
+    /// Two flags stand for several old variables, which beat them if they come from the file.
+    fn is_outranked(&self, flag: &str) -> bool {
+        let is_on = |value: &str| !["0", "false"].contains(&&*value.to_lowercase());
+        self.0.iter().filter(|(_, (_, source))| Some(*source) > self.source(flag)).any(
+            |(rival, (value, _))| match flag {
+                "sample" => ["sample-on-attempt", "sample-buckets"].contains(&&**rival),
+                "split-by" => {
+                    (rival.starts_with("split-by-") || rival == "url-bucket") && is_on(value)
+                }
+                _ => false,
+            },
+        )
     }
 }
 

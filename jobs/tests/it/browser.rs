@@ -57,7 +57,9 @@ fn the_report_draws_offline_and_keeps_names_as_text() {
     );
 
     // The two spots of this class's curve that no other curve touches.
-    for (mib, ratio, expected) in [(15, 0.0, "<script>: 0.0% at 15 MiB"), (30, 0.75, "<script>: 75.0% at 30 MiB")] {
+    for (mib, ratio, expected) in
+        [(15, 0.0, "<script>: 0.0% at 15 MiB"), (30, 0.75, "<script>: 75.0% at 30 MiB")]
+    {
         let spot = browser.evaluate(&format!(
             "{{ const chart = [...document.querySelectorAll('.chart')].find(chart => chart.data.length == 8);
              Plotly.Fx.unhover(chart);
@@ -67,7 +69,8 @@ fn the_report_draws_offline_and_keeps_names_as_text() {
                y: box.top + yaxis._offset + yaxis.d2p({ratio}) - 1}}) }}"
         ));
         browser.call("Input.dispatchMouseEvent", spot);
-        let hover = eventually("a value shows", || texts(&mut browser, ".hovertext").get(0).cloned());
+        let hover =
+            eventually("a value shows", || texts(&mut browser, ".hovertext").get(0).cloned());
         assert_eq!(hover, expected);
     }
 

@@ -85,6 +85,10 @@ fn an_object_grows_only_where_its_size_is_what_was_sent() {
         [header("size"), header("bytes")],
         ["# 3 600 2 0 1 100 0 0", "# 3 600 2 100 1 300 0 0"]
     );
+    assert_eq!(
+        sandbox.run("footprint size computed --at 1KiB --json").json()[0]["origin_bytes"],
+        300
+    );
 }
 
 #[test]
@@ -129,4 +133,23 @@ fn inspect_finds_the_format_and_counts_what_is_skipped() {
             ))
             .says(&phrases);
     }
+}
+
+#[test]
+fn parquet_ids_are_kept_whole_or_refused() {
+    let sandbox = Sandbox::new();
+    let write = |id: &str| {
+        sandbox.query(&format!(
+            "COPY (SELECT value AS time, {id} AS id, 1 AS size FROM range(256)) TO 'log.parquet'"
+        ))
+    };
+    write("decode('41' || lpad(to_hex(value), 2, '0'), 'hex')");
+    assert_eq!(
+        sandbox.computed("--input log.parquet --format parquet")["stdtime.0"],
+        "# 256 256 255 0 256 256 0 0\n"
+    );
+    write("(value + 4611686018427387904)::double");
+    sandbox
+        .run("footprint compute --input log.parquet --format parquet --output run")
+        .fails(1, &["rounded"]);
 }

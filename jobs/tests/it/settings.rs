@@ -23,6 +23,12 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
         [2, 2, 4, 4]
     );
     assert_eq!(sandbox.manifest("run")["settings"]["reducers"], "2");
+
+    sandbox.ok("echo 'split-by = \"site\"' >>job.toml");
+    assert_eq!(
+        ["0", "1"].map(|value| descriptors(&format!("FD_MAPREDUCE_SPLIT_BY_MAPID={value}"), "")),
+        [2, 3]
+    );
 }
 
 #[test]

@@ -66,11 +66,14 @@ fn a_parameter_is_a_value_whatever_it_holds() {
     let mut sandbox = Sandbox::new();
     let hostile = "x'; COPY (SELECT 1) TO 'owned.csv'; -- $n";
     sandbox.set("TEXT", hostile);
-    sandbox.write("job.sql", "SELECT $text AS text, '$n' AS quoted, 2 * $n AS twice, $n AS plain FROM generate_series(1, 100) WHERE value > $n LIMIT $n");
+    sandbox.write("job.sql", "SELECT $text AS text, '$n' AS quoted, 2 * $n AS twice, greatest($n, $n + 9) AS most, $n = 'x' AS is_x FROM generate_series(1, 100) WHERE value > $n LIMIT $n");
     let rows = sandbox.run("footprint run job.sql --set \"text=$TEXT\" --set n=91 --json").json();
     assert_eq!(
         (rows.as_array().unwrap().len(), &rows[0]),
-        (9, &serde_json::json!({"text": hostile, "quoted": "$n", "twice": 182, "plain": "91"}))
+        (
+            9,
+            &serde_json::json!({"text": hostile, "quoted": "$n", "twice": 182, "most": 100, "is_x": false})
+        )
     );
     assert!(!sandbox.path("owned.csv").exists());
     sandbox.run("footprint run job.sql --set n=1").fails(2, &["line 1: $text has no value"]);
@@ -96,6 +99,8 @@ fn mistakes_in_a_job_name_their_place() {
     };
     run("SELECT * FROM cdn_logs('logs', maprule => 'h')")
         .fails(2, &["job.sql: line 3", "maprules"]);
+    run("SELECT (SELECT requests FROM read_stdtime('classes'))").fails(1, &["more than one row"]);
+    run("SELECT * FROM stack_distance((SELECT * FROM cdn_logs('logs', served_and_misses => true)), class => site)").fails(2, &["two streams"]);
     run("SELECT * FROM stack_distance((SELECT 1 AS time, 1 AS id))").fails(2, &["size => COLUMN"]);
     run("SELECT * FROM stack_distance((SELECT 1 AS time, NULL::int AS id, 1 AS size))")
         .fails(1, &["id is null"]);
@@ -117,11 +122,32 @@ fn joins_limits_and_windows_give_the_same_rows_on_a_cluster() {
         "SELECT map, max(n) FROM (SELECT map, row_number() OVER (PARTITION BY map ORDER BY time) AS n FROM cdn_logs('logs')) GROUP BY map",
         "SELECT count(*) FROM (SELECT id FROM cdn_logs('logs') UNION ALL SELECT 1 UNION ALL SELECT id FROM cdn_logs('logs'))",
         "SELECT n, count(*) FROM cdn_logs('logs') JOIN (VALUES (1000), (2000)) AS t (n) ON cpcode = n WHERE id NOT IN (SELECT id FROM cdn_logs('logs') WHERE hit) GROUP BY n",
+        "WITH m AS (SELECT map, count(*) AS n FROM cdn_logs('logs') GROUP BY map)
+         SELECT a.map, b.map, c.n FROM m a LEFT JOIN m b ON b.n > a.n LEFT JOIN m c ON c.map = b.map",
+        "SELECT DISTINCT map FROM cdn_logs('logs') WHERE cpcode >= ALL (SELECT DISTINCT cpcode FROM cdn_logs('logs') WHERE cpcode <= 3000)",
+        "SELECT count(*) FROM stack_distance((SELECT * FROM cdn_logs('logs/*.0_*'))) CROSS JOIN cdn_logs('logs')",
+        "SELECT sum((SELECT 2)) FROM cdn_logs('logs')",
     ];
     let results =
         |sandbox: &Sandbox| queries.map(|sql| sandbox.query(sql).lines().sorted().join(" "));
     let here = results(&sandbox);
     assert_eq!([&*here[1], &here[3], &here[4], &here[6]], ["7", "7", "3", "4001"]);
+    assert_eq!(here[9..], ["download", "2000", "4000"]);
     let _cluster = Cluster::start(&mut sandbox);
     assert_eq!(results(&sandbox), here);
+}
+
+#[test]
+fn a_view_or_table_of_a_sample_is_scaled_as_the_sample_is() {
+    let sandbox = Sandbox::with_logs(2000);
+    let (sample, replay) =
+        ("SELECT * FROM cdn_logs('logs', sample => 4)", "SELECT descriptor FROM stack_distance");
+    let direct = sandbox.query(&format!("{replay}(({sample}))"));
+    for kind in ["VIEW", "TABLE"] {
+        assert_eq!(
+            sandbox.query(&format!("CREATE {kind} t AS {sample}; {replay}(t)")),
+            direct,
+            "{kind}"
+        );
+    }
 }

@@ -103,11 +103,21 @@ fn configs_come_from_a_glob_or_a_customer_map() {
 #[test]
 fn classes_that_share_objects_are_not_mixed() {
     let sandbox = Sandbox::with_logs(2000);
-    sandbox.ok("footprint compute --input logs --output run --split-by site --served-and-misses");
+    sandbox.ok("footprint compute --input logs --output run --split-by site --served-and-misses --prewarm 1h --where \"map <> 'web'\"");
     sandbox.run("printf '1 add 1\\n1^miss add 1' >config; footprint mix --input run --config config --output out").fails(1, &["share objects"]);
     let refusal = sandbox.run("printf '1 add 1\\n2 add 1' >config; footprint mix --input run --config config --output out").fails(1, &["share objects"]);
     sandbox.ok(refusal.err.lines().last().unwrap());
-    assert_eq!(sandbox.results("POOLED"), sandbox.computed("--input logs"));
+    assert_eq!(
+        sandbox.results("POOLED"),
+        sandbox.computed("--input logs --prewarm 1h --maprules video,download")
+    );
+
+    sandbox.computed("--input logs --servers 192.0.2.0,192.0.2.1 --url-bucket 2 --reducers 4");
+    let mix = |other: u8| {
+        sandbox.run(&format!("printf '0 add 1\\n{other} add 1' >config; footprint mix --input computed --config config --output out"))
+    };
+    mix(1).ok();
+    mix(2).fails(1, &["share objects"]);
 }
 
 #[test]
