@@ -42,7 +42,7 @@ pub struct JobSettings {
     /// Parts that the work is cut into [default: the cores, or the cluster's slots]
     #[arg(long, env = "FD_PARTITIONS", value_name = "N", help_heading = "Resources", value_parser = clap::value_parser!(u16).range(1..=4096))]
     pub partitions: Option<u16>,
-    /// Parts that the logs are read in [default: --partitions]
+    /// Parts that the logs are read in [default: twice --partitions; on a cluster, at least --partitions]
     #[arg(long, env = "NUM_MAPPERS", value_name = "N", help_heading = "Resources")]
     pub scan_partitions: Option<NonZeroUsize>,
     /// Rows in a batch from the parser [default: --batch-rows]

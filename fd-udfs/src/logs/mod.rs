@@ -60,11 +60,13 @@ impl LogTable {
 
     fn partitions(&self) -> usize {
         let Tuning { partitions, scan_partitions, on_cluster, .. } = self.tuning;
-        let wanted = scan_partitions.unwrap_or(partitions);
+
         match on_cluster {
-            true => wanted.max(slices::weight(&self.files).div_ceil(MOST_TASK_BYTES) as usize),
-            // All partitions run at once here, and each has its buffers.
-            false => wanted.min(4 * partitions),
+            true => scan_partitions
+                .unwrap_or(partitions)
+                .max(slices::weight(&self.files).div_ceil(MOST_TASK_BYTES) as usize),
+            // All run at once here. Two to a core keep it busy until the end, but each has its buffers.
+            false => scan_partitions.unwrap_or(2 * partitions).min(4 * partitions),
         }
     }
 }

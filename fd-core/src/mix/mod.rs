@@ -3,14 +3,16 @@
 //! A class's distance is a step function of the gap. A [`Mix`] sums the steps, in whole numbers, so
 //! its result is the same for any order and grouping of the classes.
 
+mod steps;
+
 use std::str::FromStr;
 
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use self::steps::Steps;
 use crate::descriptor::narrow;
 use crate::text::quoted;
-use crate::{Descriptor, Factor, Header, Row, TooLarge, Traffic};
+use crate::{Descriptor, Factor, Header, Row, TooLarge};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Operation {
@@ -61,15 +63,6 @@ pub struct Mix {
     sum: Steps,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Steps {
-    /// The two distances below every gap.
-    start: [i128; 2],
-    /// At each gap, the change in the two distances and then the four traffic columns.
-    at_gap: HashMap<u64, [i64; 6]>,
-    has_overflowed: bool,
-}
-
 impl Mix {
     pub fn add(&mut self, mut term: Term, durations: Durations) {
         self.durations = durations;
@@ -84,12 +77,7 @@ impl Mix {
             self.durations = other.durations;
         }
         self.terms.extend(other.terms);
-        add_into(&mut self.sum.start, other.sum.start);
-        self.sum.has_overflowed |= other.sum.has_overflowed;
-        self.sum.at_gap.reserve(other.sum.at_gap.len().saturating_sub(self.sum.at_gap.len()));
-        for (gap, step) in other.sum.at_gap {
-            self.sum.add_step(gap, step);
-        }
+        self.sum.merge(other.sum);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -101,9 +89,7 @@ impl Mix {
             Durations::Equalize => self.terms.iter().map(|term| term.descriptor.rows.len()).sum(),
             _ => 0,
         };
-        self.sum.at_gap.capacity() * size_of::<(u64, [i64; 6])>()
-            + self.terms.capacity() * size_of::<Term>()
-            + held * size_of::<Row>()
+        self.sum.memory() + self.terms.capacity() * size_of::<Term>() + held * size_of::<Row>()
     }
 
     pub fn finish(mut self) -> Result<Descriptor, MixError> {
@@ -154,56 +140,6 @@ impl Mix {
             self.sum.add(&term.descriptor.rows, term.operation);
         }
         Ok(())
-    }
-}
-
-impl Steps {
-    fn add(&mut self, rows: &[Row], operation: Operation) {
-        let signed = |number: u64| operation.sign() * i128::from(number);
-        let Some(mut before) = rows.first() else { return };
-        add_into(&mut self.start, [before.distance_mib, before.distance_objects].map(signed));
-        for row in rows {
-            let [_, numbers @ ..] = row.numbers();
-            let mut step = numbers.map(signed);
-            step[0] -= signed(before.distance_mib);
-            step[1] -= signed(before.distance_objects);
-            self.has_overflowed |= step.iter().any(|number| i64::try_from(*number).is_err());
-            self.add_step(row.gap, step.map(|number| number as i64));
-            before = row;
-        }
-    }
-
-    #[inline]
-    fn add_step(&mut self, gap: u64, step: [i64; 6]) {
-        for (sum, more) in self.at_gap.entry(gap).or_default().iter_mut().zip(step) {
-            let (total, has_overflowed) = sum.overflowing_add(more);
-            *sum = total;
-            self.has_overflowed |= has_overflowed;
-        }
-    }
-
-    fn rows(self) -> Result<Vec<Row>, TooLarge> {
-        if self.has_overflowed {
-            return Err(TooLarge);
-        }
-        let mut steps: Vec<_> = self.at_gap.into_iter().collect();
-        steps.sort_unstable_by_key(|(gap, _)| *gap);
-        let mut distances = self.start;
-        let mut balance = [0; 4];
-        let mut rows = Vec::with_capacity(steps.len());
-        for (gap, step) in steps {
-            let [mib, objects, traffic @ ..] = step.map(i128::from);
-            add_into(&mut distances, [mib, objects]);
-            add_into(&mut balance, traffic);
-            let traffic = Traffic::from_numbers(at_least_zero(balance)?);
-            // What is negative is owed by the next rows.
-            balance = balance.map(|left| left.min(0));
-            if traffic != Traffic::default() {
-                let [distance_mib, distance_objects] = at_least_zero(distances)?;
-                rows.push(Row { gap, distance_mib, distance_objects, traffic });
-            }
-        }
-        Ok(rows)
     }
 }
 
