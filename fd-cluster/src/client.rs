@@ -77,7 +77,8 @@ impl Cluster {
     }
 
     pub async fn cancel(&self, job: &str) -> Result<()> {
-        Ok(self.scheduler.call(&Cancel(job.into()), &[]).await?.0)
+        self.scheduler.call(&Cancel(job.into()), &[]).await?;
+        Ok(())
     }
 
     /// Waits for an executor. Returns the slots, and the least memory that one has.

@@ -23,6 +23,8 @@ use crate::{Host, Ledger, Parameters, Spool, Tuning, session};
 
 /// Batches of descriptors are cut to about this size, however many rows that is.
 const DESCRIPTOR_BATCH_BYTES: u64 = 16 << 20;
+/// A partial mix is one row, but can be as large as all its classes, and a batch cannot spill in part.
+const MEMORY_PER_MIX: usize = 64 << 20;
 
 #[async_trait]
 pub trait Remote: Send + Sync {
@@ -37,6 +39,7 @@ pub trait Remote: Send + Sync {
 pub struct Engine {
     pub host: Arc<Host>,
     context: SessionContext,
+    tuning: Tuning,
     remote: Option<Arc<dyn Remote>>,
 }
 
@@ -52,6 +55,7 @@ impl Engine {
     pub fn new(host: Arc<Host>, tuning: Tuning, remote: Option<Arc<dyn Remote>>) -> Result<Self> {
         Ok(Self {
             context: SessionContext::new_with_state(session::planning_state(&host, tuning)?),
+            tuning,
             host,
             remote,
         })
@@ -163,8 +167,12 @@ impl Engine {
         if has(|step| matches!(step, Step::ReadStdtime(_)))?
             && !has(|step| matches!(step, Step::ParseLogs(_) | Step::Pack(_)))?
         {
-            let rows = (DESCRIPTOR_BATCH_BYTES / self.host.seen().largest_descriptor.max(1)).max(1)
-                as usize;
+            let mut rows = (DESCRIPTOR_BATCH_BYTES / self.host.seen().largest_descriptor.max(1))
+                .max(1) as usize;
+            if !has(|step| matches!(step, Step::Flatten(_)))? {
+                rows =
+                    rows.min((self.tuning.memory / self.tuning.partitions / MEMORY_PER_MIX).max(4));
+            }
             *state.config_mut() =
                 state.config().clone().with_batch_size(rows.min(state.config().batch_size()));
         }
