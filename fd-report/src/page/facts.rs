@@ -97,7 +97,7 @@ pub(super) fn observed(fleets: &[(&Subject, Fleet<'_>)]) -> Option<Section> {
             rows.push(vec![
                 format!("{}, by {name}", subject.label),
                 percent(ratio),
-                matching.unwrap_or_else(|| "none: the real cache was already warm".into()),
+                matching.unwrap_or_else(|| "none; the real cache may have started warm".into()),
                 percent(requests / fleet.sum(|header| header.requests)),
             ]);
         }

@@ -81,7 +81,9 @@ impl Local {
             }
             if overview.executors.len() >= executors {
                 is_ready = true;
-                let folders = self.allow_path.iter().map(|folder| folder.display()).join(", ");
+                let folders: Vec<_> =
+                    self.allow_path.iter().map(std::fs::canonicalize).try_collect()?;
+                let folders = folders.iter().map(|folder| folder.display()).join(", ");
                 note(format!(
                     "{} are ready, and may read files below {folders}. Ctrl-C stops them. In another shell:",
                     counted(executors, "executor")
