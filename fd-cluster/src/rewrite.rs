@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::JoinType;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
+use datafusion::functions_table::generate_series::GenericSeriesState;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::expressions::lit;
@@ -13,6 +15,8 @@ use datafusion::physical_plan::joins::{
     CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode,
 };
 use datafusion::physical_plan::limit::GlobalLimitExec;
+use datafusion::physical_plan::memory::LazyMemoryExec;
+use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{
     ExecutionPlan, ExecutionPlanProperties, Partitioning, replace_children_if_necessary,
@@ -24,19 +28,37 @@ type Plan = Arc<dyn ExecutionPlan>;
 pub(crate) fn made_safe(plan: Plan) -> Result<Plan> {
     if plan.exists(|node| Ok(node.name() == "RecursiveQueryExec"))? {
         return Err(failure("a cluster cannot run WITH RECURSIVE"));
-    } else if plan
-        .exists(|node| Ok(node.name() == "LazyMemoryExec" && node.schema().fields().is_empty()))?
-    {
-        return Err(failure(
-            "a cluster can run generate_series and range only if their column is used",
-        ));
     }
-    plan.transform_up(share_left_side).data()?.transform_up(count_real_rows).data()
+    plan.transform_up(keep_series_column)
+        .data()?
+        .transform_up(share_left_side)
+        .data()?
+        .transform_up(count_real_rows)
+        .data()
 }
 
 /// Ballista runs `NOT IN` only by sending one whole side to a task. No other join needs that.
 pub(crate) fn needs_broadcast(plan: &Plan) -> Result<bool> {
     plan.exists(|node| Ok(node.downcast_ref::<HashJoinExec>().is_some_and(|join| join.null_aware)))
+}
+
+/// A `generate_series` with no column is not decoded as it was encoded.
+fn keep_series_column(node: Plan) -> Result<Transformed<Plan>> {
+    let Some(series) =
+        node.downcast_ref::<LazyMemoryExec>().filter(|_| node.schema().fields().is_empty())
+    else {
+        return Ok(Transformed::no(node));
+    };
+    if !series.generators().iter().all(|rows| rows.read().as_any().is::<GenericSeriesState<i64>>())
+    {
+        return Err(failure("a cluster can run a series of times only if its column is used"));
+    }
+    let schema = Schema::new(vec![Field::new("value", DataType::Int64, false)]);
+    let whole = LazyMemoryExec::try_new(schema.into(), series.generators().clone())?;
+    Ok(Transformed::yes(Arc::new(ProjectionExec::try_new(
+        Vec::<ProjectionExpr>::new(),
+        Arc::new(whole),
+    )?)))
 }
 
 /// The scheduler would answer `count(*)` from its list of shuffle files, which has repeats after a

@@ -127,12 +127,13 @@ fn joins_limits_and_windows_give_the_same_rows_on_a_cluster() {
         "SELECT DISTINCT map FROM cdn_logs('logs') WHERE cpcode >= ALL (SELECT DISTINCT cpcode FROM cdn_logs('logs') WHERE cpcode <= 3000)",
         "SELECT count(*) FROM stack_distance((SELECT * FROM cdn_logs('logs/*.0_*'))) CROSS JOIN cdn_logs('logs')",
         "SELECT sum((SELECT 2)) FROM cdn_logs('logs')",
+        "SELECT count(*) FROM generate_series(1, 3) AS a CROSS JOIN range(2) AS b CROSS JOIN cdn_logs('logs')",
     ];
     let results =
         |sandbox: &Sandbox| queries.map(|sql| sandbox.query(sql).lines().sorted().join(" "));
     let here = results(&sandbox);
     assert_eq!([&*here[1], &here[3], &here[4], &here[6]], ["7", "7", "3", "4001"]);
-    assert_eq!(here[9..], ["download", "2000", "4000"]);
+    assert_eq!(here[9..], ["download", "2000", "4000", "12000"]);
     let _cluster = Cluster::start(&mut sandbox);
     assert_eq!(results(&sandbox), here);
 }
