@@ -145,6 +145,7 @@ fn is_trace_as_it_is(plan: &LogicalPlan) -> bool {
                 && is_trace_as_it_is(&kept.input)
         }
         LogicalPlan::Filter(filter) => is_trace_as_it_is(&filter.input),
+        LogicalPlan::SubqueryAlias(named) => is_trace_as_it_is(&named.input),
         LogicalPlan::TableScan(scan) => source_as_provider(&scan.source).is_ok_and(|table| {
             table
                 .downcast_ref::<LogTable>()

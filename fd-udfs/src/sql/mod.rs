@@ -7,6 +7,8 @@ mod parameters;
 pub(crate) mod subqueries;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use datafusion::catalog::TableProvider;
 use datafusion::datasource::provider_as_source;
@@ -57,7 +59,10 @@ fn read_stdtime(call: &mut Call<'_>) -> Result<LogicalPlan> {
     scan("read_stdtime", DescriptorTable::plan(call)?)
 }
 
-fn scan(name: &str, table: impl TableProvider) -> Result<LogicalPlan> {
+/// Each gets a name of its own, since scans compare by name and not by what they read.
+fn scan(function: &str, table: impl TableProvider) -> Result<LogicalPlan> {
+    static SCANS: AtomicUsize = AtomicUsize::new(1);
+    let name = format!("{function}_{}", SCANS.fetch_add(1, Relaxed));
     LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None)?.build()
 }
 
@@ -82,10 +87,7 @@ impl RelationPlanner for TableFunctions {
                 .find(|(known, _)| name.to_string().eq_ignore_ascii_case(known))
         {
             let mut call = Call::new(name, &arguments.args, self, context)?;
-            let plan = match planner(&mut call)? {
-                scan @ LogicalPlan::TableScan(_) => scan,
-                plan => LogicalPlanBuilder::from(plan).alias(*name)?.build()?,
-            };
+            let plan = LogicalPlanBuilder::from(planner(&mut call)?).alias(*name)?.build()?;
             call.finish()?;
             return Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(
                 plan,

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::support::cluster::{Cluster, here_and_on_a_cluster};
-use crate::support::{Sandbox, project};
+use crate::support::{Sandbox, line, project};
 
 fn with_a_run() -> Sandbox {
     let sandbox = Sandbox::with_logs(4000);
@@ -151,4 +151,16 @@ fn a_view_or_table_of_a_sample_is_scaled_as_the_sample_is() {
             "{kind}"
         );
     }
+}
+
+#[test]
+fn subqueries_that_differ_only_in_what_they_read_keep_their_own_values() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write("one", line(0, 1, 5));
+    sandbox.write("two", line(0, 1, 5).repeat(2));
+    here_and_on_a_cluster(&mut sandbox, |sandbox| {
+        let [one, two] =
+            ["one", "two"].map(|log| format!("(SELECT count(*) FROM cdn_logs('{log}'))"));
+        assert_eq!(sandbox.query(&format!("SELECT {one} AS a, {two} AS b")), "1,2");
+    });
 }
