@@ -143,7 +143,8 @@ pub struct TaskKey {
 pub struct Poll {
     pub executor: ExecutorView,
     pub running: Vec<TaskKey>,
-    pub reports: Vec<(TaskKey, Result<Report, String>)>,
+    /// One for each status in that request, in its order.
+    pub reports: Vec<Result<Report, String>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -70,7 +70,7 @@ pub(crate) fn lines(fleet: &Fleet<'_>, question: &Question) -> Vec<Line> {
     }
 }
 
-pub(crate) fn line(fleet: &Fleet<'_>, answer: &Answer) -> Line {
+fn line(fleet: &Fleet<'_>, answer: &Answer) -> Line {
     let duration = Some(fleet.duration()).filter(|seconds| *seconds > 0);
     Line {
         descriptor: fleet.name(),

@@ -45,7 +45,7 @@ pub(super) async fn work(executor: &Arc<Executor>, scheduler: &Peer) -> Result<(
         let poll = Poll {
             executor: executor.view(),
             running: running.keys().cloned().collect(),
-            reports: ended.iter().map(|task| (task.key.clone(), task.report.clone())).collect(),
+            reports: ended.iter().map(|task| task.report.clone()).collect(),
         };
         let request = PollWorkParams {
             metadata: Some(executor.registration()),

@@ -49,9 +49,7 @@ pub(super) async fn poll(
     executor.heard = Instant::now();
 
     let mut statuses: Vec<TaskStatus> = Vec::new();
-    for (status, (_, report)) in
-        std::mem::take(&mut request.task_status).into_iter().zip(poll.reports)
-    {
+    for (status, report) in std::mem::take(&mut request.task_status).into_iter().zip(poll.reports) {
         let key = key_of_status(&status);
         if let Some(partition) = executor.tasks.remove(&key)
             && scheduler.ballista.input_of(&key).await.is_some()

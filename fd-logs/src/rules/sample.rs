@@ -91,10 +91,6 @@ impl SampleScales {
         self.of(class).get() > 1 || self.rate(class).is_some_and(|rate| rate.keep.get() > 1)
     }
 
-    pub fn has_overrides(&self) -> bool {
-        !self.overrides.is_empty()
-    }
-
     fn rate(&self, class: &str) -> Option<&Rate> {
         let (mapname, rest) = class.split_once('^')?;
         let (network, _) = rest.split_once('^')?;

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use minijinja::{AutoEscape, Environment, Value, context};
 use serde::Serialize;
 
-use crate::answers::{line, lines};
+use crate::answers::lines;
 use crate::fleet::Fleet;
 use crate::table::{HEADINGS, basis, cells, legend};
 use crate::units::{count, counted, percent, size};
@@ -181,14 +181,14 @@ fn classes(subject: &Subject, fleet: &Fleet<'_>) -> Section {
 
 fn side_by_side(title: String, named: &[(String, Fleet<'_>)]) -> Section {
     let row = |(name, fleet): &(String, Fleet<'_>)| {
-        let line = line(fleet, &fleet.at(worthwhile_size(fleet)));
+        let answer = fleet.at(worthwhile_size(fleet));
         vec![
             name.clone(),
             count(fleet.sum(|header| header.requests) as u64),
             size(fleet.sum(|header| header.bytes) as u64),
             percent(fleet.ceiling().hit_ratio),
-            line.cache_bytes.map(size).unwrap_or_default(),
-            basis(line.basis).into(),
+            size(answer.cache_bytes),
+            basis(answer.basis).into(),
         ]
     };
     let curves = named

@@ -138,9 +138,8 @@ fn read(
     let Some(first) = &batch else { return Ok(()) };
     let times =
         (0..first.rows).map(|row| table.time_of(|column| first.get(row, column))).collect_vec();
-    let is_timestamp = |column: &usize| {
-        matches!(schema.field(*column).data_type(), DataType::Timestamp(..) | DataType::Duration(_))
-    };
+    let is_timestamp =
+        |column: &usize| in_milliseconds(schema.field(*column).data_type()).is_some();
     let time_unit = if table.time_columns().iter().all(is_timestamp) {
         Some(fd_logs::TimeUnit::Ms)
     } else {
@@ -206,18 +205,23 @@ fn as_text(array: &dyn Array) -> datafusion::error::Result<BinaryArray> {
                 .map(|cell| cell.map(intact))
                 .collect());
         }
-        DataType::Duration(_) => {
-            let milliseconds = cast(array, &DataType::Duration(TimeUnit::Millisecond))?;
-            cast(&cast(&milliseconds, &DataType::Int64)?, &DataType::Utf8)?
-        }
-        DataType::Timestamp(_, zone) => {
-            let milliseconds =
-                cast(array, &DataType::Timestamp(TimeUnit::Millisecond, zone.clone()))?;
-            cast(&cast(&milliseconds, &DataType::Int64)?, &DataType::Utf8)?
-        }
-        _ => cast(array, &DataType::Utf8)?,
+        kind => match in_milliseconds(kind) {
+            Some(kind) => cast(&cast(&cast(array, &kind)?, &DataType::Int64)?, &DataType::Utf8)?,
+            None => cast(array, &DataType::Utf8)?,
+        },
     };
     Ok(cast(&text, &DataType::Binary)?.as_binary().clone())
+}
+
+/// `None` for a type that has no unit of time.
+fn in_milliseconds(kind: &DataType) -> Option<DataType> {
+    match kind {
+        DataType::Timestamp(_, zone) => {
+            Some(DataType::Timestamp(TimeUnit::Millisecond, zone.clone()))
+        }
+        DataType::Duration(_) => Some(DataType::Duration(TimeUnit::Millisecond)),
+        _ => None,
+    }
 }
 
 /// By its footer.
