@@ -74,3 +74,5 @@ impl Descriptor {
 fn percent_moved(old: u64, new: u64) -> f64 {
     if old == new { 0.0 } else { old.abs_diff(new) as f64 * 100.0 / old as f64 }
 }
+
+fd_settings::value_as_text!("PCT": Percent);
