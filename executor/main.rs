@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    footprint::executor()
+    footprint::cli::executor()
 }

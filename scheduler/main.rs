@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    footprint::scheduler()
+    footprint::cli::scheduler()
 }

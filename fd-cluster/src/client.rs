@@ -9,35 +9,50 @@ use async_trait::async_trait;
 use ballista_core::serde::protobuf::SuccessfulJob;
 use ballista_core::serde::scheduler::PartitionLocation;
 use bytes::Bytes;
-use clap::Args;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
 use datafusion_proto::bytes::physical_plan_to_bytes_with_extension_codec;
-use fd_udfs::{Codec, Host, Ledger, Remote, Spool, failure, message};
+use fd_settings::{Period, settings};
+use fd_udfs::{Host, Ledger, Remote, Spool, failure, message};
 use futures::TryStreamExt;
 use prost::Message;
 
-use crate::link::{CallError, Link, Peer};
-use crate::wire::{Call, Cancel, JobView, Overview, Release, State, Submit, Survey, Totals, Watch};
-use crate::{Address, LinkSettings, shuffle};
+use crate::codec::Codec;
+use crate::link::{Address, CallError, Link, LinkSettings, Peer};
+use crate::wire::{
+    Call, Cancel, ExecutorView, JobView, Overview, Release, State, Submit, Survey, Totals, Watch,
+};
+use crate::{config, rewrite, shuffle};
 
-const MOST_SUBMISSIONS: usize = 10;
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+const MAX_SUBMISSIONS: usize = 10;
+const MIN_PAUSE: Duration = Duration::from_millis(10);
+const MAX_PAUSE: Duration = Duration::from_millis(250);
+const HEARTBEAT: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Debug, Default, Args)]
-#[command(next_help_heading = "Cluster")]
-pub struct ClusterSettings {
-    /// Run on this scheduler's cluster, not in this process
-    #[arg(long, env = "FD_SCHEDULER", value_name = "HOST:PORT")]
-    pub scheduler: Option<Address>,
-    /// How long to wait for a scheduler that does not answer, or for an executor to join
-    #[arg(long, env = "FD_CLUSTER_WAIT", value_name = "PERIOD", default_value = "30s", value_parser = fd_logs::seconds)]
-    pub cluster_wait: u64,
-    #[command(flatten)]
-    pub link: LinkSettings,
+settings! {
+    #[heading = "Cluster"]
+    pub struct ClusterSettings {
+        /// Run on this scheduler's cluster, not in this process
+        #[setting(variable = "FD_SCHEDULER")]
+        scheduler: Option<Address>,
+        /// How long to wait for a scheduler that does not answer, or for an executor to join
+        #[setting(variable = "FD_CLUSTER_WAIT")]
+        cluster_wait: Period = Period::from_seconds(30),
+    }
+    and {
+        link: LinkSettings,
+    }
 }
 
+/// Is told of a job's state each time that the scheduler is asked.
 pub type Watcher = Box<dyn Fn(&JobView) + Send + Sync>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Capacity {
+    pub slots: usize,
+    /// Of the executor that has the least.
+    pub memory_per_slot: usize,
+}
 
 pub struct Cluster {
     link: Link,
@@ -61,11 +76,10 @@ impl Cluster {
         watcher: Watcher,
     ) -> Result<Arc<Self>> {
         let link = Link::new(&settings.link)?;
-        let (scheduler, wait) = (link.peer(address)?, Duration::from_secs(settings.cluster_wait));
         Ok(Arc::new(Self {
+            scheduler: link.peer(address)?,
             link,
-            scheduler,
-            wait,
+            wait: settings.cluster_wait.duration(),
             job_name: job_name.into(),
             watcher,
             current_job: Mutex::default(),
@@ -81,18 +95,18 @@ impl Cluster {
         Ok(())
     }
 
-    /// Waits for an executor. Returns the slots, and the least memory that one has.
-    pub async fn capacity(&self) -> Result<(usize, usize)> {
+    /// Waits until there is an executor.
+    pub async fn capacity(&self) -> Result<Capacity> {
         let start = Instant::now();
         loop {
-            let executors = self.patiently(&Survey, &[]).await?.0.executors;
-            if let Some(least) =
-                executors.iter().map(|executor| executor.memory_bytes / executor.slots.max(1)).min()
-            {
-                return Ok((executors.iter().map(|executor| executor.slots).sum(), least));
+            let executors = self.call_with_retries(&Survey, &[]).await?.0.executors;
+            let per_slot = |executor: &ExecutorView| executor.memory_bytes / executor.slots.max(1);
+            if let Some(memory_per_slot) = executors.iter().map(per_slot).min() {
+                let slots = executors.iter().map(|executor| executor.slots).sum();
+                return Ok(Capacity { slots, memory_per_slot });
             }
             self.check_wait_for_executors(start)?;
-            tokio::time::sleep(LONGEST_PAUSE / 5).await;
+            tokio::time::sleep(MAX_PAUSE / 5).await;
         }
     }
 
@@ -101,11 +115,7 @@ impl Cluster {
         let job = self.current_job.lock().unwrap_or_else(PoisonError::into_inner).take();
         if let Some(job) = job {
             // If this is lost, the scheduler notices our silence.
-            _ = tokio::time::timeout(
-                Duration::from_secs(2),
-                self.scheduler.call(&Release(job), &[]),
-            )
-            .await;
+            _ = tokio::time::timeout(HEARTBEAT, self.scheduler.call(&Release(job), &[])).await;
         }
     }
 
@@ -120,8 +130,13 @@ impl Cluster {
         Ok(())
     }
 
-    async fn patiently<C: Call>(&self, call: &C, protobuf: &[u8]) -> Result<(C::Reply, Bytes)> {
-        let (start, mut has_warned) = (Instant::now(), false);
+    async fn call_with_retries<C: Call>(
+        &self,
+        call: &C,
+        protobuf: &[u8],
+    ) -> Result<(C::Reply, Bytes)> {
+        let start = Instant::now();
+        let mut has_warned = false;
         loop {
             match self.scheduler.call(call, protobuf).await {
                 Err(CallError::Unreachable(cause)) if start.elapsed() > self.wait => {
@@ -131,13 +146,14 @@ impl Cluster {
                     )
                 }
                 Err(CallError::Unreachable(cause)) => {
-                    if !std::mem::replace(&mut has_warned, true) {
+                    if !has_warned {
+                        has_warned = true;
                         tracing::warn!(
                             "waiting up to {} s for the scheduler at {cause}",
                             self.wait.as_secs()
                         );
                     }
-                    tokio::time::sleep(LONGEST_PAUSE).await;
+                    tokio::time::sleep(MAX_PAUSE).await;
                 }
                 answer => return Ok(answer?),
             }
@@ -145,29 +161,31 @@ impl Cluster {
     }
 
     async fn attempt(&self, submit: &Submit, plan: &[u8], empty: Spool) -> Result<Attempt> {
-        let (id, _) = self.patiently(submit, plan).await?;
+        let (id, _) = self.call_with_retries(submit, plan).await?;
         *self.current_job.lock().unwrap_or_else(PoisonError::into_inner) = Some(id.clone());
-        let (start, mut had_executors) = (Instant::now(), Instant::now());
+        let start = Instant::now();
+        let mut had_executors = start;
         loop {
-            let (progress, results) = self.patiently(&Watch(id.clone()), &[]).await?;
+            let (progress, results) = self.call_with_retries(&Watch(id.clone()), &[]).await?;
             let Some(job) = progress.job else {
                 return Ok(Attempt::Lost("the scheduler restarted".into()));
             };
             (self.watcher)(&job);
-            match (job.state, progress.totals) {
-                (State::Succeeded, Some(totals)) => {
+            match job.state {
+                State::Succeeded => {
+                    let Some(totals) = progress.totals else {
+                        return Ok(Attempt::Lost("its results were let go".into()));
+                    };
                     return self.collect(&id, totals, results, empty).await;
                 }
-                (State::Failed(cause), _) => bail!(cause),
-                (State::Cancelled(by), _) => bail!("job {id} was cancelled {by}"),
-                (State::Lost(cause), _) => return Ok(Attempt::Lost(cause)),
-                _ if progress.slots > 0 => had_executors = Instant::now(),
-                _ => self.check_wait_for_executors(had_executors)?,
+                State::Failed(cause) => bail!(cause),
+                State::Cancelled(by) => bail!("job {id} was cancelled {by}"),
+                State::Lost(cause) => return Ok(Attempt::Lost(cause)),
+                State::Running if progress.slots > 0 => had_executors = Instant::now(),
+                State::Running => self.check_wait_for_executors(had_executors)?,
             }
-            tokio::time::sleep(
-                (start.elapsed() / 50).clamp(Duration::from_millis(10), LONGEST_PAUSE),
-            )
-            .await;
+            // A short job is asked often, so that waiting adds little to its time.
+            tokio::time::sleep((start.elapsed() / 50).clamp(MIN_PAUSE, MAX_PAUSE)).await;
         }
     }
 
@@ -181,23 +199,37 @@ impl Cluster {
         let locations =
             SuccessfulJob::decode(results)?.partition_location.into_iter().map(TryInto::try_into);
         let locations: Vec<PartitionLocation> = locations.collect::<Result<_, _>>()?;
-        let mut batches = shuffle::Reader { link: self.link.clone(), own: None }
-            .read(shuffle::newest(&locations));
-        let mut heartbeat = tokio::time::interval(Duration::from_secs(2));
+        let reader = shuffle::Reader { link: self.link.clone(), own: None };
+        let mut batches = reader.read(shuffle::newest(&locations));
+        let mut heartbeat = tokio::time::interval(HEARTBEAT);
         loop {
-            tokio::select! {
-                batch = batches.try_next() => match batch {
-                    Ok(Some(batch)) => rows.push(batch).map_err(|error| anyhow!(message(&error)))?,
-                    Ok(None) if rows.rows() as u64 == totals.result_rows => return Ok(Attempt::Done(Box::new((rows, totals.ledger)))),
-                    Ok(None) => return Ok(Attempt::Lost("some of its results were missing".into())),
-                    Err(error) => return Ok(Attempt::Lost(format!("its results could not be fetched: {}", message(&error)))),
-                },
+            let next = tokio::select! {
+                next = batches.try_next() => next,
                 _ = heartbeat.tick() => {
-                    let (scheduler, watch) = (self.scheduler.clone(), Watch(id.into()));
-                    tokio::spawn(async move { scheduler.call(&watch, &[]).await.is_ok() });
+                    self.send_heartbeat(id);
+                    continue;
+                }
+            };
+            match next {
+                Ok(Some(batch)) => rows.push(batch).map_err(|error| anyhow!(message(&error)))?,
+                Ok(None) => break,
+                Err(error) => {
+                    let cause = format!("its results could not be fetched: {}", message(&error));
+                    return Ok(Attempt::Lost(cause));
                 }
             }
         }
+        if rows.rows() as u64 != totals.result_rows {
+            return Ok(Attempt::Lost("some of its results were missing".into()));
+        }
+        Ok(Attempt::Done(Box::new((rows, totals.ledger))))
+    }
+
+    /// Keeps the job's files alive, without holding up their download.
+    fn send_heartbeat(&self, id: &str) {
+        let scheduler = self.scheduler.clone();
+        let watch = Watch(id.into());
+        tokio::spawn(async move { scheduler.call(&watch, &[]).await.is_ok() });
     }
 }
 
@@ -210,16 +242,9 @@ impl Remote for Cluster {
         host: &Host,
     ) -> datafusion::error::Result<(Spool, Ledger)> {
         let schema = plan.schema();
-        let bytes = physical_plan_to_bytes_with_extension_codec(
-            crate::rewrite::made_safe(plan)?,
-            &Codec::for_jobs(),
-        )?;
-        let settings = config
-            .options()
-            .entries()
-            .into_iter()
-            .filter_map(|entry| Some((entry.key, entry.value?)));
-        let submit = Submit { name: self.job_name.clone(), settings: settings.collect() };
+        let plan = rewrite::for_cluster(plan)?;
+        let bytes = physical_plan_to_bytes_with_extension_codec(plan, &Codec::for_jobs())?;
+        let submit = Submit { name: self.job_name.clone(), settings: config::to_texts(config) };
         let mut submissions = 0;
         loop {
             let attempt = self.attempt(&submit, &bytes, host.spool(schema.clone())).await;
@@ -227,7 +252,7 @@ impl Remote for Cluster {
             submissions += 1;
             match attempt.map_err(failure)? {
                 Attempt::Done(results) => return Ok(*results),
-                Attempt::Lost(cause) if submissions < MOST_SUBMISSIONS => {
+                Attempt::Lost(cause) if submissions < MAX_SUBMISSIONS => {
                     tracing::warn!("submitting the job again: {cause}")
                 }
                 Attempt::Lost(cause) => {

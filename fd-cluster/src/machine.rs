@@ -4,67 +4,89 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
 use bytesize::ByteSize;
-use clap::Args;
-use fd_store::Scratch;
+use fd_settings::{Value, settings};
+use fd_store::{Scratch, StoreError};
 use sysinfo::System;
-use tokio::signal::unix::{SignalKind, signal};
 
-const LEAST_MEMORY: ByteSize = ByteSize::mib(16);
+const MIN_MEMORY: ByteSize = ByteSize::mib(16);
+/// The rest is for what the memory pool does not count, such as buffers and the allocator's own.
+const DEFAULT_TENTHS_OF_MEMORY: u64 = 7;
 
-#[derive(Clone, Debug, Args)]
-#[command(next_help_heading = "Resources")]
-pub struct MachineSettings {
-    /// Sorts spill to disk to stay within it [default: 70% of the container's or machine's memory]
-    #[arg(long, env = "FD_MEMORY_LIMIT", value_name = "SIZE", value_parser = memory_limit)]
-    pub memory_limit: Option<ByteSize>,
-    /// The container's memory, if it is less than this process can see
-    #[arg(long, env = "FD_CONTAINER_MEMORY", value_name = "SIZE")]
-    pub container_memory: Option<ByteSize>,
-    /// Where a private folder for spills and shuffle files is made [default: TMPDIR, or /tmp]
-    #[arg(long, env = "FD_WORK_DIR", value_name = "DIR")]
-    pub work_dir: Option<PathBuf>,
+settings! {
+    #[heading = "Resources"]
+    pub struct MachineSettings {
+        /// Sorts spill to disk to stay within it [default: 70% of the container's or machine's memory]
+        #[setting(variable = "FD_MEMORY_LIMIT")]
+        memory_limit: Option<MemoryLimit>,
+        /// The container's memory, if it is less than this process can see
+        #[setting(variable = "FD_CONTAINER_MEMORY")]
+        container_memory: Option<ByteSize>,
+        /// Where a private folder for spills and shuffle files is made [default: TMPDIR, or /tmp]
+        #[setting(variable = "FD_WORK_DIR", placeholder = "DIR")]
+        work_dir: Option<PathBuf>,
+    }
 }
 
-fn memory_limit(text: &str) -> Result<ByteSize, String> {
-    text.parse()
-        .ok()
-        .filter(|size| *size >= LEAST_MEMORY)
-        .ok_or_else(|| format!("expected a size such as 4GiB, and at least {LEAST_MEMORY}"))
+/// A size that is large enough to run a job in.
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryLimit(ByteSize);
+
+impl Value for MemoryLimit {
+    const PLACEHOLDER: &str = "SIZE";
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let size = text.parse().ok().filter(|size| *size >= MIN_MEMORY);
+        size.map(Self).ok_or(format!("expected a size such as 4GiB, and at least {MIN_MEMORY}"))
+    }
+
+    fn text(&self) -> String {
+        self.0.text()
+    }
 }
 
 impl MachineSettings {
+    /// The memory limit, in bytes.
     pub fn memory(&self) -> usize {
-        let usual = || {
-            let mut system = System::new();
-            system.refresh_memory();
-            let limits = [
-                system.cgroup_limits().map(|limits| limits.total_memory),
-                self.container_memory.map(|size| size.0),
-            ];
-            limits.into_iter().flatten().fold(system.total_memory(), u64::min) / 10 * 7
+        let bytes = match self.memory_limit {
+            Some(MemoryLimit(limit)) => limit.0,
+            None => self.available_memory() / 10 * DEFAULT_TENTHS_OF_MEMORY,
         };
-        self.memory_limit.map_or_else(usual, |limit| limit.0) as usize
+        bytes as usize
+    }
+
+    fn available_memory(&self) -> u64 {
+        let mut system = System::new();
+        system.refresh_memory();
+        let cgroup = system.cgroup_limits().map(|limits| limits.total_memory);
+        let container = self.container_memory.map(|size| size.0);
+        cgroup.into_iter().chain(container).fold(system.total_memory(), u64::min)
     }
 
     pub fn cores() -> usize {
         std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
     }
 
-    pub fn scratch(&self) -> Result<Arc<Scratch>> {
-        Ok(Arc::new(Scratch::new(&self.work_dir.clone().unwrap_or_else(std::env::temp_dir))?))
+    pub fn scratch(&self) -> Result<Arc<Scratch>, StoreError> {
+        let parent = self.work_dir.clone().unwrap_or_else(std::env::temp_dir);
+        Ok(Arc::new(Scratch::new(&parent)?))
     }
 }
 
-/// Ends at Ctrl-C or SIGTERM, which it catches from the moment that it is made.
-pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
+#[cfg(test)]
+mod tests {
+    use fd_settings::Settings;
+
+    use super::*;
+
+    #[test]
+    fn the_default_limit_is_a_share_of_the_container() {
+        let machine = MachineSettings::from_pairs([("container-memory", "100MB")]).unwrap();
+        assert_eq!(machine.memory(), 70_000_000);
+    }
+
+    #[test]
+    fn a_limit_that_no_job_fits_in_is_refused() {
+        assert!(MachineSettings::from_pairs([("memory-limit", "1MiB")]).is_err());
+    }
 }

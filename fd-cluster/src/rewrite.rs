@@ -17,6 +17,7 @@ use datafusion::physical_plan::joins::{
 use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion::physical_plan::memory::LazyMemoryExec;
 use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
+use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{
     ExecutionPlan, ExecutionPlanProperties, Partitioning, replace_children_if_necessary,
@@ -25,16 +26,13 @@ use fd_udfs::failure;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
-pub(crate) fn made_safe(plan: Plan) -> Result<Plan> {
-    if plan.exists(|node| Ok(node.name() == "RecursiveQueryExec"))? {
+pub(crate) fn for_cluster(plan: Plan) -> Result<Plan> {
+    if plan.exists(|node| Ok(node.is::<RecursiveQueryExec>()))? {
         return Err(failure("a cluster cannot run WITH RECURSIVE"));
     }
-    plan.transform_up(keep_series_column)
-        .data()?
-        .transform_up(share_left_side)
-        .data()?
-        .transform_up(count_real_rows)
-        .data()
+    let plan = plan.transform_up(keep_series_column).data()?;
+    let plan = plan.transform_up(share_left_side).data()?;
+    plan.transform_up(count_real_rows).data()
 }
 
 /// Ballista runs `NOT IN` only by sending one whole side to a task. No other join needs that.
@@ -42,7 +40,8 @@ pub(crate) fn needs_broadcast(plan: &Plan) -> Result<bool> {
     plan.exists(|node| Ok(node.downcast_ref::<HashJoinExec>().is_some_and(|join| join.null_aware)))
 }
 
-/// A `generate_series` with no column is not decoded as it was encoded.
+/// A `generate_series` whose column is unused does not survive encoding, so it keeps the column and
+/// a projection drops it.
 fn keep_series_column(node: Plan) -> Result<Transformed<Plan>> {
     let Some(series) =
         node.downcast_ref::<LazyMemoryExec>().filter(|_| node.schema().fields().is_empty())
@@ -55,10 +54,8 @@ fn keep_series_column(node: Plan) -> Result<Transformed<Plan>> {
     }
     let schema = Schema::new(vec![Field::new("value", DataType::Int64, false)]);
     let whole = LazyMemoryExec::try_new(schema.into(), series.generators().clone())?;
-    Ok(Transformed::yes(Arc::new(ProjectionExec::try_new(
-        Vec::<ProjectionExpr>::new(),
-        Arc::new(whole),
-    )?)))
+    let no_column = ProjectionExec::try_new(Vec::<ProjectionExpr>::new(), Arc::new(whole))?;
+    Ok(Transformed::yes(Arc::new(no_column)))
 }
 
 /// The scheduler would answer `count(*)` from its list of shuffle files, which has repeats after a
@@ -81,7 +78,8 @@ fn share_left_side(node: Plan) -> Result<Transformed<Plan>> {
     if partitioning.partition_count() == 1 {
         return Ok(Transformed::no(node));
     }
-    let [mut left, mut right] = [0, 1].map(|side| node.children()[side].clone());
+    let mut left = node.children()[0].clone();
+    let mut right = node.children()[1].clone();
     if !left.is::<CoalescePartitionsExec>() {
         left = Arc::new(CoalescePartitionsExec::new(left));
     }
@@ -107,7 +105,8 @@ fn share_left_side(node: Plan) -> Result<Transformed<Plan>> {
     }))
 }
 
-fn join_with_shared_left_side(node: &dyn ExecutionPlan) -> Option<JoinType> {
+/// The join's type, if each of its partitions reads the whole of its left side.
+pub(crate) fn join_with_shared_left_side(node: &dyn ExecutionPlan) -> Option<JoinType> {
     let hash = node
         .downcast_ref::<HashJoinExec>()
         .filter(|join| *join.partition_mode() == PartitionMode::CollectLeft);

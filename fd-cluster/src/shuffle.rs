@@ -22,20 +22,22 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use prost::Message;
 
-use crate::link::{Address, Link, Peer, SILENCE};
+use crate::link::{Address, Link, MAX_SILENCE, Peer};
 use crate::wire::{Fetch, TaskKey};
 
 const INPUT_SHIFT: u32 = 40;
 const ATTEMPT_SHIFT: u32 = 26;
 const BLOCKS_AHEAD: usize = 4;
 
-/// Later tasks of one input get larger ids.
+/// The input, the attempt and the task, from the highest bits down. So later tasks of one input get
+/// larger ids.
 pub(crate) fn file_id(input_partition: u32, task: &TaskKey) -> u64 {
     u64::from(input_partition) << INPUT_SHIFT
         | u64::from(task.attempt) << ATTEMPT_SHIFT
         | u64::from(task.task)
 }
 
+/// For each shuffle partition, the latest file from each input.
 pub(crate) fn newest(locations: &[PartitionLocation]) -> Vec<PartitionLocation> {
     let mut by_age: Vec<_> = locations.iter().collect();
     by_age.sort_by_key(|location| location.file_id);
@@ -114,14 +116,14 @@ impl Reader {
         &self,
         locations: Vec<PartitionLocation>,
     ) -> BoxStream<'static, Result<RecordBatch>> {
-        let (reader, mut peers) = (self.clone(), HashMap::new());
+        let reader = self.clone();
+        let mut peers = HashMap::new();
         let opened = stream::iter(locations).map(move |location| {
             let source = reader.source(&location, &mut peers);
             async move {
-                Ok::<_, DataFusionError>(counted(
-                    open(source?, &location).await.map_err(|cause| lost(&location, &cause))?,
-                    location,
-                ))
+                let bytes =
+                    open(source?, &location).await.map_err(|cause| lost(&location, &cause))?;
+                Ok::<_, DataFusionError>(counted(bytes, location))
             }
         });
         opened.buffered(BLOCKS_AHEAD).try_flatten().boxed()
@@ -161,7 +163,7 @@ async fn open(
     };
     let chunks =
         stream::try_unfold(peer.stream(&fetch, &[]).await?.into_data_stream(), |mut body| async {
-            let chunk = tokio::time::timeout(SILENCE, body.try_next())
+            let chunk = tokio::time::timeout(MAX_SILENCE, body.try_next())
                 .await
                 .map_err(failure)?
                 .map_err(failure)?;
@@ -170,6 +172,7 @@ async fn open(
     Ok(chunks.boxed())
 }
 
+/// Decodes a block, and fails unless it has exactly the rows that its writer counted.
 fn counted(
     bytes: BoxStream<'static, Result<Bytes>>,
     location: PartitionLocation,
@@ -182,14 +185,25 @@ fn counted(
                     Ok(Some((batch.clone(), (batches, left - batch.num_rows() as u64))))
                 }
                 None if left == 0 => Ok(None),
-                _ => Err(failure("a shuffle file has not the rows that were written to it")),
+                _ => Err(failure("a shuffle file does not have the rows that were written to it")),
             }
         });
     checked.map_err(move |error| lost(&location, &error)).boxed()
 }
 
 fn lost(location: &PartitionLocation, cause: &dyn std::fmt::Display) -> DataFusionError {
-    let (executor, id) = (location.executor_meta.id.clone(), &location.partition_id);
+    let executor = location.executor_meta.id.clone();
+    let id = &location.partition_id;
     BallistaError::FetchFailed(executor, id.stage_id, id.partition_id, cause.to_string())
         .into_datafusion()
+}
+
+#[test]
+fn a_files_id_orders_the_attempts_at_one_input() {
+    let id = |input, attempt, task| {
+        file_id(input, &TaskKey { job: "j".into(), stage: 1, attempt, task })
+    };
+    assert!(id(3, 0, 9) < id(3, 0, 10));
+    assert!(id(3, 0, 10) < id(3, 1, 0));
+    assert_eq!(id(3, 100, 4095) >> INPUT_SHIFT, 3);
 }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use ballista_core::serde::protobuf::{TaskDefinition, TaskStatus, task_status};
 use bytes::{Buf, BufMut, Bytes};
 use fd_udfs::Ledger;
 use serde::de::DeserializeOwned;
@@ -51,6 +52,7 @@ pub(crate) fn decode<T: DeserializeOwned>(mut message: Bytes) -> anyhow::Result<
     Ok((serde_json::from_slice(&message.split_to(length))?, message))
 }
 
+/// Asks for the executors and the jobs.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Survey;
 
@@ -97,18 +99,19 @@ pub struct StageView {
     pub done: usize,
 }
 
-/// With a physical plan.
+/// Starts a job. Its physical plan follows as protobuf.
 #[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Submit {
     pub name: String,
     pub settings: BTreeMap<String, String>,
 }
 
-/// Also tells the scheduler that the submitter is alive.
+/// Asks how a job is doing, which also tells the scheduler that the submitter is alive.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Watch(pub String);
 
-/// Once the job has succeeded, with the locations of its results.
+/// The reply to [`Watch`]. Once the job has succeeded, the locations of its results follow as protobuf.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Progress {
     /// `None` if the scheduler has restarted.
@@ -138,7 +141,39 @@ pub struct TaskKey {
     pub task: u32,
 }
 
-/// With Ballista's request for work.
+impl TaskKey {
+    pub(crate) fn of_task(task: &TaskDefinition) -> Self {
+        Self {
+            job: task.job_id.clone(),
+            stage: task.stage_id,
+            attempt: task.stage_attempt_num,
+            task: task.task_id,
+        }
+    }
+
+    pub(crate) fn of_status(status: &TaskStatus) -> Self {
+        Self {
+            job: status.job_id.clone(),
+            stage: status.stage_id,
+            attempt: status.stage_attempt_num,
+            task: status.task_id,
+        }
+    }
+
+    /// Ballista's message that this task has that status.
+    pub(crate) fn with_status(&self, status: task_status::Status) -> TaskStatus {
+        TaskStatus {
+            job_id: self.job.clone(),
+            stage_id: self.stage,
+            stage_attempt_num: self.attempt,
+            task_id: self.task,
+            status: Some(status),
+            ..TaskStatus::default()
+        }
+    }
+}
+
+/// An executor's heartbeat. Ballista's request for work follows as protobuf.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Poll {
     pub executor: ExecutorView,
@@ -147,17 +182,28 @@ pub struct Poll {
     pub reports: Vec<Result<Report, String>>,
 }
 
+/// One shuffle partition of an earlier stage, as a task was given it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ShuffleInput {
+    pub stage: u32,
+    pub partition: usize,
+    pub rows: u64,
+    /// It is a join's build side, which every task of the stage reads whole.
+    pub is_shared: bool,
+}
+
+/// What a task counted.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub ledger: Ledger,
-    pub rows_written: u64,
-    /// By the stage that wrote them.
-    pub rows_offered: BTreeMap<u32, u64>,
+    /// By shuffle partition.
+    pub rows_written: BTreeMap<usize, u64>,
+    pub inputs: Vec<ShuffleInput>,
     pub spills: u64,
     pub spilled_bytes: u64,
 }
 
-/// With Ballista's new tasks.
+/// The reply to [`Poll`]. Ballista's new tasks follow as protobuf.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Orders {
     /// The input partition of each new task.
@@ -167,10 +213,11 @@ pub struct Orders {
     pub live_jobs: Vec<String>,
 }
 
+/// An executor is stopping.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Leave(pub String);
 
-/// The reply is a stream of Arrow batches.
+/// Asks an executor for one shuffle partition. The reply is a stream of Arrow batches.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fetch {
     pub job: String,
@@ -178,4 +225,24 @@ pub struct Fetch {
     pub partition: usize,
     pub file: Option<u64>,
     pub is_sorted_by_partition: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_reads_back_with_its_protobuf() {
+        let message = encode(&Watch("job".into()), b"plan").unwrap();
+        let (Watch(job), protobuf) = decode(message).unwrap();
+        assert_eq!((job.as_str(), &protobuf[..]), ("job", &b"plan"[..]));
+    }
+
+    #[test]
+    fn a_message_that_is_cut_short_is_refused() {
+        let message = encode(&Watch("job".into()), &[]).unwrap();
+        for length in 0..message.len() {
+            assert!(decode::<Watch>(message.slice(..length)).is_err(), "{length}");
+        }
+    }
 }

@@ -15,7 +15,9 @@ fn kernel(criterion: &mut Criterion) {
     for objects in [1_000, 100_000, 4_000_000] {
         let mut random = ChaCha8Rng::seed_from_u64(1);
         let request = |place| {
-            let id = scramble((random.random::<f64>().powi(3) * f64::from(objects)) as u64);
+            // Cubing makes a few objects popular and leaves a long tail.
+            let rank = random.random::<f64>().powi(3) * f64::from(objects);
+            let id = scramble(rank as u64);
             Request {
                 time_ms: place * 20,
                 id,

@@ -1,51 +1,59 @@
 //! Classes that each have a machine of their own, all of one size.
+//!
+//! The result describes the whole fleet as that size rises. At each size at which some class has a
+//! row, the fleet's distance is the room that the machines can use, its traffic is those rows'
+//! traffic, and its gap is the mean of the machines' cache ages.
 
 use std::num::NonZeroU64;
 
 use num_bigint::BigInt;
 use num_rational::BigRational;
+use serde::{Deserialize, Serialize};
 
-use crate::descriptor::{narrow, one_row_per_gap};
-use crate::{Descriptor, Header, Row, TooLarge, Traffic};
+use crate::descriptor::{Descriptor, Header, Row, Traffic, one_row_per_gap};
+use crate::overflow::{TooLarge, checked_sum, narrow};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+/// 4 TiB.
+const DEFAULT_LARGEST_MIB: u64 = 4 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Machines {
-    /// The largest size considered, in MiB.
+    /// The largest machine that is considered, in MiB.
     pub largest_mib: Option<NonZeroU64>,
-    /// Divides the two distinct columns of the header.
+    /// How many machines hold each object. It divides the header's distinct objects and bytes.
     pub copies: NonZeroU64,
 }
 
 impl Default for Machines {
     fn default() -> Self {
-        Self { largest_mib: NonZeroU64::new(4_194_304), copies: NonZeroU64::MIN }
+        Self { largest_mib: NonZeroU64::new(DEFAULT_LARGEST_MIB), copies: NonZeroU64::MIN }
     }
 }
 
-/// The result does not depend on the order of the classes.
+/// The descriptor of the fleet. It does not depend on the order of the classes.
 pub fn concat(classes: &[Descriptor], machines: Machines) -> Result<Descriptor, TooLarge> {
-    let most = machines.largest_mib.map_or(u64::MAX, NonZeroU64::get);
-    let mut by_size: Vec<(usize, &Row)> = classes
-        .iter()
-        .enumerate()
-        .flat_map(|(class, descriptor)| descriptor.rows.iter().map(move |row| (class, row)))
-        .filter(|(_, row)| row.distance_mib <= most)
-        .collect();
-    by_size.sort_unstable_by_key(|(class, row)| (row.distance_mib, *class));
+    let largest_mib = machines.largest_mib.map_or(u64::MAX, NonZeroU64::get);
+    let mut by_size = Vec::new();
+    for (class, descriptor) in classes.iter().enumerate() {
+        let fitting = descriptor.rows.iter().filter(|row| row.distance_mib <= largest_mib);
+        by_size.extend(fitting.map(|row| ClassRow { class, row }));
+    }
+    by_size.sort_unstable_by_key(|one| (one.row.distance_mib, one.class));
 
     let mut fleet = Fleet::new(classes);
-    let rows = by_size
-        .chunk_by(|(_, a), (_, b)| a.distance_mib == b.distance_mib)
-        .map(|rows| fleet.grow_to(rows))
-        .collect::<Result<_, _>>()?;
+    let mut rows = Vec::new();
+    for of_size in by_size.chunk_by(|a, b| a.row.distance_mib == b.row.distance_mib) {
+        rows.push(fleet.grow_to(of_size)?);
+    }
     Ok(Descriptor { header: header(classes, machines.copies)?, rows: one_row_per_gap(rows)? })
 }
 
 fn header(classes: &[Descriptor], copies: NonZeroU64) -> Result<Header, TooLarge> {
-    let mut sums = [0_u64; 8];
+    let mut sums = [0; Header::NAMES.len()];
     for class in classes {
-        for (sum, more) in sums.iter_mut().zip(Header { duration: 0, ..class.header }.numbers()) {
-            *sum = sum.checked_add(more).ok_or(TooLarge)?;
+        let numbers = Header { duration: 0, ..class.header }.numbers();
+        for (sum, more) in sums.iter_mut().zip(numbers) {
+            *sum = checked_sum(*sum, more)?;
         }
     }
     let sums = Header::from_numbers(sums);
@@ -57,60 +65,85 @@ fn header(classes: &[Descriptor], copies: NonZeroU64) -> Result<Header, TooLarge
     })
 }
 
+/// A row, and the index of the class that it belongs to.
+struct ClassRow<'a> {
+    class: usize,
+    row: &'a Row,
+}
+
+/// What one machine holds, by its class's latest rows.
+#[derive(Clone, Copy, Default)]
+struct Contents {
+    /// Seconds, rounded down.
+    age: u128,
+    objects: u128,
+}
+
 /// The machines as their common size rises.
+#[derive(Default)]
 struct Fleet {
-    /// Each class's latest age, rounded down, and object count.
-    latest: Vec<Option<(u128, u64)>>,
-    aged_classes: usize,
-    age_sum: u128,
-    object_sum: u128,
-    /// The largest sizes of the classes that can still use more room, falling.
-    growing: Vec<u64>,
-    /// The sum of the other classes' largest sizes.
-    full_mib: u128,
+    /// By class. It is `None` until the size reaches the class's first row.
+    contents: Vec<Option<Contents>>,
+    /// How many of `contents` are known, and their sums.
+    known_count: u128,
+    total: Contents,
+    /// The largest distance of each class that can still use more room, falling.
+    growing_mib: Vec<u64>,
+    /// The sum of the other classes' largest distances.
+    saturated_mib: u128,
 }
 
 impl Fleet {
     fn new(classes: &[Descriptor]) -> Self {
         let largest = |class: &Descriptor| class.rows.iter().map(|row| row.distance_mib).max();
-        let mut growing: Vec<u64> = classes.iter().filter_map(largest).collect();
-        growing.sort_unstable_by(|a, b| b.cmp(a));
-        let latest = vec![None; classes.len()];
-        Self { latest, aged_classes: 0, age_sum: 0, object_sum: 0, growing, full_mib: 0 }
+        let mut growing_mib: Vec<u64> = classes.iter().filter_map(largest).collect();
+        growing_mib.sort_unstable_by(|a, b| b.cmp(a));
+        Self { contents: vec![None; classes.len()], growing_mib, ..Self::default() }
     }
 
-    /// Takes every class's rows at the next size.
-    fn grow_to(&mut self, rows: &[(usize, &Row)]) -> Result<Row, TooLarge> {
-        let size = rows[0].1.distance_mib;
-        while let Some(largest) = self.growing.pop_if(|largest| *largest < size) {
-            self.full_mib += u128::from(largest);
+    /// Takes all rows of the next size, sorted by class, and gives the fleet's row at that size.
+    fn grow_to(&mut self, rows: &[ClassRow<'_>]) -> Result<Row, TooLarge> {
+        let size_mib = rows[0].row.distance_mib;
+        while let Some(largest) = self.growing_mib.pop_if(|largest| *largest < size_mib) {
+            self.saturated_mib += u128::from(largest);
         }
+        let used_mib = self.saturated_mib + u128::from(size_mib) * self.growing_mib.len() as u128;
+
+        // A class with several rows of this size has their mean gap as its age. The fractions of
+        // those means count at this size only, and are summed exactly so that order cannot matter.
         let mut age_fractions = BigRational::default();
-        for of_class in rows.chunk_by(|(a, _), (b, _)| a == b) {
-            let gaps: u128 = of_class.iter().map(|(_, row)| u128::from(row.gap)).sum();
+        for of_class in rows.chunk_by(|a, b| a.class == b.class) {
+            let gaps: u128 = of_class.iter().map(|one| u128::from(one.row.gap)).sum();
             let count = of_class.len() as u128;
             if !gaps.is_multiple_of(count) {
                 age_fractions += BigRational::new(BigInt::from(gaps % count), BigInt::from(count));
             }
-            let objects = of_class.iter().map(|(_, row)| row.distance_objects).max().unwrap_or(0);
-            self.set(of_class[0].0, gaps / count, objects);
+            let objects = of_class.iter().map(|one| one.row.distance_objects).max().unwrap_or(0);
+            self.update(of_class[0].class, Contents { age: gaps / count, objects: objects.into() });
         }
-        let ages = self.age_sum + u128::from(narrow(age_fractions.to_integer())?);
+        let age_sum = self.total.age + u128::from(narrow(age_fractions.to_integer())?);
+
+        let mut traffic = Traffic::default();
+        for one in rows {
+            traffic = traffic.plus(one.row.traffic)?;
+        }
         Ok(Row {
-            gap: narrow(ages / self.aged_classes as u128)?,
-            distance_mib: narrow(self.full_mib + u128::from(size) * self.growing.len() as u128)?,
-            distance_objects: narrow(self.object_sum)?,
-            traffic: rows
-                .iter()
-                .try_fold(Traffic::default(), |sum, (_, row)| sum.plus(row.traffic))?,
+            gap: narrow(age_sum / self.known_count)?,
+            distance_mib: narrow(used_mib)?,
+            distance_objects: narrow(self.total.objects)?,
+            traffic,
         })
     }
 
-    fn set(&mut self, class: usize, age: u128, objects: u64) {
-        let old = self.latest[class].replace((age, objects));
-        let (old_age, old_objects) = old.unwrap_or_default();
-        self.aged_classes += usize::from(old.is_none());
-        self.age_sum = self.age_sum + age - old_age;
-        self.object_sum = self.object_sum + u128::from(objects) - u128::from(old_objects);
+    fn update(&mut self, class: usize, new: Contents) {
+        match self.contents[class].replace(new) {
+            Some(old) => {
+                self.total.age -= old.age;
+                self.total.objects -= old.objects;
+            }
+            None => self.known_count += 1,
+        }
+        self.total.age += new.age;
+        self.total.objects += new.objects;
     }
 }

@@ -2,14 +2,15 @@
 
 use std::fmt::{self, Write};
 
+use crate::descriptor::{Descriptor, Header, Row};
 use crate::stdtime::push_line;
-use crate::{Descriptor, Header, Row};
 
+/// What a cache's size is measured in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Axis {
-    /// `stdspace`.
+    /// The curve of a `stdspace` file.
     Mib,
-    /// `stdcount`.
+    /// The curve of a `stdcount` file.
     Objects,
 }
 
@@ -20,16 +21,17 @@ pub struct Curve {
     pub points: Vec<Point>,
 }
 
+/// What a cache of the size `distance` serves.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Point {
     pub distance: u64,
     pub hits: i128,
-    /// Negative where a small cache fetches more than it serves.
+    /// It is negative where a small cache fetches more than it serves.
     pub hit_bytes: i128,
 }
 
 impl Descriptor {
-    /// With `icp`, what a peer would serve counts as hits.
+    /// With `icp`, transitions count as hits too: a peer cache serves them, and not the origin.
     pub fn curve(&self, axis: Axis, icp: bool) -> Curve {
         let distance = |row: &Row| match axis {
             Axis::Mib => row.distance_mib,
@@ -37,10 +39,12 @@ impl Descriptor {
         };
         let mut rows: Vec<&Row> = self.rows.iter().collect();
         rows.sort_by_key(|row| distance(row));
-        let (mut hits, mut hit_bytes) = (0, -i128::from(self.header.inflation));
+        let mut hits = 0;
+        // With no hits, the origin sends whole objects, which is more than the clients are sent.
+        let mut hit_bytes = -i128::from(self.header.inflation);
         let mut points = Vec::new();
-        for same in rows.chunk_by(|a, b| distance(a) == distance(b)) {
-            for Row { traffic, .. } in same {
+        for at_distance in rows.chunk_by(|a, b| distance(a) == distance(b)) {
+            for Row { traffic, .. } in at_distance {
                 hits += i128::from(traffic.requests);
                 hit_bytes += i128::from(traffic.bytes);
                 if icp {
@@ -48,7 +52,7 @@ impl Descriptor {
                     hit_bytes += i128::from(traffic.transition_bytes);
                 }
             }
-            points.push(Point { distance: distance(same[0]), hits, hit_bytes });
+            points.push(Point { distance: distance(at_distance[0]), hits, hit_bytes });
         }
         Curve { header: self.header, points }
     }
@@ -70,12 +74,23 @@ fn percent(part: i128, total: u64) -> f64 {
 
 impl fmt::Display for Curve {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [requests, bytes, duration, _inflation, rest @ ..] = self.header.numbers();
+        // A curve's header is a descriptor's, less the inflation.
+        let header = &self.header;
+        let numbers = [
+            header.requests,
+            header.bytes,
+            header.duration,
+            header.distinct_objects,
+            header.distinct_bytes,
+            header.peak_requests,
+            header.peak_bytes,
+        ];
         let mut text = String::from("# ");
-        push_line(&mut text, &[&[requests, bytes, duration], &rest[..]].concat());
+        push_line(&mut text, &numbers);
         for point in &self.points {
             let Point { distance, hits, hit_bytes } = point;
-            let (percent, byte_percent) = (self.hit_percent(point), self.byte_hit_percent(point));
+            let percent = self.hit_percent(point);
+            let byte_percent = self.byte_hit_percent(point);
             writeln!(text, "{distance} {hits} {percent:.1} {hit_bytes} {byte_percent:.1}")?;
         }
         f.write_str(&text)

@@ -1,6 +1,11 @@
 //! The footprint descriptor (Sundarrajan et al., "Footprint Descriptors", CoNEXT 2017).
+//!
+//! A descriptor sums up one class of traffic well enough to estimate its hit ratio in an LRU cache
+//! of any size, alone or mixed with other classes. `stdtime.rs` has its text form.
 
 use serde::{Deserialize, Serialize};
+
+use crate::overflow::{TooLarge, checked_sum};
 
 /// Ends the name of a miss stream that was computed beside its served stream.
 pub const MISS_SUFFIX: &str = "^miss";
@@ -14,43 +19,46 @@ pub struct Descriptor {
     pub rows: Vec<Row>,
 }
 
+/// The totals of a class, first requests included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
     pub requests: u64,
+    /// The bytes that clients were sent.
     pub bytes: u64,
-    /// Seconds.
+    /// The seconds that the counted requests span.
     pub duration: u64,
-    /// What misses would fetch beyond the bytes sent.
+    /// What misses would fetch beyond the bytes sent, since they fetch whole objects.
     pub inflation: u64,
     pub distinct_objects: u64,
     pub distinct_bytes: u64,
+    /// A replay leaves both peaks at 0, which means not measured.
     pub peak_requests: u64,
     pub peak_bytes: u64,
 }
 
+/// The reuses that came after one gap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Row {
-    /// Seconds.
+    /// The seconds since the object's previous request.
     pub gap: u64,
+    /// The reuses' mean stack distance in MiB.
     pub distance_mib: u64,
+    /// Their mean stack distance in objects.
     pub distance_objects: u64,
     pub traffic: Traffic,
 }
 
+/// The columns of a row that add up when rows are joined.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Traffic {
     pub requests: u64,
+    /// What these requests would fetch from the origin if they missed.
     pub bytes: u64,
+    /// The sizes of the objects with this mean gap that both of a pair of replicas served. One
+    /// replica could have fetched each from the other.
     pub transition_bytes: u64,
+    /// The number of those objects.
     pub transition_requests: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a number in the result does not fit in 64 bits")]
-pub struct TooLarge;
-
-pub(crate) fn narrow(wide: impl TryInto<u64>) -> Result<u64, TooLarge> {
-    wide.try_into().map_err(|_| TooLarge)
 }
 
 impl Header {
@@ -106,11 +114,20 @@ impl Row {
     ];
 
     pub fn numbers(&self) -> [u64; 7] {
-        let [a, b, c, d] = self.traffic.numbers();
-        [self.gap, self.distance_mib, self.distance_objects, a, b, c, d]
+        let Traffic { requests, bytes, transition_bytes, transition_requests } = self.traffic;
+        [
+            self.gap,
+            self.distance_mib,
+            self.distance_objects,
+            requests,
+            bytes,
+            transition_bytes,
+            transition_requests,
+        ]
     }
 
-    pub fn from_numbers([gap, distance_mib, distance_objects, traffic @ ..]: [u64; 7]) -> Self {
+    pub fn from_numbers(numbers: [u64; 7]) -> Self {
+        let [gap, distance_mib, distance_objects, traffic @ ..] = numbers;
         Self { gap, distance_mib, distance_objects, traffic: Traffic::from_numbers(traffic) }
     }
 }
@@ -128,7 +145,7 @@ impl Traffic {
     pub fn plus(self, other: Self) -> Result<Self, TooLarge> {
         let mut sums = self.numbers();
         for (sum, more) in sums.iter_mut().zip(other.numbers()) {
-            *sum = sum.checked_add(more).ok_or(TooLarge)?;
+            *sum = checked_sum(*sum, more)?;
         }
         Ok(Self::from_numbers(sums))
     }
@@ -146,7 +163,7 @@ pub(crate) fn one_row_per_gap(mut rows: Vec<Row>) -> Result<Vec<Row>, TooLarge> 
             Some(last) if last.gap == row.gap => {
                 *last = Row { traffic: last.traffic.plus(row.traffic)?, ..row };
             }
-            _ => merged.push(row),
+            Some(_) | None => merged.push(row),
         }
     }
     Ok(merged)

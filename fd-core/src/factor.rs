@@ -1,12 +1,12 @@
 //! Exact positive factors, so that 33 / 1.1 is 30.
 
+use std::num::NonZeroU64;
 use std::str::FromStr;
 
 use num_bigint::BigUint;
 use num_integer::Integer;
 
-use crate::TooLarge;
-use crate::descriptor::narrow;
+use crate::overflow::{TooLarge, narrow};
 use crate::text::quoted;
 
 /// A positive fraction in lowest terms.
@@ -25,9 +25,11 @@ impl Factor {
 
     /// `None` if either number is 0.
     pub fn ratio(numerator: u128, denominator: u128) -> Option<Self> {
+        if numerator == 0 || denominator == 0 {
+            return None;
+        }
         let common = numerator.gcd(&denominator);
-        (numerator > 0 && denominator > 0)
-            .then(|| Self { numerator: numerator / common, denominator: denominator / common })
+        Some(Self { numerator: numerator / common, denominator: denominator / common })
     }
 
     pub fn inverse(self) -> Self {
@@ -47,13 +49,25 @@ impl Factor {
         narrow(self.of_wide(number.into())?)
     }
 
+    pub(crate) fn of_each(self, numbers: impl Iterator<Item = u64>) -> Result<Vec<u64>, TooLarge> {
+        let mut products: Vec<u64> = numbers.collect();
+        if self != Self::ONE {
+            for product in &mut products {
+                *product = self.of(*product)?;
+            }
+        }
+        Ok(products)
+    }
+
     pub(crate) fn of_wide(self, number: u128) -> Result<u128, TooLarge> {
         match number.checked_mul(self.numerator) {
+            // Dividing 128-bit numbers is slow, even by 1.
             Some(product) if self.denominator == 1 => Ok(product),
             Some(product) => Ok(product / self.denominator),
-            None => (BigUint::from(number) * self.numerator / self.denominator)
-                .try_into()
-                .map_err(|_| TooLarge),
+            None => {
+                let quotient = BigUint::from(number) * self.numerator / self.denominator;
+                quotient.try_into().map_err(|_| TooLarge)
+            }
         }
     }
 }
@@ -62,18 +76,21 @@ impl FromStr for Factor {
     type Err = BadFactor;
 
     fn from_str(text: &str) -> Result<Self, BadFactor> {
-        decimal(text.trim()).ok_or_else(|| BadFactor(text.to_owned()))
+        parse_decimal(text.trim()).ok_or_else(|| BadFactor(text.to_owned()))
     }
 }
 
-fn decimal(text: &str) -> Option<Factor> {
+/// Reads `2`, `0.5` or `1.5e3` as its digits times a power of ten, with no float in between.
+fn parse_decimal(text: &str) -> Option<Factor> {
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     if !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
     }
     let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
-    let exponent = i64::from(exponent.parse::<i16>().ok()?) - i64::try_from(fraction.len()).ok()?;
+    let written_exponent: i16 = exponent.parse().ok()?;
+    let decimal_places = i64::try_from(fraction.len()).ok()?;
+    let exponent = i64::from(written_exponent) - decimal_places;
     let power = 10_u128.checked_pow(exponent.unsigned_abs().try_into().ok()?)?;
     if exponent < 0 {
         Factor::ratio(digits, power)
@@ -82,8 +99,8 @@ fn decimal(text: &str) -> Option<Factor> {
     }
 }
 
-impl From<std::num::NonZeroU64> for Factor {
-    fn from(whole: std::num::NonZeroU64) -> Self {
+impl From<NonZeroU64> for Factor {
+    fn from(whole: NonZeroU64) -> Self {
         Self { numerator: whole.get().into(), denominator: 1 }
     }
 }

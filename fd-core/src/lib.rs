@@ -1,22 +1,36 @@
 //! Stack distance, footprint descriptors, their calculus and their text formats.
 //!
+//! Start at [`replay`], which feeds one cache's requests to every [`analysis`]. Its outcome is a
+//! [`Descriptor`] and some [`table`]s, from which [`sizing`] says what a cache of any size would
+//! do. Descriptors can be scaled, [`mix`]ed in one cache, or given a machine each
+//! ([`mod@concat`]).
+//!
 //! Nothing here does I/O or knows Arrow, so it builds and tests in seconds.
 
+pub mod analysis;
 pub mod concat;
 pub mod config;
+mod counting;
 pub mod curve;
 mod descriptor;
 pub mod exact;
 mod factor;
 pub mod mix;
+mod outcome;
+mod overflow;
+mod percent;
 pub mod replay;
+mod request;
 mod scale;
 pub mod sizing;
 mod stdtime;
+pub mod table;
 pub mod text;
 mod thin;
 
-pub use descriptor::{Descriptor, Header, MISS_SUFFIX, Row, TooLarge, Traffic};
+pub use descriptor::{Descriptor, Header, MISS_SUFFIX, Row, Traffic};
 pub use factor::{BadFactor, Factor};
+pub use overflow::TooLarge;
+pub use percent::Percent;
 pub use scale::{Scale, ScaleError, Share};
-pub use thin::{GapRule, Percent};
+pub use thin::GapRule;

@@ -2,18 +2,24 @@
 
 use std::str::FromStr;
 
-use crate::descriptor::narrow;
+use crate::descriptor::{Descriptor, Header, Row, Traffic};
+use crate::factor::Factor;
+use crate::overflow::{TooLarge, narrow};
 use crate::text::quoted;
-use crate::{Descriptor, Factor, Header, Row, TooLarge, Traffic};
+
+/// The suffixes of a bit rate, and their powers of ten.
+const RATE_UNITS: [(char, u32); 4] = [('K', 3), ('M', 6), ('G', 9), ('T', 12)];
 
 /// How fast a class is requested.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scale {
+    /// This many times as fast as in its log, written `2.5`.
     Times(Factor),
+    /// At this mean rate, written `10G`.
     BitsPerSecond(Factor),
 }
 
-/// `n/N`: n of a class's N shards.
+/// The part of a class that one cache holds, written `n/N` for n of its N shards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Share(pub Factor);
 
@@ -33,13 +39,14 @@ impl FromStr for Scale {
     type Err = ScaleError;
 
     fn from_str(text: &str) -> Result<Self, ScaleError> {
-        let rate =
-            [('K', 3), ('M', 6), ('G', 9), ('T', 12)].into_iter().find_map(|(unit, zeros)| {
-                let number = text.strip_suffix([unit, unit.to_ascii_lowercase()])?;
-                Some(format!("{number}e{zeros}").parse().map(Self::BitsPerSecond))
-            });
-        rate.unwrap_or_else(|| text.parse().map(Self::Times))
-            .map_err(|_| ScaleError::BadScale(text.to_owned()))
+        let bad_scale = |_| ScaleError::BadScale(text.to_owned());
+        for (unit, exponent) in RATE_UNITS {
+            if let Some(number) = text.strip_suffix([unit, unit.to_ascii_lowercase()]) {
+                let rate = format!("{number}e{exponent}").parse().map_err(bad_scale)?;
+                return Ok(Self::BitsPerSecond(rate));
+            }
+        }
+        text.parse().map(Self::Times).map_err(bad_scale)
     }
 }
 
@@ -47,14 +54,17 @@ impl FromStr for Share {
     type Err = ScaleError;
 
     fn from_str(text: &str) -> Result<Self, ScaleError> {
-        let (held, of) = text.split_once('/').unwrap_or((text, "1"));
-        let share = || held.parse::<Factor>().ok()?.times(of.parse::<Factor>().ok()?.inverse());
-        share().map(Self).ok_or_else(|| ScaleError::BadShare(text.to_owned()))
+        let bad_share = || ScaleError::BadShare(text.to_owned());
+        let (held, shards) = text.split_once('/').unwrap_or((text, "1"));
+        let held: Factor = held.parse().map_err(|_| bad_share())?;
+        let shards: Factor = shards.parse().map_err(|_| bad_share())?;
+        held.times(shards.inverse()).map(Self).ok_or_else(bad_share)
     }
 }
 
 impl Descriptor {
-    /// Multiplies every number but the gaps and the duration.
+    /// More or less content of the same kind: it multiplies every number but the gaps and the
+    /// duration.
     pub fn resized(mut self, factor: Factor) -> Result<Self, TooLarge> {
         if factor == Factor::ONE {
             return Ok(self);
@@ -68,7 +78,8 @@ impl Descriptor {
         self.with_traffic_times(factor)
     }
 
-    /// The same content, requested faster or more slowly.
+    /// The same content, requested faster or more slowly. Gaps shrink as traffic grows, and rows
+    /// that fall on one gap are joined.
     pub fn scaled(mut self, scale: Scale) -> Result<Self, ScaleError> {
         let speed = scale.speed(&self.header)?;
         if speed == Factor::ONE {
@@ -83,27 +94,29 @@ impl Descriptor {
                     last.distance_objects = last.distance_objects.max(row.distance_objects);
                     last.traffic = last.traffic.plus(row.traffic)?;
                 }
-                _ => rows.push(Row { gap, ..row }),
+                Some(_) | None => rows.push(Row { gap, ..row }),
             }
         }
         self.rows = rows;
         Ok(self.with_traffic_times(speed)?)
     }
 
-    /// Rounds each column's running total, not each row, so that no remainder is lost.
+    /// Multiplies the traffic alone. It rounds each column's running total, and not each row, so
+    /// that no remainder is lost.
     pub(crate) fn with_traffic_times(mut self, factor: Factor) -> Result<Self, TooLarge> {
         let Header { requests, bytes, inflation, peak_requests, peak_bytes, .. } = &mut self.header;
         for number in [requests, bytes, inflation, peak_requests, peak_bytes] {
             *number = factor.of(*number)?;
         }
-        let mut totals = [(0_u128, 0_u128); 4];
+        let mut old_totals = [0_u128; 4];
+        let mut new_totals = [0_u128; 4];
         for row in &mut self.rows {
             let mut columns = row.traffic.numbers();
-            for (column, (total, written)) in columns.iter_mut().zip(&mut totals) {
-                *total += u128::from(*column);
-                let due = factor.of_wide(*total)?;
-                *column = narrow(due - *written)?;
-                *written = due;
+            for (index, column) in columns.iter_mut().enumerate() {
+                old_totals[index] += u128::from(*column);
+                let new_total = factor.of_wide(old_totals[index])?;
+                *column = narrow(new_total - new_totals[index])?;
+                new_totals[index] = new_total;
             }
             row.traffic = Traffic::from_numbers(columns);
         }
@@ -112,12 +125,15 @@ impl Descriptor {
 }
 
 impl Scale {
+    /// How many times as fast as in its log the class with this header is to be requested.
     fn speed(self, header: &Header) -> Result<Factor, ScaleError> {
         match self {
             Self::Times(factor) => Ok(factor),
             Self::BitsPerSecond(rate) => {
-                let per_bit = Factor::ratio(header.duration.into(), u128::from(header.bytes) * 8);
-                Ok(rate.times(per_bit.ok_or(ScaleError::NoRate)?).ok_or(TooLarge)?)
+                let bits = u128::from(header.bytes) * 8;
+                let seconds_per_bit =
+                    Factor::ratio(header.duration.into(), bits).ok_or(ScaleError::NoRate)?;
+                Ok(rate.times(seconds_per_bit).ok_or(TooLarge)?)
             }
         }
     }

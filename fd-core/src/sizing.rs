@@ -2,39 +2,48 @@
 
 use serde::Serialize;
 
+use crate::descriptor::{Descriptor, Header};
 use crate::exact::{Bucket, lower_edge};
-use crate::{Descriptor, Header};
 
-/// From the most to the least certain.
+/// Ratios are sums of floats, so one that is this close to its target has reached it.
+const RATIO_TOLERANCE: f64 = 1e-12;
+
+/// What an answer rests on, from the most to the least certain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Basis {
     Exact,
-    /// Between two exact sizes that are at most 1.6% apart.
+    /// The size lies between two exact sizes that are at most 1.6% apart.
     Interpolated,
+    /// The run left out damaged files.
+    Partial,
+    /// The run replayed a sample of the objects.
     Sampled,
-    /// From each gap's mean distance.
+    /// Only a descriptor is known, so each gap's traffic is placed at its mean distance.
     Estimated,
 }
 
+/// What a hit ratio is a share of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Metric {
     Requests,
     Bytes,
 }
 
+/// One cache's hit ratio curve.
 #[derive(Clone, Debug)]
 pub struct Sizing {
     pub header: Header,
     pub basis: Basis,
-    /// A larger cache never fills.
+    /// The bytes of all distinct objects. A larger cache never fills.
     pub footprint: u64,
-    steps: Vec<Step>,
+    /// By rising distance. The sums of each include those of all before it.
+    segments: Vec<Segment>,
 }
 
-/// Reuses with distances above `from` and up to `edge`. The sums run through this step.
+/// A stretch of the curve: the distances above `from`, up to and including `edge`.
 #[derive(Clone, Copy, Debug, Default)]
-struct Step {
+struct Segment {
     from: u64,
     edge: u64,
     hits: f64,
@@ -43,11 +52,12 @@ struct Step {
     gap_seconds: f64,
 }
 
+/// What a cache of one size would do.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Answer {
     pub cache_bytes: u64,
     pub hit_ratio: f64,
-    /// Below 0 where a cache fetches whole objects to serve small ranges.
+    /// It is below 0 where a cache fetches whole objects to serve small ranges.
     pub byte_hit_ratio: f64,
     pub origin_requests: f64,
     pub origin_bytes: f64,
@@ -73,50 +83,66 @@ pub fn ratio_kept(origin: f64, whole: f64) -> f64 {
 }
 
 impl Sizing {
-    pub fn measured(header: Header, buckets: &[Bucket], stack_bytes: u64, sampled: bool) -> Self {
-        let steps = running(buckets.iter().map(|bucket| Step {
-            from: lower_edge(bucket.edge),
-            edge: bucket.edge,
-            hits: bucket.requests as f64,
-            spared_bytes: bucket.bytes as f64,
-            reuses: bucket.reuses as f64,
-            gap_seconds: bucket.reuses as f64 * bucket.age_ms as f64 / 1000.0,
-        }));
-        Self {
-            header,
-            basis: if sampled { Basis::Sampled } else { Basis::Exact },
-            footprint: stack_bytes,
-            steps,
-        }
+    /// The curve of a run's histogram. The buckets come from a file, so they may be in any order.
+    pub fn measured(header: Header, buckets: &[Bucket], stack_bytes: u64, basis: Basis) -> Self {
+        let mut segments: Vec<_> = buckets
+            .iter()
+            .map(|bucket| Segment {
+                from: lower_edge(bucket.edge),
+                edge: bucket.edge,
+                hits: bucket.requests as f64,
+                spared_bytes: bucket.bytes as f64,
+                reuses: bucket.reuses as f64,
+                gap_seconds: bucket.reuses as f64 * bucket.age_ms as f64 / 1000.0,
+            })
+            .collect();
+        segments.sort_by_key(|segment| segment.edge);
+        accumulate(&mut segments);
+        Self { header, basis, footprint: stack_bytes, segments }
     }
 
-    /// The curve of `t2s`.
+    /// The curve of `t2s`, which jumps at each row's mean distance.
     pub fn estimated(descriptor: &Descriptor) -> Self {
         let mut rows: Vec<_> = descriptor.rows.iter().collect();
         rows.sort_by_key(|row| row.distance_mib);
-        let steps = running(rows.into_iter().map(|row| {
-            let (edge, requests) =
-                (row.distance_mib.max(1).saturating_mul(1 << 20), row.traffic.requests as f64);
-            let (spared_bytes, gap_seconds) = (row.traffic.bytes as f64, requests * row.gap as f64);
-            Step { from: edge, edge, hits: requests, spared_bytes, reuses: requests, gap_seconds }
-        }));
-        // A short header has no distinct bytes.
-        let footprint =
-            Some(descriptor.header.distinct_bytes).filter(|bytes| *bytes > 0).unwrap_or(u64::MAX);
-        Self { header: descriptor.header, basis: Basis::Estimated, footprint, steps }
+        let mut segments = Vec::with_capacity(rows.len());
+        for row in rows {
+            let edge = row.distance_mib.max(1).saturating_mul(1 << 20);
+            let requests = row.traffic.requests as f64;
+            segments.push(Segment {
+                from: edge,
+                edge,
+                hits: requests,
+                spared_bytes: row.traffic.bytes as f64,
+                reuses: requests,
+                gap_seconds: requests * row.gap as f64,
+            });
+        }
+        accumulate(&mut segments);
+        let footprint = match descriptor.header.distinct_bytes {
+            // A short header leaves this out, and then any cache is taken to fill.
+            0 => u64::MAX,
+            bytes => bytes,
+        };
+        Self { header: descriptor.header, basis: Basis::Estimated, footprint, segments }
     }
 
     pub fn at(&self, cache_bytes: u64) -> Answer {
-        let (below, next) = self.through(cache_bytes);
-        let inside = next.filter(|next| next.from < cache_bytes);
-        let part = inside
-            .map_or(0.0, |next| (cache_bytes - next.from) as f64 / (next.edge - next.from) as f64);
-        let value = |of: fn(&Step) -> f64| {
-            of(&below) + inside.map_or(0.0, |next| part * (of(next) - of(&below)))
-        };
+        let fitting = self.sums_through(cache_bytes);
+        let mut hits = fitting.hits;
+        let mut spared_bytes = fitting.spared_bytes;
+        let mut basis = self.basis;
+        let next = self.segments.get(self.count_fitting(cache_bytes));
+        if let Some(next) = next.filter(|next| next.from < cache_bytes) {
+            let share = (cache_bytes - next.from) as f64 / (next.edge - next.from) as f64;
+            hits += share * (next.hits - fitting.hits);
+            spared_bytes += share * (next.spared_bytes - fitting.spared_bytes);
+            basis = basis.max(Basis::Interpolated);
+        }
+
         let Header { requests, bytes, inflation, .. } = self.header;
-        let origin_requests = requests as f64 - value(|step| step.hits);
-        let origin_bytes = bytes as f64 + inflation as f64 - value(|step| step.spared_bytes);
+        let origin_requests = requests as f64 - hits;
+        let origin_bytes = bytes as f64 + inflation as f64 - spared_bytes;
         let fills = cache_bytes < self.footprint;
         Answer {
             cache_bytes,
@@ -124,61 +150,95 @@ impl Sizing {
             byte_hit_ratio: ratio_kept(origin_bytes, bytes as f64),
             origin_requests,
             origin_bytes,
-            age_seconds: self.age(cache_bytes).filter(|_| fills),
+            age_seconds: if fills { self.age_seconds(cache_bytes) } else { None },
             fills,
-            basis: self.basis.max(if inside.is_some() {
-                Basis::Interpolated
-            } else {
-                Basis::Exact
-            }),
+            basis,
         }
     }
 
     /// The size past which more room adds nothing.
     pub fn saturation(&self) -> u64 {
-        self.steps.last().map_or(0, |step| step.edge)
+        self.segments.last().map_or(0, |segment| segment.edge)
     }
 
     /// The smallest size that reaches the ratio without interpolation.
     pub fn smallest_for(&self, metric: Metric, ratio: f64) -> Option<u64> {
-        let falls_short = |size: u64| self.at(size).ratio(metric) < ratio - 1e-12;
-        match falls_short(0) {
-            true => self
-                .steps
-                .get(self.steps.partition_point(|step| falls_short(step.edge)))
-                .map(|step| step.edge),
-            false => Some(0),
+        let falls_short = |size: u64| self.at(size).ratio(metric) < ratio - RATIO_TOLERANCE;
+        if !falls_short(0) {
+            return Some(0);
         }
+        let too_small = self.segments.partition_point(|segment| falls_short(segment.edge));
+        self.segments.get(too_small).map(|segment| segment.edge)
     }
 
-    /// The sums through the last step that fits, and the step after.
-    fn through(&self, size: u64) -> (Step, Option<&Step>) {
-        let fitting = self.steps.partition_point(|step| step.edge <= size);
-        (self.steps[..fitting].last().copied().unwrap_or_default(), self.steps.get(fitting))
+    fn count_fitting(&self, size: u64) -> usize {
+        self.segments.partition_point(|segment| segment.edge <= size)
     }
 
-    /// The mean gap of the reuses that only just fit or miss, from as narrow a band as has a few.
-    fn age(&self, size: u64) -> Option<f64> {
-        [(1.05, 20.0), (1.25, 20.0), (2.0, 1.0)].into_iter().find_map(|(width, fewest)| {
-            let [low, high] =
-                [size as f64 / width, size as f64 * width].map(|end| self.through(end as u64).0);
+    /// The sums over all segments that fit wholly in a cache of this size.
+    fn sums_through(&self, size: u64) -> Segment {
+        self.segments[..self.count_fitting(size)].last().copied().unwrap_or_default()
+    }
+
+    /// A reuse whose distance is about the cache's size comes just as its object is evicted, so
+    /// its gap is the cache's age. This takes the narrowest band of distances with enough reuses.
+    fn age_seconds(&self, size: u64) -> Option<f64> {
+        for (band_factor, min_reuses) in [(1.05, 20.0), (1.25, 20.0), (2.0, 1.0)] {
+            let low = self.sums_through((size as f64 / band_factor) as u64);
+            let high = self.sums_through((size as f64 * band_factor) as u64);
             let reuses = high.reuses - low.reuses;
-            (reuses >= fewest).then(|| (high.gap_seconds - low.gap_seconds) / reuses)
-        })
+            if reuses >= min_reuses {
+                return Some((high.gap_seconds - low.gap_seconds) / reuses);
+            }
+        }
+        None
     }
 }
 
-fn running(steps: impl Iterator<Item = Step>) -> Vec<Step> {
-    let add = |sum: &mut Step, step: Step| {
-        *sum = Step {
-            from: step.from.max(sum.edge),
-            edge: step.edge,
-            hits: sum.hits + step.hits,
-            spared_bytes: sum.spared_bytes + step.spared_bytes,
-            reuses: sum.reuses + step.reuses,
-            gap_seconds: sum.gap_seconds + step.gap_seconds,
-        };
-        Some(*sum)
-    };
-    steps.scan(Step::default(), add).collect()
+/// Turns each segment's own sums into running sums, and keeps segments from overlapping.
+fn accumulate(segments: &mut [Segment]) {
+    let mut previous = Segment::default();
+    for segment in segments {
+        segment.from = segment.from.max(previous.edge);
+        segment.hits += previous.hits;
+        segment.spared_bytes += previous.spared_bytes;
+        segment.reuses += previous.reuses;
+        segment.gap_seconds += previous.gap_seconds;
+        previous = *segment;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::seq::IndexedRandom;
+    use rand::{Rng, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
+    use super::*;
+
+    #[test]
+    fn a_partial_run_stays_partial_between_edges() {
+        let bucket = Bucket { edge: 1 << 20, requests: 1, bytes: 1, reuses: 1, age_ms: 1 };
+        let sizing = Sizing::measured(Header::default(), &[bucket], 0, Basis::Partial);
+        assert_eq!(sizing.at((1 << 20) - 1).basis, Basis::Partial);
+    }
+
+    #[test]
+    fn any_buckets_give_finite_answers() {
+        let numbers = [0, 1, 2, 129, 1000, 1001, 1 << 40, u64::MAX - 1, u64::MAX];
+        let mut random = ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..2000 {
+            let count = random.random_range(0..8);
+            let mut any = || *numbers.choose(&mut random).unwrap();
+            let header = Header::from_numbers(std::array::from_fn(|_| any()));
+            let bucket =
+                |_| Bucket { edge: any(), requests: any(), bytes: any(), reuses: any(), age_ms: 1 };
+            let buckets: Vec<_> = (0..count).map(bucket).collect();
+            let sizing = Sizing::measured(header, &buckets, any(), Basis::Exact);
+            sizing.smallest_for(Metric::Bytes, 0.5);
+            for size in numbers {
+                assert!(sizing.at(size).hit_ratio.is_finite(), "{buckets:?} at {size}");
+            }
+        }
+    }
 }

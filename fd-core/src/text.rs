@@ -2,6 +2,10 @@
 
 use std::borrow::Cow;
 
+/// `quoted` cuts a text to this many characters.
+const MAX_QUOTED_CHARS: usize = 60;
+
+/// What is wrong with a line. The caller adds the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {cause}")]
 pub struct LineError {
@@ -27,7 +31,7 @@ impl Line<'_> {
     }
 }
 
-/// UTF-8, or whatever a byte order mark says.
+/// Decodes UTF-8, or what a byte order mark names. Bad bytes become the replacement character.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
@@ -41,23 +45,35 @@ pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
         .filter(|line| !line.text.is_empty())
 }
 
-/// The lines of a config or list, less comments: a `#` that starts a word starts one.
+/// The lines of a config or a list, without their comments.
 pub fn entries(text: &str) -> impl Iterator<Item = Result<Line<'_>, LineError>> {
     lines(text).filter_map(|line| {
-        let starts_word = |at: &usize| *at == 0 || line.text[..*at].ends_with(char::is_whitespace);
-        let comment = line.text.match_indices('#').map(|(at, _)| at).find(starts_word);
-        let text = line.text[..comment.unwrap_or(line.text.len())].trim_end();
+        let text = without_comment(line.text);
+        if text.is_empty() {
+            return None;
+        }
+        // UTF-16 with no byte order mark decodes as valid UTF-8 that is full of NULs.
         if text.contains([char::REPLACEMENT_CHARACTER, '\0']) {
             return Some(Err(line.error("the text is not UTF-8; save the file as UTF-8")));
         }
-        (!text.is_empty()).then_some(Ok(Line { text, ..line }))
+        Some(Ok(Line { text, ..line }))
     })
+}
+
+/// A `#` starts a comment only at the start of a word, so that a name may have one in it.
+fn without_comment(text: &str) -> &str {
+    for (at, _) in text.match_indices('#') {
+        let before = &text[..at];
+        if before.is_empty() || before.ends_with(char::is_whitespace) {
+            return before.trim_end();
+        }
+    }
+    text
 }
 
 /// Users' text made fit for a message: short, and with no control characters.
 pub fn quoted(text: &str) -> String {
-    const MOST: usize = 60;
-    let shown: String = text.chars().take(MOST).collect();
+    let shown: String = text.chars().take(MAX_QUOTED_CHARS).collect();
     let more = if shown.len() < text.len() { "…" } else { "" };
     format!("{shown:?}{more}")
 }

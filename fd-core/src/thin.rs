@@ -1,69 +1,34 @@
-//! Thinning: fewer rows, the same totals.
+//! Thinning gives a descriptor fewer rows and the same totals.
 
-use std::str::FromStr;
+use crate::descriptor::{Descriptor, Row, Traffic};
+use crate::overflow::TooLarge;
+use crate::percent::Percent;
 
-use serde::{Deserialize, Serialize};
-
-use crate::text::quoted;
-use crate::{Descriptor, Row, TooLarge, Traffic};
-
-/// From 0 to 100.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
-pub struct Percent(f64);
-
-impl Percent {
-    pub fn ratio(self) -> f64 {
-        self.0 / 100.0
-    }
-
-    /// Whether `part` is more than this share of `whole`.
-    pub fn is_exceeded(self, part: u64, whole: u64) -> bool {
-        part as f64 * 100.0 > self.0 * whole as f64
-    }
-}
-
-impl FromStr for Percent {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.trim().trim_end_matches('%').parse() {
-            Ok(percent) if (0.0..=100.0).contains(&percent) => Ok(Self(percent)),
-            _ => Err(format!("{} is not a percentage from 0 to 100", quoted(text))),
-        }
-    }
-}
-
-impl std::fmt::Display for Percent {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}%", self.0)
-    }
-}
-
-/// How far a gap must move to earn a row. The two differ because users compare files with `diff`.
+/// How far a gap must move for its row to be kept.
+///
+/// The commands differ at the boundary, as the C++ tools do, because users compare their files
+/// with `diff`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GapRule {
-    /// In `compute`.
+    /// The rule of `compute`.
     MoreThan,
-    /// In `mix` and `concat`.
+    /// The rule of `mix` and `concat`.
     AtLeast,
 }
 
 impl Descriptor {
-    /// Keeps the first and last rows, and those that moved by `jump` since the last one kept.
-    pub fn thinned(mut self, Percent(jump): Percent, rule: GapRule) -> Result<Self, TooLarge> {
+    /// Keeps the first and last rows, and those whose gap or distance has moved by `jump` since
+    /// the last row kept. The traffic of a dropped row goes to the next one that is kept.
+    pub fn thinned(mut self, jump: Percent, rule: GapRule) -> Result<Self, TooLarge> {
         let count = self.rows.len();
         let mut kept: Vec<Row> = Vec::new();
         let mut carried = Traffic::default();
-        for (place, row) in self.rows.into_iter().enumerate() {
+        for (index, row) in self.rows.into_iter().enumerate() {
             carried = carried.plus(row.traffic)?;
-            let moved = kept.last().is_none_or(|last| {
-                let gap = percent_moved(last.gap, row.gap);
-                gap > jump
-                    || (gap == jump && rule == GapRule::AtLeast)
-                    || percent_moved(last.distance_mib, row.distance_mib) >= jump
-            });
-            if moved || place + 1 == count {
-                kept.push(Row { traffic: std::mem::take(&mut carried), ..row });
+            let is_last = index + 1 == count;
+            if is_last || kept.last().is_none_or(|last| has_moved(last, &row, jump, rule)) {
+                kept.push(Row { traffic: carried, ..row });
+                carried = Traffic::default();
             }
         }
         self.rows = kept;
@@ -71,8 +36,16 @@ impl Descriptor {
     }
 }
 
-fn percent_moved(old: u64, new: u64) -> f64 {
-    if old == new { 0.0 } else { old.abs_diff(new) as f64 * 100.0 / old as f64 }
+fn has_moved(old: &Row, new: &Row, Percent(jump): Percent, rule: GapRule) -> bool {
+    let gap_change = percent_change(old.gap, new.gap);
+    let gap_has_moved = match rule {
+        GapRule::MoreThan => gap_change > jump,
+        GapRule::AtLeast => gap_change >= jump,
+    };
+    gap_has_moved || percent_change(old.distance_mib, new.distance_mib) >= jump
 }
 
-fd_settings::value_as_text!("PCT": Percent);
+/// Any change from 0 is infinite.
+fn percent_change(old: u64, new: u64) -> f64 {
+    if old == new { 0.0 } else { old.abs_diff(new) as f64 * 100.0 / old as f64 }
+}

@@ -1,19 +1,13 @@
 //! Bytes a second for each format, on one core, from unpacked bytes to columns.
 
-use clap::{Parser, ValueEnum};
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use fd_logs::generate::Workload;
 use fd_logs::{Column, Format, LogFile, LogSettings, Rows, Rules, ScanError, Scanner, Sink};
+use fd_settings::Settings;
 
 const LINES: u64 = 200_000;
 const COLUMNS: [Column; 6] =
     [Column::Class, Column::Time, Column::Id, Column::Size, Column::Bytes, Column::Hit];
-
-#[derive(Parser)]
-struct Flags {
-    #[command(flatten)]
-    settings: LogSettings,
-}
 
 struct Discard;
 
@@ -26,15 +20,14 @@ impl Sink for Discard {
 
 fn parser(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("parser");
-    for format in Format::value_variants().iter().filter(|format| **format != Format::Parquet) {
+    let workload = Workload { requests: LINES, seed: 1, seconds: 3600, steady: true };
+    for format in Format::ALL.iter().filter(|format| **format != Format::Parquet) {
         let mut log = Vec::new();
         format.write_header(&mut log).unwrap();
-        for request in
-            (Workload { requests: LINES, seed: 1, seconds: 3600, steady: true }).generate()
-        {
+        for request in workload.generate() {
             format.write(&request, &mut log).unwrap();
         }
-        let settings = Flags::parse_from(["", "--format", &format.to_string()]).settings;
+        let settings = LogSettings::from_pairs([("format", format.name())]).unwrap();
         let rules = Rules::new(&settings, 2_000_000_000_000, &|name| Err(name.into())).unwrap();
         let scan = || {
             let mut sink = Discard;

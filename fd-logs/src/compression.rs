@@ -1,4 +1,9 @@
+//! Unpacks compressed logs.
+
 use std::io::{self, BufRead, Read};
+
+/// The window of `zstd --long=31`, its largest. By default a decoder refuses any above 128 MiB.
+const MAX_ZSTD_WINDOW_LOG: u32 = 31;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compression {
@@ -9,7 +14,7 @@ pub enum Compression {
 }
 
 impl Compression {
-    /// By the ending of a name that has no `.keyN`.
+    /// Goes by the ending of a file's name, which must have no `.keyN`.
     pub fn of_name(name: &str) -> Self {
         match name.rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase()).as_deref() {
             Some("gz") => Self::Gzip,
@@ -19,7 +24,7 @@ impl Compression {
         }
     }
 
-    /// By the first bytes, for standard input, which has no name.
+    /// Goes by the first bytes. This is for standard input, which has no name.
     pub fn of_content(start: &[u8]) -> Self {
         match start {
             [0x1F, 0x8B, 8, ..] => Self::Gzip,
@@ -34,7 +39,11 @@ impl Compression {
         Ok(match self {
             Self::None => Box::new(packed),
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
-            Self::Zstd => Box::new(zstd::Decoder::with_buffer(packed)?),
+            Self::Zstd => {
+                let mut decoder = zstd::Decoder::with_buffer(packed)?;
+                decoder.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
+                Box::new(decoder)
+            }
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
         })
     }

@@ -1,26 +1,39 @@
 //! A request as every format gives it, and the reasons why a line gives none.
 
+use fd_core::replay::scramble;
 use fd_core::text::quoted;
+use fd_settings::choices;
 
-/// Text that the log lacks is empty.
+/// One request. Text that the log lacks is empty.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Record<'a> {
     pub time_ms: u64,
     pub id: u64,
+    /// The id is a number from the log, and not a digest, so its bits may be far from random.
+    pub id_is_number: bool,
+    /// The size of the whole object. Logs give 0 or less when they do not know it.
     pub size: i64,
+    /// What this request was sent.
     pub bytes: u64,
-    /// The size is only what was sent.
-    pub may_grow: bool,
+    /// The size is only what was sent, so a later request may show that the object is larger.
+    pub size_may_grow: bool,
+    /// Whether the cache that wrote the log had the object.
     pub hit: Option<bool>,
-    pub peer: bool,
-    pub prefetch: bool,
+    pub is_from_peer: bool,
+    pub is_prefetch: bool,
     pub status: Option<u16>,
+    /// The CDN's shard of its content.
     pub serial: Option<i64>,
+    /// The customer's number.
     pub cpcode: Option<i64>,
+    /// The configuration's number.
     pub arlid: Option<i64>,
     pub region: Option<i64>,
+    /// The delivery configuration's number.
     pub vcd: Option<i64>,
+    /// For how many seconds the object stays fresh.
     pub max_age: Option<i64>,
+    /// The traffic class, as a name or a number.
     pub map: &'a [u8],
     pub mapname: &'a [u8],
     pub network: &'a [u8],
@@ -30,11 +43,26 @@ pub struct Record<'a> {
     pub server: &'a [u8],
 }
 
+impl Record<'_> {
+    /// The bits that spread objects over URL buckets and over a hot serial's keys, highest first.
+    ///
+    /// A digest is used as it is. A number is scrambled, since small or neighbouring numbers share
+    /// their high bits. The salt keeps the result apart from `scramble(id)`, whose two halves the
+    /// default sharding and the stack's table use.
+    #[inline(always)]
+    pub(crate) fn bucket_bits(&self) -> u64 {
+        const SALT: u64 = 0x9E37_79B9_7F4A_7C15;
+        if self.id_is_number { scramble(self.id ^ SALT) } else { self.id }
+    }
+}
+
+/// Why a line gives no request.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Reject {
     /// A header, a comment or an empty row.
     NotARequest,
     Skip(Skip),
+    /// The line is counted and left out. The text is the cause, to be shown.
     Malformed(String),
     /// No guess is safe, so the job stops.
     Fatal(String),
@@ -42,61 +70,44 @@ pub enum Reject {
 
 impl Reject {
     #[cold]
+    pub(crate) fn missing(name: &str) -> Self {
+        Self::Malformed(format!("{name} is missing"))
+    }
+
+    /// The field called `name` has a value that is not what it should be.
+    #[cold]
     pub(crate) fn field(name: &str, value: &[u8], should_be: &str) -> Self {
-        Self::Malformed(match value {
-            [] => format!("{name} is missing"),
-            _ => format!("{name} {} is not {should_be}", quoted(&String::from_utf8_lossy(value))),
-        })
+        if value.is_empty() {
+            return Self::missing(name);
+        }
+        let value = quoted(&String::from_utf8_lossy(value));
+        Self::Malformed(format!("{name} {value} is not {should_be}"))
     }
 }
 
-/// Why a good line is left out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Skip {
-    Method,
-    Status,
-    Uncacheable,
-    NoSize,
-    Serial,
-    Sample,
-    Peer,
-    Window,
-    Maps,
-    Cpcodes,
-    Vcds,
-    Regions,
-    NoList,
-    Prefetch,
-    NotAMiss,
-    Unlisted,
-    NothingToSplitBy,
-    NotRehashed,
-    Where,
-}
-
-impl Skip {
-    /// In the order of the variants. The manifest keeps these words.
-    pub(crate) const REASONS: [&str; 19] = [
-        "method",
-        "status",
-        "uncacheable",
-        "no size",
-        "serial",
-        "sample",
-        "peer",
-        "window",
-        "maprules",
-        "cpcodes",
-        "vcds",
-        "regions",
-        "lists",
-        "prefetch",
-        "not a miss",
-        "unlisted",
-        "nothing to split by",
-        "rehash only",
-        "where",
-    ];
+choices! {
+    /// Why a good line is left out. Manifests keep these words, so they must not change.
+    pub enum Skip as "REASON" {
+        Method = "method",
+        Status = "status",
+        Uncacheable = "uncacheable",
+        NoSize = "no size",
+        Serial = "serial",
+        Sample = "sample",
+        Peer = "peer",
+        Window = "window",
+        Maps = "maprules",
+        Cpcodes = "cpcodes",
+        Vcds = "vcds",
+        Regions = "regions",
+        NoList = "lists",
+        Prefetch = "prefetch",
+        NotAMiss = "not a miss",
+        Unlisted = "unlisted",
+        NothingToSplitBy = "nothing to split by",
+        NotRehashed = "rehash only",
+        Where = "where",
+    }
 }
 
 impl From<Skip> for Reject {

@@ -1,119 +1,41 @@
-//! Requests as columns, laid out so that Arrow can take them without a copy.
+//! Gathers requests into a batch of columns.
 
 use std::mem::take;
 
 use fd_core::MISS_SUFFIX;
-use serde::{Deserialize, Serialize};
 
+use crate::column::{Column, Texts, Values};
+use crate::field::{hex_digits, text};
 use crate::record::Record;
-use crate::rules::Key;
-use crate::value::{hex_digits, text};
+use crate::rules::{Key, Rules};
 
 /// A batch with more text than this is full, whatever its number of rows.
-const MOST_TEXT: usize = 16 << 20;
+const MAX_TEXT_BYTES: usize = 16 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Column {
-    Class,
-    Time,
-    Id,
-    Size,
-    Bytes,
-    Host,
-    Path,
-    Status,
-    Hit,
-    Site,
-    Server,
-    Map,
-    Serial,
-    Cpcode,
-    Vcd,
-    Mapname,
-    Network,
-    MaxAge,
-    Md5,
-    Stream,
-    RoutingKey,
-    SizeMayGrow,
-    LogOrder,
+/// A record that was kept, in one of its streams.
+pub(crate) struct Row<'a> {
+    pub(crate) rules: &'a Rules,
+    pub(crate) record: &'a Record<'a>,
+    pub(crate) key: Key<'a>,
+    pub(crate) is_miss_stream: bool,
+    pub(crate) log_order: i64,
 }
 
-impl Column {
-    /// With their names in SQL.
-    pub const ALL: [(Self, &str); 23] = [
-        (Self::Class, "class"),
-        (Self::Time, "time"),
-        (Self::Id, "id"),
-        (Self::Size, "size"),
-        (Self::Bytes, "bytes"),
-        (Self::Host, "host"),
-        (Self::Path, "path"),
-        (Self::Status, "status"),
-        (Self::Hit, "hit"),
-        (Self::Site, "site"),
-        (Self::Server, "server"),
-        (Self::Map, "map"),
-        (Self::Serial, "serial"),
-        (Self::Cpcode, "cpcode"),
-        (Self::Vcd, "vcd"),
-        (Self::Mapname, "mapname"),
-        (Self::Network, "network"),
-        (Self::MaxAge, "max_age"),
-        (Self::Md5, "md5"),
-        (Self::Stream, "stream"),
-        (Self::RoutingKey, "routing_key"),
-        (Self::SizeMayGrow, "size_may_grow"),
-        (Self::LogOrder, "log_order"),
-    ];
-
-    /// An empty column of the right kind, with room for `rows`.
-    pub fn values(self, numbered_classes: bool, rows: usize) -> Values {
-        match self {
-            Self::Class if numbered_classes => Values::Small(Vec::with_capacity(rows)),
-            Self::Time => Values::Milliseconds(Vec::with_capacity(rows)),
-            Self::Id => Values::Unsigned(Vec::with_capacity(rows)),
-            Self::Size | Self::Bytes | Self::LogOrder => Values::Signed(Vec::with_capacity(rows)),
-            Self::Status | Self::Serial | Self::Cpcode | Self::Vcd | Self::MaxAge => {
-                Values::Optional(Vec::with_capacity(rows), Vec::with_capacity(rows))
-            }
-            Self::Hit | Self::SizeMayGrow => Values::Flags(Vec::with_capacity(rows)),
-            _ => Values::Texts(Texts { offsets: vec![0], text: String::new() }),
-        }
-    }
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Values {
-    Small(Vec<u16>),
-    Milliseconds(Vec<i64>),
-    Unsigned(Vec<u64>),
-    Signed(Vec<i64>),
-    /// The values, and whether each is there.
-    Optional(Vec<i64>, Vec<bool>),
-    Flags(Vec<Option<bool>>),
-    Texts(Texts),
-}
-
-/// Row `i` is `text[offsets[i]..offsets[i + 1]]`; empty if the log lacks it.
-#[derive(Debug, PartialEq)]
-pub struct Texts {
-    pub offsets: Vec<i32>,
-    pub text: String,
-}
-
+/// A batch of requests.
 #[derive(Debug)]
 pub struct Rows {
-    wanted: Vec<Column>,
-    usual: Usual,
-    others: Vec<(Column, Values)>,
+    /// One entry for each column that was asked for. `None` stands for the next of `extras`.
+    order: Vec<Option<CoreColumn>>,
+    core: CoreValues,
+    extras: Vec<ExtraColumn>,
     pub count: usize,
     text_bytes: usize,
 }
 
-/// What a replay needs. It is always filled, which is faster than asking for each row.
-#[derive(Debug, Default)]
-struct Usual {
+/// The columns that nearly every scan needs. Filling them always is faster than testing, for each
+/// row, whether they were asked for.
+#[derive(Debug)]
+struct CoreValues {
     class: Vec<u16>,
     time: Vec<i64>,
     id: Vec<u64>,
@@ -122,149 +44,234 @@ struct Usual {
     hit: Vec<Option<bool>>,
 }
 
-/// A record in one stream.
-pub(crate) struct Row<'a> {
-    pub(crate) record: &'a Record<'a>,
-    pub(crate) key: Key<'a>,
-    pub(crate) is_miss_stream: bool,
-    pub(crate) has_miss_suffix: bool,
-    pub(crate) log_order: i64,
+#[derive(Clone, Copy, Debug)]
+enum CoreColumn {
+    Class,
+    Time,
+    Id,
+    Size,
+    Bytes,
+    Hit,
+}
+
+/// A column that is filled only if it was asked for.
+#[derive(Debug)]
+enum ExtraColumn {
+    LogOrder(Vec<i64>),
+    SizeMayGrow(Vec<Option<bool>>),
+    TiesAsText(Vec<Option<bool>>),
+    Optional { read: fn(&Row<'_>) -> Option<i64>, numbers: Vec<i64>, present: Vec<bool> },
+    Text { write: fn(&Row<'_>, &mut String), texts: Texts },
+}
+
+/// Where a column's values come from.
+enum Source {
+    Core(CoreColumn),
+    Extra(ExtraColumn),
+}
+
+impl Source {
+    fn of(column: Column, numbered_classes: bool, capacity: usize) -> Self {
+        let optional = |read| {
+            let numbers = Vec::with_capacity(capacity);
+            let present = Vec::with_capacity(capacity);
+            Self::Extra(ExtraColumn::Optional { read, numbers, present })
+        };
+        let textual = |write| {
+            let texts = Texts { offsets: vec![0], text: String::new() };
+            Self::Extra(ExtraColumn::Text { write, texts })
+        };
+        let flags = || Vec::with_capacity(capacity);
+        match column {
+            Column::Class if numbered_classes => Self::Core(CoreColumn::Class),
+            Column::Class => textual(write_class),
+            Column::Time => Self::Core(CoreColumn::Time),
+            Column::Id => Self::Core(CoreColumn::Id),
+            Column::Size => Self::Core(CoreColumn::Size),
+            Column::Bytes => Self::Core(CoreColumn::Bytes),
+            Column::Host => textual(|row, out| write_lowercase(row.record.host, out)),
+            Column::Path => textual(write_path),
+            Column::Status => optional(|row| row.record.status.map(i64::from)),
+            Column::Hit => Self::Core(CoreColumn::Hit),
+            Column::Site => textual(|row, out| out.push_str(&text(row.record.site))),
+            Column::Server => textual(|row, out| out.push_str(&text(row.record.server))),
+            Column::Map => textual(|row, out| out.push_str(&text(row.record.map))),
+            Column::Serial => optional(|row| row.record.serial),
+            Column::Cpcode => optional(|row| row.record.cpcode),
+            Column::Vcd => optional(|row| row.record.vcd),
+            Column::Mapname => textual(|row, out| out.push_str(&text(row.record.mapname))),
+            Column::Network => textual(|row, out| out.push_str(&text(row.record.network))),
+            Column::MaxAge => optional(|row| row.record.max_age),
+            Column::Md5 => textual(|row, out| out.push_str(&text(&hex_digits(row.record.id)))),
+            Column::Stream => textual(write_stream),
+            Column::RoutingKey => textual(|row, out| write_key(row, row.key, out)),
+            Column::SizeMayGrow => Self::Extra(ExtraColumn::SizeMayGrow(flags())),
+            Column::LogOrder => Self::Extra(ExtraColumn::LogOrder(Vec::with_capacity(capacity))),
+            Column::SampleWeight => optional(|row| row.rules.selector.sampling.weight(row.record)),
+            Column::TiesAsText => Self::Extra(ExtraColumn::TiesAsText(flags())),
+        }
+    }
+}
+
+impl Column {
+    /// An empty column of the right kind, with room for `rows`.
+    pub fn values(self, numbered_classes: bool, rows: usize) -> Values {
+        match Source::of(self, numbered_classes, rows) {
+            Source::Core(column) => CoreValues::with_capacity(rows).take(column),
+            Source::Extra(column) => column.into_values(),
+        }
+    }
 }
 
 impl Rows {
-    pub(crate) fn new(wanted: &[Column], numbered_classes: bool, room: usize) -> Self {
-        use Column::{Bytes, Class, Hit, Id, Size, Time};
-        let is_usual = |column: &Column| {
-            matches!(column, Time | Id | Size | Bytes | Hit)
-                || (*column == Class && numbered_classes)
-        };
-        let others = wanted
-            .iter()
-            .filter(|column| !is_usual(column))
-            .map(|column| (*column, column.values(numbered_classes, room)));
-        let usual = Usual {
-            class: Vec::with_capacity(room),
-            time: Vec::with_capacity(room),
-            id: Vec::with_capacity(room),
-            size: Vec::with_capacity(room),
-            bytes: Vec::with_capacity(room),
-            hit: Vec::with_capacity(room),
-        };
-        Self { wanted: wanted.into(), usual, others: others.collect(), count: 0, text_bytes: 0 }
+    pub(crate) fn new(wanted: &[Column], numbered_classes: bool, capacity: usize) -> Self {
+        let mut order = Vec::new();
+        let mut extras = Vec::new();
+        for column in wanted {
+            match Source::of(*column, numbered_classes, capacity) {
+                Source::Core(column) => order.push(Some(column)),
+                Source::Extra(column) => {
+                    order.push(None);
+                    extras.push(column);
+                }
+            }
+        }
+        Self { order, core: CoreValues::with_capacity(capacity), extras, count: 0, text_bytes: 0 }
     }
 
-    /// In the order in which they were asked for.
+    /// The columns, in the order in which they were asked for.
     pub fn into_columns(mut self) -> Vec<Values> {
-        let Usual { class, time, id, size, bytes, hit } = &mut self.usual;
-        let mut others = self.others.into_iter().peekable();
-        let values = |column: &Column| match (others.next_if(|(other, _)| other == column), column)
-        {
-            (Some((_, values)), _) => values,
-            (None, Column::Class) => Values::Small(take(class)),
-            (None, Column::Time) => Values::Milliseconds(take(time)),
-            (None, Column::Id) => Values::Unsigned(take(id)),
-            (None, Column::Size) => Values::Signed(take(size)),
-            (None, Column::Bytes) => Values::Signed(take(bytes)),
-            (None, _) => Values::Flags(take(hit)),
+        let mut extras = self.extras.into_iter();
+        let values = |column| match column {
+            Some(column) => Some(self.core.take(column)),
+            None => extras.next().map(ExtraColumn::into_values),
         };
-        self.wanted.iter().map(values).collect()
+        self.order.into_iter().filter_map(values).collect()
     }
 
     pub(crate) fn has_too_much_text(&self) -> bool {
-        self.text_bytes > MOST_TEXT
+        self.text_bytes > MAX_TEXT_BYTES
     }
 
     #[inline(always)]
     pub(crate) fn push(&mut self, row: &Row<'_>) {
-        let (record, usual) = (row.record, &mut self.usual);
-        let bytes = record.bytes.cast_signed();
-        usual.class.push(if let Key::Number { class, .. } = row.key { class as u16 } else { 0 });
-        usual.time.push(record.time_ms.cast_signed());
-        usual.id.push(record.id);
-        usual.size.push(record.size);
-        usual.bytes.push(if row.is_miss_stream { bytes.max(record.size) } else { bytes });
-        usual.hit.push(record.hit);
+        self.core.push(row);
         self.count += 1;
-        if !self.others.is_empty() {
-            self.push_others(row);
+        if !self.extras.is_empty() {
+            self.push_extras(row);
         }
     }
 
-    fn push_others(&mut self, row: &Row<'_>) {
-        let record = row.record;
-        for (column, values) in &mut self.others {
-            match values {
-                Values::Small(_) | Values::Milliseconds(_) | Values::Unsigned(_) => {}
-                Values::Signed(orders) => orders.push(row.log_order),
-                Values::Optional(numbers, present) => {
-                    let number = match column {
-                        Column::Status => record.status.map(i64::from),
-                        Column::Serial => record.serial,
-                        Column::Cpcode => record.cpcode,
-                        Column::Vcd => record.vcd,
-                        _ => record.max_age,
-                    };
+    fn push_extras(&mut self, row: &Row<'_>) {
+        for column in &mut self.extras {
+            match column {
+                ExtraColumn::LogOrder(orders) => orders.push(row.log_order),
+                ExtraColumn::SizeMayGrow(flags) => flags.push(Some(row.record.size_may_grow)),
+                ExtraColumn::TiesAsText(flags) => flags.push(Some(row.rules.ties_as_text())),
+                ExtraColumn::Optional { read, numbers, present } => {
+                    let number = read(row);
                     numbers.push(number.unwrap_or(0));
                     present.push(number.is_some());
                 }
-                Values::Flags(flags) => flags.push(Some(record.may_grow)),
-                Values::Texts(Texts { offsets, text }) => {
-                    let before = text.len();
-                    row.write(*column, text);
-                    self.text_bytes += text.len() - before;
-                    offsets.push(text.len() as i32);
+                ExtraColumn::Text { write, texts } => {
+                    let start = texts.text.len();
+                    write(row, &mut texts.text);
+                    self.text_bytes += texts.text.len() - start;
+                    texts.offsets.push(texts.text.len() as i32);
                 }
             }
         }
     }
 }
 
-impl Row<'_> {
-    fn write(&self, column: Column, out: &mut String) {
-        let record = self.record;
-        let start = out.len();
-        match column {
-            Column::Class | Column::RoutingKey => self.write_key(column, out),
-            Column::Host => {
-                out.push_str(&text(record.host));
-                out[start..].make_ascii_lowercase();
-            }
-            Column::Path => {
-                if !record.path.is_empty()
-                    && !record.path.starts_with(b"/")
-                    && !record.host.is_empty()
-                {
-                    out.push('/');
-                }
-                out.push_str(&text(record.path));
-            }
-            Column::Site => out.push_str(&text(record.site)),
-            Column::Server => out.push_str(&text(record.server)),
-            Column::Map => out.push_str(&text(record.map)),
-            Column::Mapname => out.push_str(&text(record.mapname)),
-            Column::Network => out.push_str(&text(record.network)),
-            Column::Md5 => out.push_str(&text(&hex_digits(record.id))),
-            _ => out.push_str(if self.is_miss_stream { "miss" } else { "served" }),
+impl CoreValues {
+    fn with_capacity(rows: usize) -> Self {
+        Self {
+            class: Vec::with_capacity(rows),
+            time: Vec::with_capacity(rows),
+            id: Vec::with_capacity(rows),
+            size: Vec::with_capacity(rows),
+            bytes: Vec::with_capacity(rows),
+            hit: Vec::with_capacity(rows),
         }
     }
 
-    fn write_key(&self, column: Column, out: &mut String) {
-        let mut digits = itoa::Buffer::new();
-        let start = out.len();
-        match self.key {
-            Key::Number { class, .. } if column == Column::Class => {
-                out.push_str(digits.format(class))
-            }
-            Key::Number { key, .. } => out.push_str(digits.format(key)),
-            Key::Cpcode(cpcode) => out.push_str(digits.format(cpcode)),
-            Key::Name(name) => out.push_str(&text(name)),
-            Key::Host(host) => {
-                out.push_str(&text(host));
-                out[start..].make_ascii_lowercase();
-            }
-        }
-        if self.has_miss_suffix {
-            out.push_str(MISS_SUFFIX);
+    #[inline(always)]
+    fn push(&mut self, row: &Row<'_>) {
+        let record = row.record;
+        let sent = record.bytes.cast_signed();
+        self.class.push(match row.key {
+            Key::Number { class, .. } => class as u16,
+            // Named classes go in a text column, so this number is never read.
+            Key::Cpcode(_) | Key::Name(_) | Key::Host(_) => 0,
+        });
+        self.time.push(record.time_ms.cast_signed());
+        self.id.push(record.id);
+        self.size.push(record.size);
+        // A miss fetches the whole object from the parent, however little the client asked for.
+        self.bytes.push(if row.is_miss_stream { sent.max(record.size) } else { sent });
+        self.hit.push(record.hit);
+    }
+
+    fn take(&mut self, column: CoreColumn) -> Values {
+        match column {
+            CoreColumn::Class => Values::Small(take(&mut self.class)),
+            CoreColumn::Time => Values::Milliseconds(take(&mut self.time)),
+            CoreColumn::Id => Values::Unsigned(take(&mut self.id)),
+            CoreColumn::Size => Values::Signed(take(&mut self.size)),
+            CoreColumn::Bytes => Values::Signed(take(&mut self.bytes)),
+            CoreColumn::Hit => Values::Flags(take(&mut self.hit)),
         }
     }
+}
+
+impl ExtraColumn {
+    fn into_values(self) -> Values {
+        match self {
+            Self::LogOrder(orders) => Values::Signed(orders),
+            Self::SizeMayGrow(flags) | Self::TiesAsText(flags) => Values::Flags(flags),
+            Self::Optional { numbers, present, .. } => Values::Optional(numbers, present),
+            Self::Text { texts, .. } => Values::Texts(texts),
+        }
+    }
+}
+
+fn write_class(row: &Row<'_>, out: &mut String) {
+    let reduced = match row.key {
+        Key::Number { class, .. } => Key::Number { key: class, class },
+        Key::Cpcode(_) | Key::Name(_) | Key::Host(_) => row.key,
+    };
+    write_key(row, reduced, out);
+}
+
+fn write_key(row: &Row<'_>, key: Key<'_>, out: &mut String) {
+    let mut digits = itoa::Buffer::new();
+    match key {
+        Key::Number { key, .. } => out.push_str(digits.format(key)),
+        Key::Cpcode(cpcode) => out.push_str(digits.format(cpcode)),
+        Key::Name(name) => out.push_str(&text(name)),
+        Key::Host(host) => write_lowercase(host, out),
+    }
+    if row.is_miss_stream && row.rules.has_both_streams() {
+        out.push_str(MISS_SUFFIX);
+    }
+}
+
+/// Some logs leave out the slash between the host and the path.
+fn write_path(row: &Row<'_>, out: &mut String) {
+    let Record { host, path, .. } = row.record;
+    if !host.is_empty() && !path.is_empty() && !path.starts_with(b"/") {
+        out.push('/');
+    }
+    out.push_str(&text(path));
+}
+
+fn write_stream(row: &Row<'_>, out: &mut String) {
+    out.push_str(if row.is_miss_stream { "miss" } else { "served" });
+}
+
+fn write_lowercase(name: &[u8], out: &mut String) {
+    let start = out.len();
+    out.push_str(&text(name));
+    out[start..].make_ascii_lowercase();
 }

@@ -2,34 +2,54 @@
 
 use fd_core::sizing::{Answer, Basis, Metric, ratio_kept};
 use fd_core::{Header, MISS_SUFFIX};
-use fd_store::manifest::Stream;
+use fd_run::Stream;
 
-use crate::Cache;
+use crate::cache::Cache;
 
-const MOST_USEFUL_SIZES: u32 = 12;
+const MAX_USEFUL_SIZES: u32 = 12;
 
-/// Never empty.
+/// A request goes to exactly one of its caches. It has at least one.
 #[derive(Clone, Debug)]
-pub(crate) struct Fleet<'a>(pub(crate) Vec<&'a Cache>);
+pub(crate) struct Fleet<'a> {
+    caches: Vec<&'a Cache>,
+}
 
-impl Fleet<'_> {
+impl<'a> Fleet<'a> {
+    pub(crate) fn new(caches: Vec<&'a Cache>) -> Option<Self> {
+        (!caches.is_empty()).then_some(Self { caches })
+    }
+
+    pub(crate) fn of_one(cache: &'a Cache) -> Self {
+        Self { caches: vec![cache] }
+    }
+
+    pub(crate) fn caches(&self) -> &[&'a Cache] {
+        &self.caches
+    }
+
+    pub(crate) fn has_several(&self) -> bool {
+        self.caches.len() > 1
+    }
+
     pub(crate) fn name(&self) -> String {
-        match self.0[..] {
-            [only] => only.name.clone(),
-            _ => format!("(fleet){}", if self.stream() == Stream::Miss { MISS_SUFFIX } else { "" }),
+        match (&self.caches[..], self.stream()) {
+            ([only], _) => only.name.clone(),
+            (_, Stream::Served) => "(fleet)".into(),
+            (_, Stream::Miss) => format!("(fleet){MISS_SUFFIX}"),
         }
     }
 
     pub(crate) fn stream(&self) -> Stream {
-        self.0[0].stream
+        self.caches[0].stream
     }
 
+    /// Of one number of the caches' headers.
     pub(crate) fn sum(&self, number: fn(&Header) -> u64) -> f64 {
-        self.0.iter().map(|cache| number(&cache.sizing.header) as f64).sum()
+        self.caches.iter().map(|cache| number(&cache.sizing.header) as f64).sum()
     }
 
     pub(crate) fn duration(&self) -> u64 {
-        self.0.iter().map(|cache| cache.sizing.header.duration).max().unwrap_or(0)
+        self.caches.iter().map(|cache| cache.sizing.header.duration).max().unwrap_or(0)
     }
 
     /// With this size for each cache.
@@ -37,8 +57,10 @@ impl Fleet<'_> {
         self.sized(|_| size)
     }
 
+    /// With a size of its own for each cache. The answer's size is their sum.
     pub(crate) fn sized(&self, size_of: impl Fn(&Cache) -> u64) -> Answer {
-        let answers: Vec<_> = self.0.iter().map(|cache| cache.sizing.at(size_of(cache))).collect();
+        let answers: Vec<_> =
+            self.caches.iter().map(|cache| cache.sizing.at(size_of(cache))).collect();
         let origin_requests = answers.iter().map(|answer| answer.origin_requests).sum();
         let origin_bytes = answers.iter().map(|answer| answer.origin_bytes).sum();
         let mut ages: Vec<_> = answers.iter().filter_map(|answer| answer.age_seconds).collect();
@@ -46,12 +68,13 @@ impl Fleet<'_> {
         Answer {
             cache_bytes: answers
                 .iter()
-                .fold(0, |sum, answer| answer.cache_bytes.saturating_add(sum)),
+                .map(|answer| answer.cache_bytes)
+                .fold(0, u64::saturating_add),
             hit_ratio: ratio_kept(origin_requests, self.sum(|header| header.requests)),
             byte_hit_ratio: ratio_kept(origin_bytes, self.sum(|header| header.bytes)),
             origin_requests,
             origin_bytes,
-            // The median cache's; one that never evicts counts as the oldest.
+            // The median cache's. One that never evicts has no age, and counts as the oldest.
             age_seconds: ages.get((answers.len() - 1) / 2).copied(),
             fills: answers.iter().any(|answer| answer.fills),
             basis: answers.iter().map(|answer| answer.basis).max().unwrap_or(Basis::Exact),
@@ -60,42 +83,85 @@ impl Fleet<'_> {
 
     /// The size for each cache past which more room adds nothing.
     pub(crate) fn saturation(&self) -> u64 {
-        self.0.iter().map(|cache| cache.sizing.saturation()).max().unwrap_or(0)
+        self.caches.iter().map(|cache| cache.sizing.saturation()).max().unwrap_or(0)
     }
 
+    /// The best that any size does.
     pub(crate) fn ceiling(&self) -> Answer {
         self.sized(|cache| cache.sizing.saturation())
     }
 
-    /// The smallest size for each cache that reaches the ratio overall.
+    /// The smallest size for each cache that reaches the ratio overall. For several caches it is found
+    /// by bisection, to one part in 256.
     pub(crate) fn smallest_for(&self, metric: Metric, ratio: f64) -> Option<u64> {
-        if let [only] = self.0[..] {
+        if let [only] = self.caches[..] {
             return only.sizing.smallest_for(metric, ratio);
         }
         let reaches = |size| self.at(size).ratio(metric) >= ratio;
-        let (mut low, mut high) = (0, Some(self.saturation()).filter(|size| reaches(*size))?);
-        while high - low > 1 + high / 256 {
-            let middle = low.midpoint(high);
-            *(if reaches(middle) { &mut high } else { &mut low }) = middle;
+        let mut too_small = 0;
+        let mut enough = self.saturation();
+        if !reaches(enough) {
+            return None;
         }
-        Some(high)
+        while enough - too_small > 1 + enough / 256 {
+            let middle = too_small.midpoint(enough);
+            if reaches(middle) {
+                enough = middle;
+            } else {
+                too_small = middle;
+            }
+        }
+        Some(enough)
     }
 
-    /// Powers of two, from where a cache starts to help up to where it can do no more.
+    /// Rising powers of two, from where a cache gets a fifth of its possible hits up to where it can
+    /// do no more.
     pub(crate) fn useful_sizes(&self) -> Vec<u64> {
+        if self.saturation() == 0 {
+            return vec![1 << 30];
+        }
         let power = |size: u64| size.clamp(1, 1 << 62).next_power_of_two().ilog2();
-        let last = power(if self.saturation() == 0 { 1 << 30 } else { self.saturation() });
-        let first =
-            self.smallest_for(Metric::Requests, self.ceiling().hit_ratio / 5.0).map_or(last, power);
-        let first = if self.saturation() == 0 { last } else { first.min(last.saturating_sub(3)) };
-        let step = if last - first < MOST_USEFUL_SIZES { 1 } else { 2 };
-        let mut sizes: Vec<_> = (first..=last)
-            .rev()
-            .step_by(step)
-            .take(MOST_USEFUL_SIZES as usize)
-            .map(|power| 1 << power)
-            .collect();
+        let last = power(self.saturation());
+        let starts_to_help = self.smallest_for(Metric::Requests, self.ceiling().hit_ratio / 5.0);
+        let first = starts_to_help.map_or(last, power).min(last.saturating_sub(3));
+        let step = if last - first < MAX_USEFUL_SIZES { 1 } else { 2 };
+        let largest_first = (first..=last).rev().step_by(step).take(MAX_USEFUL_SIZES as usize);
+        let mut sizes: Vec<_> = largest_first.map(|power| 1 << power).collect();
         sizes.reverse();
         sizes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn small_and_large() -> [Cache; 2] {
+        [Cache::with_reuses("small", &[(8, 60)]), Cache::with_reuses("large", &[(100, 20)])]
+    }
+
+    #[test]
+    fn a_fleet_adds_its_sizes_and_pools_its_requests() {
+        let caches = small_and_large();
+        let answer = Fleet::new(caches.iter().collect()).unwrap().at(8 << 20);
+        assert_eq!(answer.cache_bytes, 16 << 20);
+        assert_eq!(answer.hit_ratio, 0.3);
+    }
+
+    #[test]
+    fn the_smallest_equal_size_is_enough_and_barely_more() {
+        let caches = small_and_large();
+        let fleet = Fleet::new(caches.iter().collect()).unwrap();
+        let size = fleet.smallest_for(Metric::Requests, 0.3).unwrap();
+        assert!((8 << 20..=(8 << 20) + (8 << 20) / 250).contains(&size), "{size}");
+        assert_eq!(fleet.smallest_for(Metric::Requests, 0.41), None);
+    }
+
+    #[test]
+    fn useful_sizes_span_the_rise_of_the_curve() {
+        let cache = Cache::with_reuses("a", &[(3, 30), (100, 30)]);
+        let mib: Vec<_> =
+            Fleet::of_one(&cache).useful_sizes().iter().map(|size| size >> 20).collect();
+        assert_eq!(mib, [4, 8, 16, 32, 64, 128]);
     }
 }

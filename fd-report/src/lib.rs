@@ -1,13 +1,22 @@
 //! Answers to "how much cache do I need?": as a table, as JSON, and as a page of charts.
+//!
+//! A [`Subject`] is loaded from a run or from descriptors. [`answer`] gives the rows that answer a
+//! [`Question`] about it, which [`text`] lays out; [`page`] writes the report.
 
 mod answers;
+mod cache;
+mod cautions;
 mod fleet;
+mod load;
 mod page;
 mod subject;
 mod table;
 pub mod units;
 
-pub use answers::{Line, Question, answer};
+pub use answers::{AnswerRow, Question, answer};
+pub use cache::Cache;
+pub use cautions::{left_out, pooling};
+pub use load::Detail;
 pub use page::page;
-pub use subject::{Cache, Subject, natural_order, pooling};
+pub use subject::Subject;
 pub use table::{table, text};

@@ -3,10 +3,11 @@
 use comfy_table::{CellAlignment, Table, presets};
 use fd_core::sizing::Basis;
 
+use crate::answers::AnswerRow;
+use crate::subject::Subject;
 use crate::units::{bit_rate, percent, period, size};
-use crate::{Line, Subject};
 
-const MOST_NOTES_ON_LINES: usize = 5;
+const MAX_NOTES_ON_ROWS: usize = 5;
 
 pub(crate) const HEADINGS: [&str; 7] = [
     "Descriptor",
@@ -22,45 +23,43 @@ pub(crate) fn basis(basis: Basis) -> &'static str {
     match basis {
         Basis::Exact => "exact",
         Basis::Interpolated => "interpolated",
+        Basis::Partial => "partial",
         Basis::Sampled => "estimate (sample)",
         Basis::Estimated => "estimate",
     }
 }
 
-pub(crate) fn cells(line: &Line) -> [String; 7] {
-    let origin = size(line.origin_bytes);
+pub(crate) fn cells(row: &AnswerRow) -> [String; 7] {
+    let origin = size(row.origin_bytes);
     [
-        line.descriptor.clone(),
-        line.cache_bytes.map_or("out of reach".into(), size),
-        percent(line.hit_ratio),
-        percent(line.byte_hit_ratio),
-        line.origin_bits_per_second
+        row.descriptor.clone(),
+        row.cache_bytes.map_or("out of reach".into(), size),
+        percent(row.hit_ratio),
+        percent(row.byte_hit_ratio),
+        row.origin_bits_per_second
             .map_or(origin.clone(), |rate| format!("{origin}, {}", bit_rate(rate))),
-        if line.log_fills_cache {
-            line.cache_age_seconds.map_or("-".into(), period)
+        if row.log_fills_cache {
+            row.cache_age_seconds.map_or("-".into(), period)
         } else {
             "never full".into()
         },
-        basis(line.basis).into(),
+        basis(row.basis).into(),
     ]
 }
 
-/// What the words in these lines mean.
-pub(crate) fn legend(lines: &[Line]) -> Vec<String> {
-    let has = |basis| lines.iter().any(|line| line.basis == basis);
+/// What the words in these rows mean.
+pub(crate) fn legend(rows: &[AnswerRow]) -> Vec<String> {
+    let has = |basis| rows.iter().any(|row| row.basis == basis);
     let notes = [
         (
-            lines.iter().any(|line| line.caches > 1),
-            "(fleet): all the descriptors together; its size is the sum of theirs.",
-        ),
-        (
-            lines.iter().any(|line| !line.log_fills_cache),
+            rows.iter().any(|row| !row.log_fills_cache),
             "never full: the log is too short to fill a cache this large. A longer log would show a higher hit ratio.",
         ),
         (
             has(Basis::Interpolated),
             "interpolated: between two exact sizes that are at most 1.6% apart.",
         ),
+        (has(Basis::Partial), "partial: measured, but on only the logs that could be read."),
         (
             has(Basis::Sampled),
             "estimate (sample): from a sample of the objects, with its sizes scaled up.",
@@ -85,19 +84,29 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
     table
 }
 
-pub fn text(subject: &Subject, lines: &[Line]) -> String {
-    let mut table = table(&HEADINGS, lines.iter().map(|line| cells(line).into()));
+pub fn text(subject: &Subject, rows: &[AnswerRow]) -> String {
+    let mut table = table(&HEADINGS, rows.iter().map(|row| cells(row).into()));
     table
         .column_iter_mut()
         .skip(1)
         .take(5)
         .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    let on_lines = lines
+    let on_rows = rows
         .iter()
-        .filter_map(|line| Some(format!("{:?}: {}.", line.descriptor, line.note.as_ref()?)));
-    let mut notes: Vec<_> = on_lines.rev().take(MOST_NOTES_ON_LINES).collect();
+        .filter_map(|row| Some(format!("{:?}: {}.", row.descriptor, row.note.as_ref()?)));
+    // The last ones, since the fleet's come last.
+    let mut notes: Vec<_> = on_rows.rev().take(MAX_NOTES_ON_ROWS).collect();
     notes.reverse();
-    notes.extend(legend(lines));
+    if rows.iter().any(|row| row.caches > 1) {
+        notes.push("(fleet): all the descriptors together; its size is the sum of theirs.".into());
+    }
+    notes.extend(legend(rows));
     notes.extend(subject.cautions());
     format!("{}\n\n{}\n", table.trim_fmt(), notes.join("\n"))
+}
+
+#[test]
+fn a_name_cannot_send_control_characters_to_the_terminal() {
+    let shown = table(&["Name"], [vec!["a\u{1b}[2Jb".to_owned()]]).trim_fmt();
+    assert!(shown.contains("a\u{fffd}[2Jb"), "{shown}");
 }

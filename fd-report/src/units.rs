@@ -44,6 +44,7 @@ pub fn counted(number: usize, thing: &str) -> String {
     format!("{} {thing}{}", count(number as u64), if number == 1 { "" } else { "s" })
 }
 
+/// The value in the largest unit that keeps it at 1 or more. Each unit is `step` times the last.
 fn scaled<const N: usize>(
     mut value: f64,
     step: f64,
@@ -51,15 +52,40 @@ fn scaled<const N: usize>(
 ) -> (f64, &'static str) {
     let mut unit = 0;
     while value >= step && unit + 1 < N {
-        (value, unit) = (value / step, unit + 1);
+        value /= step;
+        unit += 1;
     }
     (value, units[unit])
 }
 
-#[test]
-fn sizes_round_up() {
-    assert_eq!(
-        [16 << 20, 1040 << 30, (100 << 30) + 1].map(size),
-        ["16 MiB", "1.02 TiB", "101 GiB"]
-    );
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_round_up() {
+        let sizes = [16 << 20, 1040 << 30, (100 << 30) + 1].map(size);
+        assert_eq!(sizes, ["16 MiB", "1.02 TiB", "101 GiB"]);
+    }
+
+    #[test]
+    fn bit_rates_are_in_powers_of_ten() {
+        assert_eq!(
+            [999.0, 1500.0, 2.5e11].map(bit_rate),
+            ["999 bit/s", "1.5 kbit/s", "250 Gbit/s"]
+        );
+    }
+
+    #[test]
+    fn a_period_has_at_least_two_of_its_unit() {
+        assert_eq!(
+            [119.0, 120.0, 7200.0, 172_800.0].map(period),
+            ["119 s", "2 min", "2.0 h", "2.0 days"]
+        );
+    }
+
+    #[test]
+    fn counts_have_separators() {
+        assert_eq!([0, 999, 1_234_567].map(count), ["0", "999", "1,234,567"]);
+    }
 }

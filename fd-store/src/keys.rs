@@ -9,10 +9,14 @@ use base64::engine::general_purpose::STANDARD;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::{Deserializer, MapAccess, Visitor};
 
-use crate::Cause;
+use crate::error::Cause;
 
 const FORM: &str = r#"{"1": "<base64 of 32 bytes>", "2": …}"#;
 
+/// SSE-C takes only AES-256 keys.
+const KEY_BYTES: usize = 32;
+
+/// A key is checked only when it is used, so that a bad one stops only the jobs that need it.
 pub(crate) struct Keys {
     file: String,
     by_index: BTreeMap<u64, SecretString>,
@@ -21,9 +25,9 @@ pub(crate) struct Keys {
 impl Keys {
     pub(crate) fn read(file: &Path) -> Result<Self, Cause> {
         let name = file.display().to_string();
-        let wrong = |cause: String| Cause::Setup(format!("the keys file {name}: {cause}"));
-        let bytes = std::fs::read(file).map_err(|error| wrong(error.to_string()))?;
-        let by_index = parse(&fd_core::text::decode(&bytes)).map_err(wrong)?;
+        let invalid = |cause: String| Cause::Setup(format!("the keys file {name}: {cause}"));
+        let bytes = std::fs::read(file).map_err(|error| invalid(error.to_string()))?;
+        let by_index = parse(&fd_core::text::decode(&bytes)).map_err(invalid)?;
         Ok(Self { file: name, by_index })
     }
 
@@ -31,15 +35,15 @@ impl Keys {
         self.by_index.keys().next().copied()
     }
 
-    /// In the base64 that S3 expects.
+    /// The key of this index, in the base64 that S3 expects.
     pub(crate) fn key(&self, index: u64) -> Result<SecretString, Cause> {
-        let wrong =
+        let invalid =
             |cause: &str| Cause::Setup(format!("key {index} {cause} the keys file {}", self.file));
-        let text = self.by_index.get(&index).ok_or_else(|| wrong("is not in"))?;
+        let text = self.by_index.get(&index).ok_or_else(|| invalid("is not in"))?;
         match STANDARD.decode(text.expose_secret().trim()) {
-            Ok(key) if key.len() == 32 => Ok(STANDARD.encode(key).into()),
-            Ok(key) => Err(wrong(&format!("has {} bytes, not 32, in", key.len()))),
-            Err(_) => Err(wrong("is not base64 in")),
+            Ok(key) if key.len() == KEY_BYTES => Ok(STANDARD.encode(key).into()),
+            Ok(key) => Err(invalid(&format!("has {} bytes, not {KEY_BYTES}, in", key.len()))),
+            Err(_) => Err(invalid("is not base64 in")),
         }
     }
 }
@@ -47,16 +51,17 @@ impl Keys {
 /// Errors give only positions, since the parser's own messages quote the text.
 fn parse(text: &str) -> Result<BTreeMap<u64, SecretString>, String> {
     let mut json = serde_json::Deserializer::from_str(text);
-    let entries = (json.deserialize_map(Entries).and_then(|entries| json.end().map(|()| entries)))
-        .map_err(|error| {
-            format!("line {}, column {}: expected {FORM}", error.line(), error.column())
-        })?;
+    let malformed = |error: serde_json::Error| {
+        format!("line {}, column {}: expected {FORM}", error.line(), error.column())
+    };
+    let entries = json.deserialize_map(Entries).map_err(malformed)?;
+    json.end().map_err(malformed)?;
     let mut keys = BTreeMap::new();
-    for (place, (index, key)) in (1..).zip(entries) {
+    for (position, (index, key)) in (1..).zip(entries) {
         let index: u64 = index
             .trim()
             .parse()
-            .map_err(|_| format!("entry {place} is not named by a number; expected {FORM}"))?;
+            .map_err(|_| format!("entry {position} is not named by a number; expected {FORM}"))?;
         if keys.insert(index, key.into()).is_some() {
             return Err(format!("it has key {index} twice"));
         }
@@ -64,7 +69,7 @@ fn parse(text: &str) -> Result<BTreeMap<u64, SecretString>, String> {
     if keys.is_empty() { Err("it has no keys".into()) } else { Ok(keys) }
 }
 
-/// Keeps repeated names, which a map would drop in silence.
+/// Reads a JSON object as a list, since a map would drop a repeated name in silence.
 struct Entries;
 
 impl<'de> Visitor<'de> for Entries {

@@ -1,8 +1,10 @@
-//! Where a file or folder is.
+//! Where a file or folder is, and the `.keyN` suffix that names an object's encryption key.
 
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 
+use fd_settings::Value;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -10,10 +12,8 @@ use serde::{Deserialize, Serialize};
 pub enum Location {
     /// An absolute path.
     Local(String),
-    S3 {
-        bucket: String,
-        key: String,
-    },
+    /// An object, or a folder of them. The key has no slash at either end.
+    S3 { bucket: String, key: String },
     /// Standard input or output.
     Standard,
 }
@@ -27,36 +27,102 @@ pub struct StoredFile {
     pub version: String,
 }
 
+impl Location {
+    /// The path, or the key within the bucket.
+    pub fn path(&self) -> &str {
+        match self {
+            Self::Local(path) | Self::S3 { key: path, .. } => path,
+            Self::Standard => "-",
+        }
+    }
+
+    pub fn join(&self, name: &str) -> Self {
+        self.with_path(&(self.prefix() + name))
+    }
+
+    pub fn parent(&self) -> Self {
+        self.with_path(self.path().rsplit_once('/').map_or("", |(parent, _)| parent))
+    }
+
+    /// The last part of the path.
+    pub fn name(&self) -> &str {
+        self.path().rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The name less any `.keyN`.
+    pub fn plain_name(&self) -> &str {
+        without_key(self.name())
+    }
+
+    /// The N of an S3 object's `.keyN`. On a disk, that ending is only part of the name.
+    pub fn key_index(&self) -> Option<u64> {
+        match self {
+            Self::S3 { key, .. } => split_key(key).map(|(_, index)| index),
+            Self::Local(_) | Self::Standard => None,
+        }
+    }
+
+    pub(crate) fn as_local(&self) -> Option<&Path> {
+        match self {
+            Self::Local(path) => Some(Path::new(path)),
+            Self::S3 { .. } | Self::Standard => None,
+        }
+    }
+
+    /// Another path on the same machine, or another key in the same bucket.
+    pub(crate) fn with_path(&self, path: &str) -> Self {
+        match self {
+            Self::Local(_) if path.is_empty() => Self::Local("/".into()),
+            Self::Local(_) => Self::Local(path.into()),
+            Self::S3 { bucket, .. } => Self::S3 { bucket: bucket.clone(), key: path.into() },
+            Self::Standard => Self::Standard,
+        }
+    }
+
+    /// What the path of everything below this folder starts with.
+    pub(crate) fn prefix(&self) -> String {
+        if *self == Self::Standard {
+            return String::new();
+        }
+        match self.path() {
+            root @ ("" | "/") => root.into(),
+            path => format!("{path}/"),
+        }
+    }
+
+    fn parse_local(text: &str) -> Result<Self, String> {
+        let absolute = std::path::absolute(text).map_err(|error| format!("{text:?}: {error}"))?;
+        // Going through the components drops a trailing slash.
+        let path = absolute.components().as_path();
+        let path = path.to_str().ok_or_else(|| format!("{path:?} is not UTF-8"))?;
+        Ok(Self::Local(path.into()))
+    }
+
+    fn parse_s3(text: &str) -> Result<Self, String> {
+        let (bucket, key) = text.split_once('/').unwrap_or((text, ""));
+        let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-._".contains(letter);
+        if !bucket.starts_with(char::is_alphanumeric) || !bucket.chars().all(is_allowed) {
+            return Err("an S3 location is s3://BUCKET/KEY, with no credentials in it".into());
+        }
+        Ok(Self::S3 { bucket: bucket.into(), key: key.trim_matches('/').into() })
+    }
+}
+
 impl FromStr for Location {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let local = |path| std::path::absolute(path).map_err(|error| format!("{text:?}: {error}"));
-        let path = match text.split_once("://") {
-            _ if text == "-" => return Ok(Self::Standard),
-            Some(("s3" | "s3a", rest)) => {
-                let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
-                let is_allowed =
-                    |letter: char| letter.is_ascii_alphanumeric() || "-._".contains(letter);
-                if !bucket.starts_with(char::is_alphanumeric) || !bucket.chars().all(is_allowed) {
-                    return Err(
-                        "an S3 location is s3://BUCKET/KEY, with no credentials in it".into()
-                    );
-                }
-                return Ok(Self::S3 { bucket: bucket.into(), key: key.trim_matches('/').into() });
-            }
-            Some(("file", path)) => local(path)?,
+        if text == "-" {
+            return Ok(Self::Standard);
+        }
+        match text.split_once("://") {
+            Some(("s3" | "s3a", rest)) => Self::parse_s3(rest),
+            Some(("file", path)) => Self::parse_local(path),
             Some((scheme, _)) if !scheme.contains('/') => {
-                return Err(format!(
-                    "{scheme}:// is not supported; give a path or s3://BUCKET/KEY"
-                ));
+                Err(format!("{scheme}:// is not supported; give a path or s3://BUCKET/KEY"))
             }
-            _ => local(text)?,
-        };
-        let path = path.components().as_path();
-        path.to_str()
-            .map(|path| Self::Local(path.into()))
-            .ok_or_else(|| format!("{path:?} is not UTF-8"))
+            Some(_) | None => Self::parse_local(text),
+        }
     }
 }
 
@@ -70,10 +136,26 @@ impl TryFrom<String> for Location {
 
 impl From<Location> for String {
     fn from(location: Location) -> Self {
-        if location == Location::Standard { "-".into() } else { location.to_string() }
+        location.text()
     }
 }
 
+impl Value for Location {
+    const PLACEHOLDER: &str = "LOC";
+
+    fn parse(text: &str) -> Result<Self, String> {
+        text.parse()
+    }
+
+    fn text(&self) -> String {
+        match self {
+            Self::Local(_) | Self::S3 { .. } => self.to_string(),
+            Self::Standard => "-".into(),
+        }
+    }
+}
+
+/// This form is for messages. The one that reads back is [`Value::text`].
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -84,66 +166,70 @@ impl fmt::Display for Location {
     }
 }
 
-impl Location {
-    /// The path, or the key within the bucket.
-    pub fn path(&self) -> &str {
-        match self {
-            Self::Local(path) | Self::S3 { key: path, .. } => path,
-            Self::Standard => "-",
-        }
-    }
-
-    pub(crate) fn with_path(&self, path: &str) -> Self {
-        match self {
-            Self::Local(_) => Self::Local(if path.is_empty() { "/" } else { path }.into()),
-            Self::S3 { bucket, .. } => Self::S3 { bucket: bucket.clone(), key: path.into() },
-            Self::Standard => Self::Standard,
-        }
-    }
-
-    /// What the path of everything below it starts with.
-    pub(crate) fn prefix(&self) -> String {
-        match self.path() {
-            _ if *self == Self::Standard => String::new(),
-            "" | "/" => self.path().into(),
-            path => format!("{path}/"),
-        }
-    }
-
-    pub fn join(&self, name: &str) -> Self {
-        self.with_path(&(self.prefix() + name))
-    }
-
-    pub fn parent(&self) -> Self {
-        self.with_path(self.path().rsplit_once('/').map_or("", |(parent, _)| parent))
-    }
-
-    pub fn name(&self) -> &str {
-        self.path().rsplit('/').next().unwrap_or_default()
-    }
-
-    /// The name less any `.keyN`.
-    pub fn plain_name(&self) -> &str {
-        without_key(self.name())
-    }
-
-    /// The N of an S3 object's `.keyN`.
-    pub fn key_index(&self) -> Option<u64> {
-        match self {
-            Self::S3 { key, .. } => split_key(key).map(|(_, index)| index),
-            _ => None,
-        }
-    }
-}
-
-fn split_key(name: &str) -> Option<(&str, u64)> {
-    let (plain, ending) = name.rsplit_once('.')?;
-    let (word, digits) = ending.split_at_checked(3)?;
-    let is_key =
-        word.eq_ignore_ascii_case("key") && digits.bytes().all(|byte| byte.is_ascii_digit());
-    digits.parse().ok().filter(|_| is_key).map(|index| (plain, index))
-}
-
+/// The name less any `.keyN`, in any letter case.
 pub fn without_key(name: &str) -> &str {
     split_key(name).map_or(name, |(plain, _)| plain)
+}
+
+/// Splits `a.gz.key2` into `a.gz` and 2.
+fn split_key(name: &str) -> Option<(&str, u64)> {
+    let (plain, ending) = name.rsplit_once('.')?;
+    let (word, digits) = ending.split_at_checked("key".len())?;
+    if !word.eq_ignore_ascii_case("key") || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    Some((plain, digits.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(text: &str) -> Location {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn each_spelling_has_one_text_that_reads_back() {
+        for (given, text) in [
+            ("-", "-"),
+            ("/a/b/", "/a/b"),
+            ("file:///a", "/a"),
+            ("s3a://bucket/a^b/", "s3://bucket/a^b"),
+            ("s3://bucket", "s3://bucket/"),
+        ] {
+            assert_eq!(at(given).text(), text);
+            assert_eq!(Location::parse(text), Ok(at(given)));
+        }
+    }
+
+    #[test]
+    fn a_refusal_does_not_repeat_credentials() {
+        for text in ["s3://id:SECRET@bucket/a", "https://id:SECRET@host/a", "s3://", ""] {
+            assert!(!Location::parse(text).unwrap_err().contains("SECRET"));
+        }
+    }
+
+    #[test]
+    fn a_file_can_be_right_in_a_root() {
+        for (root, file) in [("/", "/a"), ("s3://bucket", "s3://bucket/a")] {
+            assert_eq!(at(root).join("a"), at(file));
+            assert_eq!(at(file).parent(), at(root));
+        }
+    }
+
+    #[test]
+    fn a_key_suffix_is_the_word_and_only_digits() {
+        assert_eq!(split_key("a.gz.KEY12"), Some(("a.gz", 12)));
+        for name in ["a.key", "a.key+1", "a.key1.gz", "key1", "a.keé1", "a.key99999999999999999999"]
+        {
+            assert_eq!(without_key(name), name);
+        }
+    }
+
+    #[test]
+    fn only_an_object_has_a_key() {
+        assert_eq!(at("s3://bucket/a.key2").key_index(), Some(2));
+        assert_eq!(at("/a.key2").key_index(), None);
+    }
 }

@@ -3,7 +3,6 @@
 
 use std::fmt;
 use std::io::{self, Read};
-use std::sync::Arc;
 
 use bytes::Bytes;
 use chrono::DateTime;
@@ -15,19 +14,21 @@ use object_store::{
     ObjectMeta, ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
 
-use crate::error::At;
-use crate::{Cause, Location, Storage, StoreError, StoredFile};
+use crate::error::{At, Cause, StoreError};
+use crate::location::{Location, StoredFile};
+use crate::storage::Storage;
 
-const CHUNK: u64 = 1 << 20;
+const CHUNK_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct ReadOnlyStore {
     pub storage: Storage,
-    /// `/`, or a bucket.
+    /// What paths are relative to: `/`, or a bucket.
     pub root: Location,
 }
 
 impl ReadOnlyStore {
+    /// Describes a file as this store would. Only a local file's version gives a time.
     pub fn meta(file: &StoredFile) -> Result<ObjectMeta> {
         Ok(ObjectMeta {
             location: Path::parse(file.location.path())?,
@@ -39,18 +40,22 @@ impl ReadOnlyStore {
     }
 
     fn location(&self, path: Option<&Path>) -> Location {
-        path.map(Path::as_ref)
-            .filter(|path| !path.is_empty())
-            .map_or(self.root.clone(), |path| self.root.join(path))
+        match path.map(Path::as_ref) {
+            None | Some("") => self.root.clone(),
+            Some(path) => self.root.join(path),
+        }
     }
 }
 
+/// Runs a call of [`Storage`], which blocks, off the caller's async threads.
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, StoreError> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?.map_err(|error| match error.cause {
-        Cause::NotFound => Error::NotFound { path: error.place.clone(), source: error.into() },
-        _ => Error::Generic { store: "storage", source: error.into() },
+    tokio::task::spawn_blocking(work).await?.map_err(|error| {
+        if matches!(error.cause, Cause::NotFound) {
+            return Error::NotFound { path: error.place.clone(), source: error.into() };
+        }
+        Error::Generic { store: "storage", source: error.into() }
     })
 }
 
@@ -67,12 +72,14 @@ impl fmt::Display for ReadOnlyStore {
 #[async_trait::async_trait]
 impl ObjectStore for ReadOnlyStore {
     async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
-        let (storage, location) = (self.storage.clone(), Arc::new(self.location(Some(path))));
-        let place = location.clone();
+        let storage = self.storage.clone();
+        let location = self.location(Some(path));
         let (file, range, reader) = blocking(move || {
-            let file = storage.stat(&place)?.ok_or(Cause::NotFound).at(&place)?;
-            let range = options.range.map_or(Ok(0..file.size), |range| range.as_range(file.size));
-            let range = range.map_err(Cause::other).at(&place)?;
+            let file = storage.stat(&location)?.ok_or(Cause::NotFound).at(&location)?;
+            let range = match options.range {
+                Some(range) => range.as_range(file.size).map_err(Cause::other).at(&location)?,
+                None => 0..file.size,
+            };
             let reader = if options.head {
                 Box::new(io::empty())
             } else {
@@ -81,20 +88,22 @@ impl ObjectStore for ReadOnlyStore {
             Ok((file, range, reader))
         })
         .await?;
+        let meta = Self::meta(&file)?;
         let chunks = stream::try_unfold(reader, move |mut reader| {
-            let place = location.clone();
+            let location = file.location.clone();
             blocking(move || {
                 let mut chunk = Vec::new();
-                reader.by_ref().take(CHUNK).read_to_end(&mut chunk).at(&place)?;
+                reader.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk).at(&location)?;
                 Ok((!chunk.is_empty()).then(|| (Bytes::from(chunk), reader)))
             })
         });
         let payload = GetResultPayload::Stream(chunks.boxed());
-        Ok(GetResult { payload, meta: Self::meta(&file)?, range, attributes: Default::default() })
+        Ok(GetResult { payload, meta, range, attributes: Default::default() })
     }
 
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
-        let (storage, folder) = (self.storage.clone(), self.location(prefix));
+        let storage = self.storage.clone();
+        let folder = self.location(prefix);
         let listed = stream::once(blocking(move || storage.find(&folder)));
         listed
             .map_ok(|found| stream::iter(found).map(|found| Self::meta(&found.file)))

@@ -1,17 +1,19 @@
-//! Results wait here until all of them are complete.
+//! A temporary folder in which new files wait until all of them are complete.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tempfile::TempDir;
 
-use crate::error::At;
-use crate::{Cause, Location, StoreError};
+use crate::error::{At, Cause, StoreError};
+use crate::location::Location;
+use crate::temporary;
 
-pub(crate) const STAGING_PREFIX: &str = "_staging-";
+const PREFIX: &str = "_staging-";
 
+/// The folder is removed when this is dropped.
 #[derive(Debug)]
 pub(crate) struct Staging {
     folder: TempDir,
@@ -21,11 +23,20 @@ pub(crate) struct Staging {
 
 impl Staging {
     pub(crate) fn new(parent: &Path) -> Result<Self, StoreError> {
-        let folder = tempfile::Builder::new()
-            .prefix(STAGING_PREFIX)
-            .tempdir_in(parent)
-            .at(&parent.display())?;
-        Ok(Self { folder, files: BTreeMap::new() })
+        let name = temporary::name(PREFIX);
+        let folder = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempdir_in(parent);
+        Ok(Self { folder: folder.at(&parent.display())?, files: BTreeMap::new() })
+    }
+
+    /// Removes the staging folders that crashes left. The caller must hold the parent's lock.
+    pub(crate) fn sweep(parent: &Path) -> io::Result<()> {
+        for entry in parent.read_dir()? {
+            let entry = entry?;
+            if temporary::is_ours(&entry.file_name().to_string_lossy(), PREFIX) {
+                fs::remove_dir_all(entry.path())?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn create(&mut self, target: Location) -> Result<File, StoreError> {
@@ -33,36 +44,18 @@ impl Staging {
             return Err(Cause::other("two results have this name").at(&target));
         }
         let path = self.folder.path().join(self.files.len().to_string());
-        let file = fs::File::create_new(&path).at(&target)?;
+        let file = File::create_new(&path).at(&target)?;
         self.files.insert(target, path);
         Ok(file)
     }
-}
 
-/// For work that waits on a disk or a store. It stops at the first error.
-pub fn in_parallel<T: Sync, R: Send, E: Send>(
-    items: &[T],
-    work: impl Fn(&T) -> Result<R, E> + Sync,
-) -> Result<Vec<R>, E> {
-    const THREADS: usize = 16;
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let places = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-            .take_while(|place| *place < items.len());
-        let done = places.map(|place| {
-            (place, work(&items[place]).inspect_err(|_| next.store(items.len(), Relaxed)))
-        });
-        done.collect::<Vec<_>>()
-    };
-    let mut results: Vec<_> = std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..THREADS.min(items.len())).map(|_| scope.spawn(worker)).collect();
-        threads
-            .into_iter()
-            .flat_map(|thread| {
-                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-            .collect()
-    });
-    results.sort_by_key(|(place, _)| *place);
-    results.into_iter().map(|(_, result)| result).collect()
+    /// A path in the folder for some other use. Staged files are named by numbers alone.
+    pub(crate) fn spare_path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Leaves the folder in place when this is dropped.
+    pub(crate) fn keep(&mut self) {
+        self.folder.disable_cleanup(true);
+    }
 }

@@ -7,7 +7,7 @@ use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::error::Result;
 
-use crate::failure;
+use crate::error::failure;
 
 /// A value that does not fit is an error, never a null.
 pub(crate) fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {

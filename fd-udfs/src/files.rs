@@ -1,5 +1,5 @@
-//! `read_parquet`, `read_csv`, `read_histogram` and `read_traffic`: DataFusion's own readers, over
-//! our storage.
+//! `read_parquet`, `read_csv`, and a `read_NAME` for each table of a run: DataFusion's own readers,
+//! over our storage.
 //!
 //! ```sql
 //! SELECT class, max(bytes) FROM read_traffic('run') GROUP BY class;
@@ -15,13 +15,15 @@ use datafusion::datasource::listing::{
 };
 use datafusion::error::Result;
 use datafusion::execution::object_store::ObjectStoreRegistry;
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::object_store::ObjectStore;
-use fd_store::{Cause, Folder, Location, ReadOnlyStore, Storage, StoredFile};
+use fd_core::table::TableSchema;
+use fd_run::Run;
+use fd_store::{Location, ReadOnlyStore, Storage, StoredFile};
 use url::Url;
 
-use crate::error::wrong_call;
-use crate::failure;
-use crate::sql::{Call, wait_for};
+use crate::call::{Call, wait_for};
+use crate::error::{failure, usage_error};
 
 /// Every URL in a plan resolves to this process's storage, so no SQL reaches past its limits.
 #[derive(Debug)]
@@ -34,83 +36,62 @@ impl ObjectStoreRegistry for Stores {
 
     fn get_store(&self, url: &Url) -> Result<Arc<dyn ObjectStore>> {
         let root =
-            format!("{}://{}/", url.scheme(), url.authority()).parse().map_err(wrong_call)?;
+            format!("{}://{}/", url.scheme(), url.authority()).parse().map_err(usage_error)?;
         Ok(Arc::new(ReadOnlyStore { storage: self.0.clone(), root }))
     }
 }
 
-pub(crate) fn parquet(call: &mut Call<'_>) -> Result<ListingTable> {
+pub(crate) fn read_parquet(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let files = find(call)?;
-    table(call, files, Arc::new(parquet_format(call)))
+    scan(call, files, parquet_format(call))
 }
 
-pub(crate) fn csv(call: &mut Call<'_>) -> Result<ListingTable> {
+pub(crate) fn read_csv(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let files = find(call)?;
-    let delimiter = match call.text("delimiter")?.as_deref().map(str::as_bytes) {
+    let delimiter = match call.value::<String>("delimiter")?.as_deref().map(str::as_bytes) {
         None => b',',
         Some([delimiter]) => *delimiter,
-        Some(_) => return Err(wrong_call("delimiter must be one character")),
+        Some(_) => return Err(usage_error("delimiter must be one character")),
     };
-    table(
-        call,
-        files,
-        Arc::new(
-            CsvFormat::default()
-                .with_has_header(true)
-                .with_delimiter(delimiter)
-                .with_newlines_in_values(true),
-        ),
-    )
+    let format = CsvFormat::default().with_has_header(true).with_newlines_in_values(true);
+    scan(call, files, format.with_delimiter(delimiter))
 }
 
-/// One of a run's Parquet files.
-pub(crate) fn of_run(call: &mut Call<'_>, name: &str) -> Result<ListingTable> {
-    let (location, storage) = (call.location()?, &call.host.storage);
-    let find = || {
-        let folder = Folder::open(storage, &location)?;
-        // Reading the manifest checks the format version.
-        let file = folder.manifest(storage)?.and(folder.file(name)?);
-        file.ok_or_else(|| {
-            Cause::other(format!("it is not a run of compute, so it has no {name}")).at(&location)
-        })
-    };
-    let file = find().map_err(failure)?;
-    table(call, vec![file], Arc::new(parquet_format(call)))
+pub(crate) fn read_table_of_run(
+    call: &mut Call<'_>,
+    table: &'static TableSchema,
+) -> Result<LogicalPlan> {
+    let run = Run::open(&call.planning.host.storage, &call.location()?).map_err(failure)?;
+    let file = run.table_file(table).map_err(failure)?;
+    call.planning.sources().add_run(&run);
+    scan(call, vec![file], parquet_format(call))
 }
 
 fn parquet_format(call: &Call<'_>) -> ParquetFormat {
-    ParquetFormat::default().with_options(call.plain_session().default_table_options().parquet)
+    ParquetFormat::default().with_options(call.planning.state.default_table_options().parquet)
 }
 
 fn find(call: &mut Call<'_>) -> Result<Vec<StoredFile>> {
-    call.host.storage.find_all(&call.locations()?, |_| true).map_err(failure)
+    call.planning.host.storage.find_all(&call.locations()?, |_| true).map_err(failure)
 }
 
-fn table(
-    call: &Call<'_>,
-    files: Vec<StoredFile>,
-    format: Arc<dyn FileFormat>,
-) -> Result<ListingTable> {
+fn scan(call: &Call<'_>, files: Vec<StoredFile>, format: impl FileFormat) -> Result<LogicalPlan> {
     let files: Vec<_> = files.into_iter().map(without_dots).collect::<Result<_>>()?;
-    let urls = files
-        .iter()
-        .map(|file| ListingTableUrl::try_new(url(&file.location)?, None))
-        .collect::<Result<Vec<_>>>()?;
+    let listing_url = |file: &StoredFile| ListingTableUrl::try_new(url(&file.location)?, None);
+    let urls: Vec<_> = files.iter().map(listing_url).collect::<Result<_>>()?;
     let first = urls.first().ok_or_else(|| failure("no input files"))?;
     if urls.iter().any(|url| url.object_store() != first.object_store()) {
-        return Err(wrong_call("a table's files must be in one bucket, or all on disk"));
+        return Err(usage_error("a table's files must be in one bucket, or all on disk"));
     }
-    let state = call.plain_session();
+    let state = &call.planning.state;
     let store = state.runtime_env().object_store(first)?;
-    let objects = files.iter().map(ReadOnlyStore::meta).collect::<Result<Vec<_>, _>>()?;
-    let schema = wait_for(format.infer_schema(&state, &store, &objects))?;
-    call.host.seen().inputs.extend(files);
-    let options = ListingOptions::new(format).with_file_extension("");
-    ListingTable::try_new(
-        ListingTableConfig::new_with_multi_paths(urls)
-            .with_listing_options(options)
-            .with_schema(schema),
-    )
+    let objects: Vec<_> = files.iter().map(ReadOnlyStore::meta).collect::<Result<_, _>>()?;
+    let schema = wait_for(format.infer_schema(state, &store, &objects))?;
+    call.planning.sources().files.extend(files);
+
+    let options = ListingOptions::new(Arc::new(format)).with_file_extension("");
+    let config = ListingTableConfig::new_with_multi_paths(urls);
+    call.scan(ListingTable::try_new(config.with_listing_options(options).with_schema(schema))?)
 }
 
 /// A URL cannot hold `.` or `..`, and only the file system can resolve the second.
@@ -128,7 +109,7 @@ fn url(location: &Location) -> Result<Url> {
         Location::Local(_) => "file:///".to_owned(),
         Location::S3 { bucket, .. } => format!("s3://{bucket}/"),
         Location::Standard => {
-            return Err(wrong_call("only cdn_logs and read_stdtime can read standard input"));
+            return Err(usage_error("only cdn_logs and read_stdtime can read standard input"));
         }
     };
     let mut url = Url::parse(&root).map_err(failure)?;
@@ -136,4 +117,10 @@ fn url(location: &Location) -> Result<Url> {
         segments.clear().extend(location.path().split('/').filter(|part| !part.is_empty()));
     }
     Ok(url)
+}
+
+#[test]
+fn a_name_with_url_syntax_in_it_stays_a_name() {
+    let location = Location::Local("/runs/50% #1?/t.parquet".into());
+    assert_eq!(url(&location).unwrap().as_str(), "file:///runs/50%25%20%231%3F/t.parquet");
 }

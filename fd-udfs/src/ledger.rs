@@ -1,57 +1,53 @@
-//! The conservation check: every file is read once, and every request that enters the shuffle
-//! reaches a stack once.
+//! What the steps of a query counted. On a cluster, each task sends its own part.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::error::Result;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use fd_logs::Tally;
+use fd_store::StoredFile;
 use serde::{Deserialize, Serialize};
 
-use crate::failure;
-use crate::step::{Step, StepExec};
+/// Tells apart the calls of `stack_distance` in one query.
+pub(crate) type ReplayId = u32;
 
-/// A partition adds to it only when it has run to its end.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Ledger {
     pub tally: Tally,
-    /// Partitions of our own plan nodes.
-    pub finished: usize,
-    /// Requests, counted just below the shuffle.
-    pub sent: u64,
-    /// Requests, counted as they reach a stack.
-    pub taken: u64,
+    /// Partitions of steps that ran to their end.
+    pub(crate) finished: usize,
+    /// Partitions that did not, because a limit or a join above them stopped reading.
+    pub(crate) unneeded: usize,
+    /// The logs that were left out because the process that scanned them did not find them as listed.
+    pub(crate) gone: Vec<StoredFile>,
+    pub(crate) replays: BTreeMap<ReplayId, ReplayCounts>,
+}
+
+/// Requests, counted on both sides of a replay's shuffle.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct ReplayCounts {
+    pub(crate) sent: u64,
+    /// Those sent that have a TTL.
+    pub(crate) sent_with_ttl: u64,
+    pub(crate) received: u64,
+    /// Some partition was unneeded, so the two sides need not agree.
+    pub(crate) is_cut_short: bool,
 }
 
 impl Ledger {
+    pub(crate) fn of_replay(replay: ReplayId, counts: ReplayCounts) -> Self {
+        Self { replays: [(replay, counts)].into(), ..Self::default() }
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.tally.merge(other.tally);
         self.finished += other.finished;
-        self.sent += other.sent;
-        self.taken += other.taken;
-    }
-
-    pub(crate) fn check(&self, plan: &Arc<dyn ExecutionPlan>) -> Result<()> {
-        let (mut planned, mut may_stop_early) = (0, false);
-        plan.apply(|node| {
-            // Limits and joins may leave an input unread.
-            may_stop_early |= node.fetch().is_some() || node.name().contains("Join");
-            if let Some(exec) = node.downcast_ref::<StepExec>() {
-                planned += node.output_partitioning().partition_count();
-                if let Step::ParseLogs(scan) = exec.step() {
-                    self.tally.check_malformed(scan.rules.max_malformed).map_err(failure)?;
-                }
-            }
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-        let Self { finished, sent, taken, .. } = *self;
-        if (finished == planned && sent == taken) || (may_stop_early && finished < planned) {
-            return Ok(());
+        self.unneeded += other.unneeded;
+        self.gone.extend(other.gone);
+        for (replay, more) in other.replays {
+            let counts = self.replays.entry(replay).or_default();
+            counts.sent += more.sent;
+            counts.sent_with_ttl += more.sent_with_ttl;
+            counts.received += more.received;
+            counts.is_cut_short |= more.is_cut_short;
         }
-        Err(failure(format!(
-            "the conservation check failed, so no result is given: {sent} requests entered the shuffle and \
-             {taken} reached a stack; {finished} of {planned} partitions finished"
-        )))
     }
 }

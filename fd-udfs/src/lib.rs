@@ -1,33 +1,44 @@
-//! The DataFusion side: table functions, plan nodes, their codec, and the one place that builds a
-//! session. The rules of parsing and counting belong in the crates that need no DataFusion.
+//! The DataFusion side: table functions, plan nodes, and the [`Engine`] that runs SQL with them.
+//!
+//! The rules of parsing and counting belong in the crates that need no DataFusion. From the bottom
+//! up, the modules here are:
+//!
+//! - `step`, our kind of plan node, and `audit`, which checks that each one did all its work;
+//! - `call`, the arguments of a table function;
+//! - `logs`, `replay`, `descriptors`, `files` and `functions`, which are what SQL can call;
+//! - `registry`, which lists them, and `engine`, which runs statements.
 
-mod codec;
+mod audit;
+mod call;
 pub mod columns;
 mod descriptors;
 mod engine;
 mod error;
-pub mod exact_files;
 mod files;
 mod functions;
 mod host;
 mod ledger;
 mod logs;
 mod memory;
+mod parameters;
+mod registry;
 mod replay;
 pub mod session;
+mod sources;
 mod spool;
 mod sql;
 mod step;
 
-pub use codec::Codec;
+pub use audit::Audit;
 pub use descriptors::configs::{Config, ConfigKind, read_configs};
 pub use engine::{Engine, Outcome, Remote};
-pub use error::{WrongCall, failure, is_wrong_call, message};
+pub use error::{UsageError, failure, is_usage_error, message};
 pub use host::{Host, Tuning};
 pub use ledger::Ledger;
-pub use logs::{LogSample, find_logs};
-pub use replay::ReplaySettings;
+pub use logs::{Logs, Preview, PreviewedRows};
+pub use parameters::{Parameter, Parameters, Statement};
+pub use registry::{decode_step, encode_step, table_function_names};
+pub use replay::class_results;
+pub use sources::Sources;
 pub use spool::Spool;
-pub use sql::{
-    Parameter, Parameters, table_function_names, with_optional_switch_values, write_csv,
-};
+pub use sql::write_csv;

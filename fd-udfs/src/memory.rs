@@ -14,7 +14,7 @@ use datafusion::execution::memory_pool::{
 #[derive(Debug)]
 pub(crate) struct Pool {
     limit: usize,
-    /// For one partition of an operator that can spill.
+    /// The most that one partition of an operator that can spill may hold.
     share: usize,
     held: Mutex<Held>,
 }
@@ -62,7 +62,8 @@ impl MemoryPool for Pool {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, more: usize) -> Result<()> {
-        let (consumer, mut held) = (reservation.consumer(), self.held());
+        let consumer = reservation.consumer();
+        let mut held = self.held();
         let own = held.by_consumer.get(&consumer.id()).copied().unwrap_or(0);
         let fits_share = own + more <= self.share;
         let fits_pool = held.total + more <= self.limit;
@@ -74,7 +75,8 @@ impl MemoryPool for Pool {
             _ => fits_pool,
         };
         if !fits {
-            let (name, wanted) = (consumer.name(), ByteSize((own + more) as u64));
+            let name = consumer.name();
+            let wanted = ByteSize((own + more) as u64);
             return Err(DataFusionError::ResourcesExhausted(format!(
                 "{name} needs {wanted}, and {self} has no room for that; raise --memory-limit"
             )));
@@ -95,5 +97,35 @@ impl MemoryPool for Pool {
 impl fmt::Display for Pool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "a pool of {}", ByteSize(self.limit as u64))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    fn pool() -> Arc<dyn MemoryPool> {
+        Arc::new(Pool::new(1000, 2))
+    }
+
+    #[test]
+    fn a_sort_spills_at_its_share_of_half_the_pool() {
+        let sort = MemoryConsumer::new("ExternalSorter").with_can_spill(true).register(&pool());
+        sort.try_grow(250).unwrap();
+        assert!(sort.try_grow(1).is_err());
+    }
+
+    #[test]
+    fn a_stack_may_take_all_that_is_free() {
+        let pool = pool();
+        let sort = MemoryConsumer::new("ExternalSorter").with_can_spill(true).register(&pool);
+        sort.try_grow(200).unwrap();
+        let stack = MemoryConsumer::new("StackDistance").register(&pool);
+        stack.try_grow(800).unwrap();
+        assert!(stack.try_grow(1).unwrap_err().to_string().contains("--memory-limit"));
+        drop(sort);
+        stack.try_grow(200).unwrap();
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use ballista_core::extension::SessionConfigExt;
 use datafusion::error::Result;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
@@ -10,33 +9,21 @@ use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder}
 use datafusion::prelude::SessionConfig;
 
 use crate::files::Stores;
+use crate::functions;
+use crate::host::{Host, Tuning};
 use crate::memory::Pool;
-use crate::sql::TableFunctions;
 use crate::step::StepPlanner;
-use crate::{Host, Tuning, functions};
 
-/// Plans are made the same way for one process as for a cluster.
-pub fn config() -> SessionConfig {
-    let mut config = SessionConfig::new_with_ballista();
+/// Adds the options that our plans and our memory pool rely on.
+pub fn configured(mut config: SessionConfig) -> SessionConfig {
     let options = config.options_mut();
+    // Our scans have no statistics, so no side of a join can be known to be small.
     options.optimizer.prefer_hash_join = true;
     options.optimizer.hash_join_single_partition_threshold = 0;
     options.optimizer.hash_join_single_partition_threshold_rows = 0;
     options.execution.collect_statistics = false;
     // The pool keeps room for a sort's merge, so the sort need hold none back.
     options.execution.sort_spill_reservation_bytes = 0;
-    config
-}
-
-/// With a submitter's settings, but only those of DataFusion's operators: none names a file or a host.
-pub fn config_with<'a>(settings: impl Iterator<Item = (&'a str, &'a str)>) -> SessionConfig {
-    let mut config = config();
-    for (key, value) in settings.filter(|(key, _)| {
-        key.starts_with("datafusion.execution.") || key.starts_with("datafusion.optimizer.")
-    }) {
-        // A few cannot be read back from their own text; they keep their defaults.
-        _ = config.options_mut().set(key, value);
-    }
     config
 }
 
@@ -70,16 +57,17 @@ pub fn state(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> Result<SessionS
     Ok(state)
 }
 
-/// For making them.
-pub(crate) fn planning_state(host: &Arc<Host>, tuning: Tuning) -> Result<SessionState> {
-    let config = config()
+/// For making plans as well.
+pub(crate) fn planning_state(
+    host: &Arc<Host>,
+    tuning: Tuning,
+    config: SessionConfig,
+) -> Result<SessionState> {
+    let config = config
         .with_target_partitions(tuning.partitions)
         .with_batch_size(tuning.batch_rows())
         .with_extension(host.clone());
-    let plain = state(config, runtime(host, tuning.memory, tuning.partitions)?)?;
-    let functions = TableFunctions { host: host.clone(), tuning, plain: plain.clone() };
-    Ok(SessionStateBuilder::new_from_existing(plain)
-        .with_relation_planners(vec![Arc::new(functions)])
-        .with_query_planner(Arc::new(StepPlanner))
-        .build())
+    let state = state(config, runtime(host, tuning.memory, tuning.partitions)?)?;
+    let builder = SessionStateBuilder::new_from_existing(state);
+    Ok(builder.with_query_planner(Arc::new(StepPlanner)).build())
 }

@@ -13,7 +13,7 @@ use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::error::Result;
 use fd_store::Scratch;
 
-use crate::failure;
+use crate::error::failure;
 
 #[derive(Debug)]
 pub struct Spool {
@@ -28,7 +28,8 @@ pub struct Spool {
 #[derive(Debug)]
 enum Held {
     InMemory(RecordBatch),
-    At(Range<u64>),
+    /// These bytes of the file.
+    OnDisk(Range<u64>),
 }
 
 impl Spool {
@@ -51,7 +52,7 @@ impl Spool {
         let mut writer = StreamWriter::try_new(BufWriter::new(&*file), &batch.schema())?;
         writer.write(&batch)?;
         writer.into_inner()?.flush()?;
-        self.batches.push(Held::At(start..file.stream_position()?));
+        self.batches.push(Held::OnDisk(start..file.stream_position()?));
         Ok(())
     }
 
@@ -63,7 +64,7 @@ impl Spool {
     pub fn get(&self, place: usize) -> Result<RecordBatch> {
         match (self.batches.get(place), self.file.as_ref()) {
             (Some(Held::InMemory(batch)), _) => Ok(batch.clone()),
-            (Some(Held::At(range)), Some(file)) => {
+            (Some(Held::OnDisk(range)), Some(file)) => {
                 let mut bytes = vec![0; (range.end - range.start) as usize];
                 file.read_exact_at(&mut bytes, range.start)?;
                 StreamDecoder::new()
@@ -77,4 +78,21 @@ impl Spool {
     pub fn iter(&self) -> impl Iterator<Item = Result<RecordBatch>> {
         (0..self.batches.len()).map(|place| self.get(place))
     }
+}
+
+#[test]
+fn batches_past_the_room_in_memory_come_back_from_disk() {
+    use datafusion::arrow::array::{ArrayRef, Int64Array};
+
+    let batch = |first: i64| {
+        let column: ArrayRef = Arc::new(Int64Array::from_iter_values(first..first + 100));
+        RecordBatch::try_from_iter([("n", column)]).unwrap()
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let scratch = Arc::new(Scratch::new(folder.path()).unwrap());
+    let mut spool = Spool::new(batch(0).schema(), scratch, batch(0).get_array_memory_size());
+    let pushed = [batch(0), batch(100), batch(200)];
+    pushed.iter().for_each(|batch| spool.push(batch.clone()).unwrap());
+    assert!(matches!(spool.batches[..], [Held::InMemory(_), Held::OnDisk(_), Held::OnDisk(_)]));
+    assert_eq!(spool.iter().collect::<Result<Vec<_>>>().unwrap(), pushed);
 }

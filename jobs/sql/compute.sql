@@ -1,7 +1,10 @@
--- footprint compute: a descriptor, an exact histogram and the traffic of each class.
+-- footprint compute: a descriptor, and each analysis's tables, for each class.
+-- $logs is the listed files with their rules, $counting the rules of the replay, and $columns the
+-- fewest that these logs need.
 SELECT *
 FROM stack_distance(
-  (SELECT * FROM cdn_logs($input, only_gzip => $only_gzip, flags => $log_settings) WHERE $where),
-  flags => $replay_settings,
+  (SELECT $columns FROM cdn_logs($logs) WHERE $where),
+  $counting,
+  ties => $ties,
   exact => true
 );

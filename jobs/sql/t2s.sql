@@ -1,3 +1,3 @@
 -- footprint t2s: hit ratio by MiB.
-COPY (SELECT class, fd_stdspace(descriptor, $icp) AS stdspace FROM read_stdtime($input))
+COPY (SELECT class, fd_stdspace(descriptor, $icp) AS stdspace FROM read_stdtime($descriptors))
 TO $output STORED AS STDSPACE OPTIONS (one_file $one_file);

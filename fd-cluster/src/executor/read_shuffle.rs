@@ -8,7 +8,6 @@ use ballista_core::serde::scheduler::PartitionLocation;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, PhysicalExpr, PlanProperties,
@@ -19,6 +18,11 @@ use crate::shuffle::Reader;
 
 pub(super) struct ReadShuffleExec {
     pub(super) reader: Reader,
+    /// The stage that wrote the rows.
+    pub(super) stage: u32,
+    /// Every task of this stage gets all of them.
+    pub(super) is_broadcast: bool,
+    /// For each of its own partitions, the blocks to read.
     pub(super) partitions: Vec<Vec<PartitionLocation>>,
     pub(super) properties: Arc<PlanProperties>,
 }
@@ -65,9 +69,7 @@ impl ExecutionPlan for ReadShuffleExec {
     fn execute(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let locations =
             self.partitions.get(partition).ok_or_else(|| failure("no such shuffle partition"))?;
-        Ok(Box::pin(RecordBatchStreamAdapter::new(
-            self.schema(),
-            self.reader.read(locations.clone()),
-        )))
+        let batches = self.reader.read(locations.clone());
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
 }

@@ -4,110 +4,111 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use ballista_core::error::BallistaError;
-use ballista_core::execution_plans::{ShuffleReaderExec, SortShuffleWriterExec};
 use ballista_core::serde::protobuf::{
     ShuffleWritePartition, SuccessfulTask, TaskDefinition, TaskStatus, task_status,
 };
 use ballista_executor::execution_engine::{DefaultExecutionEngine, ExecutionEngine};
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::error::Result;
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion_proto::bytes::physical_plan_from_bytes_with_extension_codec;
-use fd_udfs::{Codec, Host, failure, message, session};
+use fd_udfs::{Audit, Host, failure, message, session};
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 
-use super::read_shuffle::ReadShuffleExec;
-use super::{Executor, key_of_task, status_of};
-use crate::shuffle::{self, Reader};
+use super::adapt::{adapted, shuffle_inputs};
+use super::state::Executor;
+use crate::codec::Codec;
 use crate::wire::{Report, TaskKey};
+use crate::{config, shuffle};
 
 /// One to merge sorted runs, and one to sort or fetch the next.
 const THREADS: usize = 2;
 
 pub(super) struct Ended {
     pub(super) key: TaskKey,
+    /// For Ballista's scheduler.
     pub(super) status: TaskStatus,
+    /// For ours: what the task counted, or its error in plain words.
     pub(super) report: Result<Report, String>,
 }
 
 struct Done {
     files: Vec<ShuffleWritePartition>,
-
     report: Report,
 }
 
+/// `partition` is the task's input partition. Dropping the sender of `stopped` stops the task.
 pub(super) async fn run(
     executor: Arc<Executor>,
     definition: TaskDefinition,
     partition: u32,
     stopped: oneshot::Receiver<()>,
 ) -> Ended {
-    let (key, launch_time, start) =
-        (key_of_task(&definition), definition.launch_time, Instant::now());
-    let (executor_id, start_exec_time) = (executor.files.executor.clone(), now_ms());
-    let outcome = match tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(THREADS)
-        .enable_all()
-        .build()
-    {
-        Ok(runtime) => {
-            let runtime = StopsOnDrop(Some(runtime));
-            let work = runtime
-                .0
-                .as_ref()
-                .map(|runtime| runtime.spawn(execute(executor, definition, partition)));
-            tokio::select! {
-                Some(done) = futures::future::OptionFuture::from(work) => done.map_err(failure).and_then(|done| done),
-                _ = stopped => Err(BallistaError::Cancelled.into_datafusion()),
-            }
-        }
-        Err(error) => Err(error.into()),
-    };
-    let (job, stage, seconds) = (&key.job, key.stage, start.elapsed().as_secs_f64());
+    let key = TaskKey::of_task(&definition);
+    let executor_id = executor.files.executor.clone();
+    let launch_time = definition.launch_time;
+    let start_exec_time = now_ms();
+    let start = Instant::now();
+    let outcome = on_own_runtime(execute(executor, definition, partition), stopped).await;
+
+    let TaskKey { job, stage, .. } = &key;
+    let seconds = start.elapsed().as_secs_f64();
     let (status, report) = match outcome {
         Ok(Done { files, report }) => {
-            tracing::info!(
-                job,
-                stage,
-                partition,
-                seconds,
-                rows = report.rows_written,
-                spills = report.spills,
-                "a task succeeded"
-            );
-            (
-                task_status::Status::Successful(SuccessfulTask {
-                    executor_id,
-                    partitions: files,
-                    ..Default::default()
-                }),
-                Ok(report),
-            )
+            let rows: u64 = report.rows_written.values().sum();
+            let spills = report.spills;
+            tracing::info!(job, stage, partition, seconds, rows, spills, "a task succeeded");
+            let success = SuccessfulTask { executor_id, partitions: files, ..Default::default() };
+            (task_status::Status::Successful(success), Ok(report))
         }
         Err(error) => {
-            let cause = message(&error);
+            let cause = cause_of(&error);
             tracing::warn!(job, stage, partition, seconds, cause, "a task failed");
             (task_status::Status::Failed(BallistaError::from(error).into()), Err(cause))
         }
     };
-    // With no operator metrics: if their number differs between two tasks of a stage, as it can in a
-    // union, Ballista drops the second task's output and still calls the job a success.
+    // It has no operator metrics. If their number differs between two tasks of a stage, as it can in
+    // a union, Ballista drops the second task's output and still calls the job a success.
     let status = TaskStatus {
         launch_time,
         start_exec_time,
         end_exec_time: now_ms(),
-        ..status_of(&key, status)
+        ..key.with_status(status)
     };
     Ended { key, status, report }
 }
 
-/// A runtime cannot be dropped from within another.
-struct StopsOnDrop(Option<tokio::runtime::Runtime>);
+/// The writer of a job's last stage wraps its input's errors in Ballista's.
+fn cause_of(error: &DataFusionError) -> String {
+    if let DataFusionError::External(outer) = error.find_root()
+        && let Some(BallistaError::DataFusionError(inner)) = outer.downcast_ref()
+    {
+        return cause_of(inner);
+    }
+    message(error)
+}
+
+async fn on_own_runtime(
+    work: impl Future<Output = Result<Done>> + Send + 'static,
+    stopped: oneshot::Receiver<()>,
+) -> Result<Done> {
+    let runtime = Builder::new_multi_thread().worker_threads(THREADS).enable_all().build()?;
+    let work = runtime.spawn(work);
+    let _stops_on_drop = StopsOnDrop(Some(runtime));
+    tokio::select! {
+        done = work => done.map_err(failure)?,
+        _ = stopped => Err(BallistaError::Cancelled.into_datafusion()),
+    }
+}
+
+/// Dropping a runtime from within another panics, so this shuts it down in the background.
+struct StopsOnDrop(Option<Runtime>);
 
 impl Drop for StopsOnDrop {
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(tokio::runtime::Runtime::shutdown_background);
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
@@ -120,34 +121,30 @@ async fn execute(
     definition: TaskDefinition,
     partition: u32,
 ) -> Result<Done> {
-    let (key, memory) = (key_of_task(&definition), executor.memory / executor.slots);
+    let key = TaskKey::of_task(&definition);
     tracing::debug!(job = key.job, stage = key.stage, partition, "a task started");
+    let memory = executor.memory / executor.slots;
     let host = Host::new(executor.storage.clone(), executor.scratch.clone(), memory);
-    let settings = definition
-        .props
-        .iter()
-        .filter_map(|setting| Some((&*setting.key, setting.value.as_deref()?)));
-    let config = session::config_with(settings).with_extension(host.clone());
+    let options = definition.props.iter();
+    let options = options.filter_map(|option| Some((&*option.key, option.value.as_deref()?)));
+    let config = config::from_texts(options)?.with_extension(host.clone());
     let context = session::state(config, session::runtime(&host, memory, 1)?)?.task_ctx();
 
-    let mut report = Report::default();
-    let plan = physical_plan_from_bytes_with_extension_codec(
-        &definition.plan,
-        &context,
-        &Codec::for_tasks(),
-    )?;
-    let plan =
-        plan.transform_up(|node| adapt(node, &executor.reader, memory, &mut report)).data()?;
+    let codec = Codec::for_tasks();
+    let plan = physical_plan_from_bytes_with_extension_codec(&definition.plan, &context, &codec)?;
+    let plan = adapted(plan, &executor.reader, memory)?;
+    let inputs = shuffle_inputs(&plan);
+    let audit = Audit::new(plan)?;
+
     let file_id = shuffle::file_id(partition, &key) as usize;
     let outputs = definition.global_output_partition_ids.iter().map(|id| *id as usize).collect();
-    let (job, folder) = (key.job.into(), &executor.files.folder);
     let stage = DefaultExecutionEngine::new().create_query_stage_exec(
-        job,
+        key.job.into(),
         key.stage as usize,
         file_id,
         outputs,
-        plan,
-        folder,
+        audit.plan(),
+        &executor.files.folder,
         context.session_config(),
     )?;
     let files = stage.execute_query_stage(file_id, context).await?;
@@ -155,48 +152,15 @@ async fn execute(
     let metrics = stage.collect_plan_metrics();
     let sum =
         |of: fn(&MetricsSet) -> Option<usize>| metrics.iter().filter_map(of).sum::<usize>() as u64;
-    (report.spills, report.spilled_bytes) =
-        (sum(MetricsSet::spill_count), sum(MetricsSet::spilled_bytes));
-    report.rows_written = files.iter().map(|file| file.num_rows).sum();
-    report.ledger = host.ledger().clone();
-    Ok(Done { files, report })
-}
-
-/// Puts our reader in the place of Ballista's, and fits the writer's buffer to this executor.
-fn adapt(
-    node: Arc<dyn ExecutionPlan>,
-    reader: &Reader,
-    memory: usize,
-    report: &mut Report,
-) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
-    if let Some(stock) = node.downcast_ref::<ShuffleReaderExec>() {
-        let partitions: Vec<_> =
-            stock.partition.iter().map(|locations| shuffle::newest(locations)).collect();
-        *report.rows_offered.entry(stock.stage_id as u32).or_default() +=
-            partitions.iter().flatten().map(shuffle::rows).sum::<u64>();
-        return Ok(Transformed::yes(Arc::new(ReadShuffleExec {
-            reader: reader.clone(),
-            partitions,
-            properties: stock.properties().clone(),
-        })));
-    }
-    let Some(writer) = node.downcast_ref::<SortShuffleWriterExec>() else {
-        return Ok(Transformed::no(node));
+    let mut report = Report {
+        ledger: audit.ledger(),
+        inputs,
+        spills: sum(MetricsSet::spill_count),
+        spilled_bytes: sum(MetricsSet::spilled_bytes),
+        ..Report::default()
     };
-    let config = writer.config().clone();
-    let limit = config.memory_limit_per_task_bytes.min(memory / 4);
-    let (job, input, partitioning) = (
-        writer.job_id().clone(),
-        node.children()[0].clone(),
-        writer.shuffle_output_partitioning().clone(),
-    );
-    let writer = SortShuffleWriterExec::try_new(
-        job,
-        writer.stage_id(),
-        input,
-        String::new(),
-        partitioning,
-        config.with_memory_limit_per_task_bytes(limit),
-    )?;
-    Ok(Transformed::yes(Arc::new(writer)))
+    for file in &files {
+        *report.rows_written.entry(file.partition_id as usize).or_default() += file.num_rows;
+    }
+    Ok(Done { files, report })
 }

@@ -10,12 +10,14 @@ use itertools::Itertools;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 use tower::ServiceExt;
 
-use super::{Address, Link};
+use super::address::Address;
+use super::security::Link;
 use crate::wire::{self, Call, VERSION, VERSION_HEADER};
 
 /// A peer that is silent for this long is taken for lost.
-pub(crate) const SILENCE: Duration = Duration::from_secs(15);
-const SLOWEST_BYTES_PER_SECOND: usize = 1 << 20;
+pub(crate) const MAX_SILENCE: Duration = Duration::from_secs(15);
+/// A large message gets more time, as if it were sent at this speed.
+const MIN_BYTES_PER_SECOND: usize = 1 << 20;
 const STREAM_WINDOW: u32 = 2 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -23,6 +25,7 @@ pub(crate) enum CallError {
     /// Worth trying again.
     #[error("cannot reach {0}")]
     Unreachable(String),
+    /// The peer answered, and would answer the same again.
     #[error("{0}")]
     Refused(String),
 }
@@ -39,15 +42,15 @@ impl Link {
         self.check(&address.host)?;
         let scheme = if self.tls.is_some() { "https" } else { "http" };
         let mut endpoint = Endpoint::from_shared(format!("{scheme}://{address}"))?
-            .connect_timeout(SILENCE / 3)
-            .http2_keep_alive_interval(SILENCE / 3)
-            .keep_alive_timeout(SILENCE)
+            .connect_timeout(MAX_SILENCE / 3)
+            .http2_keep_alive_interval(MAX_SILENCE / 3)
+            .keep_alive_timeout(MAX_SILENCE)
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(16 * STREAM_WINDOW);
-        if let Some(pems) = &self.tls {
+        if let Some(files) = &self.tls {
             let tls = ClientTlsConfig::new()
-                .ca_certificate(Certificate::from_pem(&pems.authority))
-                .identity(Identity::from_pem(&pems.certificate, &pems.key))
+                .ca_certificate(Certificate::from_pem(&files.authority))
+                .identity(Identity::from_pem(&files.certificate, &files.key))
                 .domain_name(self.server_name.as_ref().unwrap_or(&address.host));
             endpoint = endpoint.tls_config(tls)?;
         }
@@ -82,19 +85,20 @@ impl Peer {
             .header(VERSION_HEADER, VERSION)
             .body(tonic::body::Body::new(message));
         let sent = self.channel.clone().oneshot(request.map_err(|error| refused(&error))?);
-        let patience =
-            SILENCE + Duration::from_secs((protobuf.len() / SLOWEST_BYTES_PER_SECOND) as u64);
+        let timeout =
+            MAX_SILENCE + Duration::from_secs((protobuf.len() / MIN_BYTES_PER_SECOND) as u64);
         let answer =
-            tokio::time::timeout(patience, sent).await.map_err(|error| self.unreachable(&error))?;
+            tokio::time::timeout(timeout, sent).await.map_err(|error| self.unreachable(&error))?;
         let (head, body) = answer.map_err(|error| self.unreachable(&error))?.into_parts();
         match head.status {
             StatusCode::OK => Ok(Body::new(body)),
             StatusCode::NOT_FOUND => {
                 Err(refused(&"it does not take this call; is it the scheduler's port?"))
             }
-            _ => Err(refused(&String::from_utf8_lossy(
-                &to_bytes(Body::new(body), 1 << 16).await.unwrap_or_default(),
-            ))),
+            _ => {
+                let cause = to_bytes(Body::new(body), 1 << 16).await.unwrap_or_default();
+                Err(refused(&String::from_utf8_lossy(&cause)))
+            }
         }
     }
 
@@ -103,14 +107,13 @@ impl Peer {
             .map(ToString::to_string)
             .collect_vec();
         let cause = format!("{}: {}", self.address, causes.last().cloned().unwrap_or_default());
-        match causes
-            .iter()
-            .any(|cause| cause.contains("certificate") || cause.contains("fatal alert"))
-        {
-            true => CallError::Refused(format!(
-                "{cause}; both sides need certificates from the same --tls-ca"
-            )),
-            false => CallError::Unreachable(cause),
+        // The TLS library's errors arrive only as text.
+        let is_about_tls =
+            |cause: &String| cause.contains("certificate") || cause.contains("fatal alert");
+        if causes.iter().any(is_about_tls) {
+            let advice = "both sides need certificates from the same --tls-ca";
+            return CallError::Refused(format!("{cause}; {advice}"));
         }
+        CallError::Unreachable(cause)
     }
 }

@@ -22,11 +22,11 @@ use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
-use super::{Link, Pems};
+use super::security::{Link, TlsFiles};
 use crate::wire::{self, Call, VERSION, VERSION_HEADER};
 
-const LARGEST_MESSAGE: usize = 1 << 30;
-const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
+const MAX_MESSAGE_BYTES: usize = 1 << 30;
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) enum Reply<C: Call> {
     Message(C::Reply, Vec<u8>),
@@ -64,7 +64,7 @@ where
             Response::new,
         )
     };
-    Router::new().route(C::PATH, post(handler)).layer(DefaultBodyLimit::max(LARGEST_MESSAGE))
+    Router::new().route(C::PATH, post(handler)).layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
 }
 
 /// A port for work and data, and the next one for probes and metrics, which needs no certificate.
@@ -84,6 +84,7 @@ impl Listeners {
                 .await
                 .with_context(|| format!("cannot listen on {host}:{port}"))
         };
+        // The port after a free one may be taken, so a search for any pair gets several tries.
         let mut tries_left = if port == 0 { 20 } else { 0 };
         loop {
             let work = bind(port).await?;
@@ -102,11 +103,8 @@ impl Listeners {
         let work = async {
             match self.tls {
                 Some(tls) => {
-                    axum::serve(
-                        TlsListener { tcp: self.work, tls, handshakes: JoinSet::new() },
-                        work,
-                    )
-                    .await
+                    let listener = TlsListener { tcp: self.work, tls, handshakes: JoinSet::new() };
+                    axum::serve(listener, work).await
                 }
                 None => {
                     axum::serve(self.work.tap_io(|stream| _ = stream.set_nodelay(true)), work).await
@@ -118,13 +116,13 @@ impl Listeners {
     }
 }
 
-fn acceptor(pems: &Pems) -> Result<TlsAcceptor> {
+fn acceptor(files: &TlsFiles) -> Result<TlsAcceptor> {
     let mut authorities = RootCertStore::empty();
-    for certificate in CertificateDer::pem_slice_iter(&pems.authority) {
+    for certificate in CertificateDer::pem_slice_iter(&files.authority) {
         authorities.add(certificate?)?;
     }
-    let chain = CertificateDer::pem_slice_iter(&pems.certificate).collect::<Result<_, _>>()?;
-    let key = PrivateKeyDer::from_pem_slice(&pems.key)
+    let chain = CertificateDer::pem_slice_iter(&files.certificate).collect::<Result<_, _>>()?;
+    let key = PrivateKeyDer::from_pem_slice(&files.key)
         .map_err(|_| anyhow::anyhow!("--tls-key has no PEM private key"))?;
     #[expect(
         deprecated,
@@ -156,9 +154,12 @@ impl Listener for TlsListener {
             tokio::select! {
                 (stream, client) = Listener::accept(&mut self.tcp) => {
                     _ = stream.set_nodelay(true);
-                    let handshake = tokio::time::timeout(LONGEST_HANDSHAKE, self.tls.accept(stream));
+                    let handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, self.tls.accept(stream));
                     self.handshakes.spawn(async move {
-                        let stream = handshake.await.ok()?.inspect_err(|error| tracing::warn!(%client, %error, "refused a connection"));
+                        let stream = handshake.await.ok()?;
+                        if let Err(error) = &stream {
+                            tracing::warn!(%client, %error, "refused a connection");
+                        }
                         Some((stream.ok()?, client))
                     });
                 }

@@ -24,10 +24,12 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::prelude::SessionContext;
 use datafusion_proto::bytes::physical_plan_from_bytes_with_extension_codec;
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
-use fd_udfs::{Codec, Host, message, session};
+use fd_udfs::{Host, message, session};
 use itertools::Itertools;
 
+use crate::codec::Codec;
 use crate::wire::{StageView, TaskKey};
+use crate::{config, rewrite};
 
 /// For timeouts that our own watchdog takes over.
 const NEVER_SECONDS: u64 = 10 * 365 * 86_400;
@@ -37,6 +39,7 @@ const FORCED_SETTINGS: [(&str, &str); 5] = [
     ("ballista.planner.adaptive.enabled", "false"),
     // So that a shuffle file comes from one input.
     ("ballista.scheduler.max_partitions_per_task", "1"),
+    // The submitter's plan is final: these would change it, or share state between tasks.
     ("ballista.optimizer.broadcast_join_threshold_rows", "0"),
     ("datafusion.optimizer.enable_round_robin_repartition", "false"),
     ("datafusion.optimizer.enable_dynamic_filter_pushdown", "false"),
@@ -64,17 +67,19 @@ impl Ballista {
         };
         let runtime = session::runtime(&host, 0, 1)?;
         let sessions = Arc::new(move |config| session::state(config, runtime.clone()));
-        let cluster = BallistaCluster::new_memory("footprint", sessions, Arc::new(session::config));
+        let cluster =
+            BallistaCluster::new_memory("footprint", sessions, Arc::new(config::session_config));
         Ok(Self { server: Arc::new(create_scheduler(cluster, Arc::new(config)).await?), host })
     }
 
-    /// Less its web page, which redirects to an outside site.
+    /// Without its web page, which redirects to an outside site.
     pub(super) fn rest_api(&self) -> axum::Router {
-        let only_api =
-            async |request: Request, next: Next| match request.uri().path().starts_with("/api/") {
-                true => next.run(request).await,
-                false => StatusCode::NOT_FOUND.into_response(),
-            };
+        let only_api = async |request: Request, next: Next| {
+            if !request.uri().path().starts_with("/api/") {
+                return StatusCode::NOT_FOUND.into_response();
+            }
+            next.run(request).await
+        };
         ballista_scheduler::api::get_routes(self.server.clone()).route_layer(from_fn(only_api))
     }
 
@@ -84,8 +89,8 @@ impl Ballista {
         settings: &BTreeMap<String, String>,
         plan: &[u8],
     ) -> Result<String> {
-        let mut config =
-            session::config_with(settings.iter().map(|(key, value)| (&**key, &**value)));
+        let options = settings.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let mut config = config::from_texts(options).map_err(|error| anyhow!(message(&error)))?;
         for (key, value) in FORCED_SETTINGS {
             config.options_mut().set(key, value)?;
         }
@@ -96,7 +101,7 @@ impl Ballista {
             &Codec::for_jobs(),
         );
         let plan = plan.map_err(|error| anyhow!(message(&error)))?;
-        let broadcast_bytes = if crate::rewrite::needs_broadcast(&plan)? { i64::MAX } else { 0 };
+        let broadcast_bytes = if rewrite::needs_broadcast(&plan)? { i64::MAX } else { 0 };
         state.config_mut().options_mut().set(
             "ballista.optimizer.broadcast_join_threshold_bytes",
             &broadcast_bytes.to_string(),
@@ -139,14 +144,8 @@ impl Ballista {
         job: &str,
         look: impl FnOnce(&mut ExecutionGraphBox) -> T,
     ) -> Option<T> {
-        let graph = self
-            .server
-            .state
-            .task_manager
-            .get_running_job_cache()
-            .get(&JobId::from(job.to_owned()))?
-            .execution_graph
-            .clone();
+        let running = self.server.state.task_manager.get_running_job_cache();
+        let graph = running.get(&JobId::from(job.to_owned()))?.execution_graph.clone();
         Some(look(&mut *graph.write().await))
     }
 
@@ -157,15 +156,11 @@ impl Ballista {
             else {
                 return None;
             };
-            let info = stage
-                .task_infos
-                .get(task.task as usize)
-                .filter(|_| stage.stage_attempt_num == task.attempt as usize)?;
+            let info = stage.task_infos.get(task.task as usize)?;
+            let is_this_attempt = stage.stage_attempt_num == task.attempt as usize;
             let is_running = matches!(info.task_status, task_status::Status::Running(_));
-            info.global_input_partition_ids
-                .first()
-                .filter(|_| is_running)
-                .map(|partition| *partition as u32)
+            let partition = *info.global_input_partition_ids.first()?;
+            (is_this_attempt && is_running).then_some(partition as u32)
         };
         self.graph(&task.job, find).await?
     }

@@ -1,8 +1,8 @@
-//! Executors, and the tasks that each has been given.
+//! Executors' calls, and the watch that is kept on them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use ballista_core::error::BallistaError;
@@ -10,23 +10,9 @@ use ballista_core::serde::protobuf::{PollWorkParams, TaskStatus, task_status};
 use bytes::Bytes;
 use prost::Message;
 
-use super::{Books, Scheduler};
-use crate::executor::{key_of_status, key_of_task, status_of};
+use super::state::{RegisteredExecutor, Registry, Scheduler};
 use crate::link::Reply;
-use crate::wire::{ExecutorView, Leave, Orders, Poll, TaskKey};
-
-pub(super) struct Executor {
-    described: ExecutorView,
-    heard: Instant,
-    /// With the input partition of each.
-    pub(super) tasks: HashMap<TaskKey, u32>,
-}
-
-impl Executor {
-    pub(super) fn view(&self) -> ExecutorView {
-        ExecutorView { running_tasks: self.tasks.len(), ..self.described.clone() }
-    }
-}
+use crate::wire::{Leave, Orders, Poll, TaskKey};
 
 /// A poll or its answer can be lost. So a status counts only the first time, and a task that the
 /// executor has never heard of is handed out again.
@@ -36,7 +22,7 @@ pub(super) async fn poll(
     request: Bytes,
 ) -> Result<Reply<Poll>> {
     let mut request = PollWorkParams::decode(request)?;
-    let Books { executors, jobs } = &mut *scheduler.books.lock().await;
+    let Registry { executors, jobs } = &mut *scheduler.registry.lock().await;
     let executor = executors.entry(poll.executor.id.clone()).or_insert_with(|| {
         tracing::info!(
             executor = poll.executor.id,
@@ -44,32 +30,37 @@ pub(super) async fn poll(
             slots = poll.executor.slots,
             "an executor joined"
         );
-        Executor { described: poll.executor, heard: Instant::now(), tasks: HashMap::new() }
+        RegisteredExecutor {
+            description: poll.executor,
+            last_poll: Instant::now(),
+            tasks: HashMap::new(),
+        }
     });
-    executor.heard = Instant::now();
+    executor.last_poll = Instant::now();
 
+    // Tasks that have ended.
     let mut statuses: Vec<TaskStatus> = Vec::new();
     for (status, report) in std::mem::take(&mut request.task_status).into_iter().zip(poll.reports) {
-        let key = key_of_status(&status);
+        let key = TaskKey::of_status(&status);
         if let Some(partition) = executor.tasks.remove(&key)
             && scheduler.ballista.input_of(&key).await.is_some()
             && let Some(job) = jobs.get_mut(&key.job)
         {
             scheduler.metrics.count(&report);
-            job.note(&key, partition, report, &status);
+            job.record_task(&key, partition, report, &status);
             statuses.push(status);
         }
     }
+    // Tasks that were handed out in an answer that never arrived.
     let unheard_of: Vec<_> =
         executor.tasks.extract_if(|key, _| !poll.running.contains(key)).collect();
     for (key, _) in unheard_of {
         if scheduler.ballista.input_of(&key).await.is_some() {
-            statuses.push(status_of(
-                &key,
-                task_status::Status::Failed(BallistaError::Cancelled.into()),
-            ));
+            let cancelled = task_status::Status::Failed(BallistaError::Cancelled.into());
+            statuses.push(key.with_status(cancelled));
         }
     }
+    // Tasks that still run, but that nobody wants any more.
     let mut stop = Vec::new();
     for key in poll.running {
         if !executor.tasks.contains_key(&key) || scheduler.ballista.input_of(&key).await.is_none() {
@@ -81,7 +72,7 @@ pub(super) async fn poll(
         scheduler.ballista.poll(PollWorkParams { task_status: statuses, ..request }).await?;
     let mut partitions = Vec::new();
     for task in std::mem::take(&mut work.tasks) {
-        let key = key_of_task(&task);
+        let key = TaskKey::of_task(&task);
         if let Some(partition) = scheduler.ballista.input_of(&key).await {
             executor.tasks.insert(key, partition);
             partitions.push(partition);
@@ -98,7 +89,7 @@ pub(super) async fn leave(
     Leave(id): Leave,
     _: Bytes,
 ) -> Result<Reply<Leave>> {
-    if scheduler.books.lock().await.executors.remove(&id).is_some() {
+    if scheduler.registry.lock().await.executors.remove(&id).is_some() {
         tracing::info!(executor = id, "an executor left");
         scheduler.ballista.remove_executor(&id, "it was stopped").await;
     }
@@ -106,16 +97,15 @@ pub(super) async fn leave(
 }
 
 impl Scheduler {
-    pub(super) async fn drop_silent_executors(&self, books: &mut Books) {
-        let timeout = Duration::from_secs(self.settings.executor_timeout);
-        let silent: Vec<_> = books
+    pub(super) async fn drop_silent_executors(&self, registry: &mut Registry) {
+        let silent: Vec<_> = registry
             .executors
-            .extract_if(.., |_, executor| executor.heard.elapsed() > timeout)
+            .extract_if(.., |_, executor| executor.last_poll.elapsed() > self.executor_timeout)
             .collect();
         for (id, executor) in silent {
             tracing::warn!(
                 executor = id,
-                address = executor.described.address,
+                address = executor.description.address,
                 "an executor was lost"
             );
             self.ballista.remove_executor(&id, "it went silent").await;

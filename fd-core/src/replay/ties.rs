@@ -1,55 +1,113 @@
 //! The order of requests within one millisecond.
+//!
+//! A shuffle delivers simultaneous requests in any order. Both rules compare every field that can
+//! change a result, so the order of arrival leaves no trace.
 
 use std::cmp::Ordering;
 
-use serde::{Deserialize, Serialize};
+use crate::request::{Request, Ties};
 
-use super::Request;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Ties {
-    /// As the text `ID:size:bytes:cpcode:serial:max_age` sorts, byte by byte.
-    Storelog,
-    /// By `tiebreak`, then as `IdAndSize`.
-    Order,
-    /// By id and size, then by whatever else could change a result.
-    #[default]
-    IdAndSize,
-}
-
-impl Ties {
-    /// Orders each run of simultaneous requests.
-    pub(super) fn settle(self, requests: &mut [Request]) {
-        let numbers = |r: &Request| (r.id, r.size, r.bytes, r.serial, r.max_age, r.may_grow, r.hit);
-        for run in requests.chunk_by_mut(|a, b| a.time_ms == b.time_ms) {
-            match self {
-                _ if run.len() == 1 => {}
-                Self::Storelog => {
-                    run.sort_unstable_by(|a, b| a.id.cmp(&b.id).then_with(|| as_text(a, b)))
-                }
-                Self::Order => run.sort_unstable_by(|a, b| {
-                    a.tiebreak.cmp(&b.tiebreak).then_with(|| numbers(a).cmp(&numbers(b)))
-                }),
-                Self::IdAndSize => run.sort_unstable_by_key(numbers),
-            }
+/// Sorts each run of simultaneous requests.
+pub(super) fn settle(requests: &mut [Request]) {
+    for run in requests.chunk_by_mut(|a, b| a.time_ms == b.time_ms) {
+        if run.len() == 1 {
+            continue;
+        }
+        match rule_of(run) {
+            Ties::Order => run.sort_unstable_by(by_tiebreak),
+            Ties::Storelog => run.sort_unstable_by(as_storelog_text),
         }
     }
 }
 
-fn as_text(a: &Request, b: &Request) -> Ordering {
-    field(a.size, b.size, b":")
-        .then_with(|| field(a.bytes, b.bytes, b":"))
-        .then_with(|| field(a.tiebreak, b.tiebreak, b":"))
-        .then_with(|| field(a.serial, b.serial, b":"))
-        .then_with(|| field(a.max_age, b.max_age, b""))
+fn rule_of(run: &[Request]) -> Ties {
+    let is_all_storelog = run.iter().all(|request| request.ties == Ties::Storelog);
+    if is_all_storelog { Ties::Storelog } else { Ties::Order }
 }
 
-/// A colon sorts after every digit, so `100:` comes before `10:`.
-fn field<N: itoa::Integer + Eq>(a: N, b: N, end: &[u8]) -> Ordering {
+#[inline]
+fn by_tiebreak(a: &Request, b: &Request) -> Ordering {
+    let rest = |r: &Request| (r.size, r.bytes, r.serial, r.max_age, r.may_grow, r.hit);
+    (a.tiebreak, a.id).cmp(&(b.tiebreak, b.id)).then_with(|| rest(a).cmp(&rest(b)))
+}
+
+/// An id's text is 16 hex digits, so it sorts as the number does.
+#[inline]
+fn as_storelog_text(a: &Request, b: &Request) -> Ordering {
+    a.id.cmp(&b.id).then_with(|| as_text_after_id(a, b))
+}
+
+fn as_text_after_id(a: &Request, b: &Request) -> Ordering {
+    as_digits(a.size, b.size, b":")
+        .then_with(|| as_digits(a.bytes, b.bytes, b":"))
+        .then_with(|| as_digits(a.tiebreak, b.tiebreak, b":"))
+        .then_with(|| as_digits(a.serial, b.serial, b":"))
+        .then_with(|| as_digits(a.max_age, b.max_age, b""))
+        // These are not in the text, but they can change a result.
+        .then_with(|| (a.may_grow, a.hit).cmp(&(b.may_grow, b.hit)))
+}
+
+/// Compares two numbers as their digits followed by `end`. A colon sorts after every digit, so
+/// `100:` comes before `10:`.
+fn as_digits<N: itoa::Integer + Eq>(a: N, b: N, end: &[u8]) -> Ordering {
     if a == b {
         return Ordering::Equal;
     }
-    let (mut a_digits, mut b_digits) = (itoa::Buffer::new(), itoa::Buffer::new());
-    let (a, b) = (a_digits.format(a).as_bytes(), b_digits.format(b).as_bytes());
-    a.iter().chain(end).cmp(b.iter().chain(end))
+    let mut a_buffer = itoa::Buffer::new();
+    let mut b_buffer = itoa::Buffer::new();
+    let a_text = a_buffer.format(a).as_bytes().iter().chain(end);
+    let b_text = b_buffer.format(b).as_bytes().iter().chain(end);
+    a_text.cmp(b_text)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::seq::SliceRandom;
+    use rand::{Rng, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
+    use super::*;
+
+    fn settled_sizes<const N: usize>(run: [(i64, Ties); N]) -> [i64; N] {
+        let mut requests = run.map(|(size, ties)| Request { size, ties, ..Request::default() });
+        settle(&mut requests);
+        requests.map(|request| request.size)
+    }
+
+    #[test]
+    fn a_run_of_storelog_requests_sorts_as_text() {
+        let run = [(9, Ties::Storelog), (10, Ties::Storelog), (100, Ties::Storelog)];
+        assert_eq!(settled_sizes(run), [100, 10, 9]);
+    }
+
+    #[test]
+    fn a_run_with_any_other_request_sorts_by_number() {
+        let run = [(100, Ties::Storelog), (10, Ties::Order), (9, Ties::Storelog)];
+        assert_eq!(settled_sizes(run), [9, 10, 100]);
+    }
+
+    #[test]
+    fn the_order_of_arrival_leaves_no_trace() {
+        let mut random = ChaCha8Rng::seed_from_u64(1);
+        for ties in [Ties::Order, Ties::Storelog] {
+            let request = |_| Request {
+                time_ms: 0,
+                id: random.random_range(0..2),
+                size: random.random_range(9..11),
+                bytes: random.random_range(9..11),
+                tiebreak: random.random_range(0..2),
+                serial: random.random_range(0..2),
+                max_age: random.random_range(-1..1),
+                hit: random.random::<bool>().then(|| random.random()),
+                may_grow: random.random(),
+                ties,
+            };
+            let mut requests: Vec<_> = (0..1000).map(request).collect();
+            let mut shuffled = requests.clone();
+            shuffled.shuffle(&mut random);
+            settle(&mut requests);
+            settle(&mut shuffled);
+            assert!(requests == shuffled, "{ties:?}");
+        }
+    }
 }

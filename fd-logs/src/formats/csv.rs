@@ -1,95 +1,135 @@
 //! Delimited text. A row is one line, so that a quote that is never closed spoils only its own.
 
-use csv_core::{ReadRecordResult, Reader, ReaderBuilder, Terminator};
+use std::io::{self, Write};
 
-use super::{LineFormat, Options, Table, uncommented};
+use super::capabilities::Capabilities;
+use super::delimited::FieldSplitter;
+use super::options::Options;
+use super::spec::{Encoding, FormatSpec, LineParser};
+use super::table::Table;
+use super::text::{uncommented, whole_lines};
+use crate::generate::Generated;
 use crate::record::{Record, Reject};
-use crate::value::text;
 
+pub(super) const SPEC: FormatSpec = FormatSpec {
+    encoding: Encoding::Lines { open: Csv::open, resembles: Some(looks_like_a_table) },
+    capabilities: Capabilities::TABLE,
+    header: "time,id,size,bytes,map,cpcode,cache\n",
+    write,
+};
+
+/// They are tried in this order. A space is last, since a line of prose has spaces too.
 const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', b' '];
 /// How many lines of titles and notes may come before the header.
-const HEADER_WITHIN: usize = 30;
+const MAX_LINES_TO_HEADER: usize = 30;
 
-pub(super) struct Csv {
+struct Csv {
     table: Table,
-    row: Row,
+    fields: FieldSplitter,
     /// The fewest fields that hold every required column.
-    needed: usize,
+    min_fields: usize,
+    /// Files that were joined repeat this line.
     header: Vec<u8>,
+    /// How many of the titles and the header are still to come.
     lines_to_skip: usize,
 }
 
 impl Csv {
-    pub(super) fn new(first_lines: &[&[u8]], options: &Options) -> Result<Self, String> {
-        let (header, mut row, mut table) = match options.columns.is_by_number() {
-            true => by_number(first_lines, options)?,
-            false => by_header(first_lines, options)?,
+    fn open(head: &[u8], options: &Options) -> Result<Box<dyn LineParser>, String> {
+        let lines = whole_lines(head);
+        let mut csv = match options.columns.is_by_number() {
+            true => Self::by_number(&lines, options)?,
+            false => Self::by_header(&lines, options)?,
         };
-        let lines_to_skip = header.map_or(0, |line| line + 1);
-        let rows = first_lines[lines_to_skip..].iter().filter(|line| uncommented(line).is_ok());
+        let rows = lines[csv.lines_to_skip..].iter().filter(|line| uncommented(line).is_ok());
         let times = rows.map(|line| {
-            row.split(line);
-            table.time_of(|column| row.field(column))
+            csv.fields.split(line);
+            csv.table.time_of(|column| csv.fields.field(column))
         });
         let times: Vec<_> = times.filter(|time| !time.is_empty()).collect();
-        table.learn_times(&times, options)?;
-        let header = header.map_or(vec![], |line| first_lines[line].trim_ascii().to_vec());
-        Ok(Self { needed: table.required_columns(), table, row, header, lines_to_skip })
+        csv.table.learn_times(&times, options)?;
+        Ok(Box::new(csv))
     }
-}
 
-type Start = (Option<usize>, Row, Table);
-
-/// The first line that names the columns. If none does, the error is about the likeliest.
-fn by_header(lines: &[&[u8]], options: &Options) -> Result<Start, String> {
-    let mut likeliest = (0, "it has no header".to_owned());
-    for (number, line) in lines.iter().enumerate().take(HEADER_WITHIN) {
-        for mut row in DELIMITERS.map(Row::new) {
-            let names = row.names(line);
-            let next_is_as_wide = lines.get(number + 1).is_none_or(|next| row.split(next) >= 2);
-            match Table::new(&names, options) {
-                Ok(table) if next_is_as_wide || row.delimiter != b' ' => {
-                    return Ok((Some(number), row, table));
-                }
-                Err(error)
-                    if names.len() > likeliest.0 && (row.delimiter != b' ' || likeliest.0 < 2) =>
-                {
-                    likeliest = (names.len(), error);
-                }
-                _ => {}
-            }
+    /// `preamble` is the lines before the first row. The last of them is the header.
+    fn new(table: Table, fields: FieldSplitter, preamble: &[&[u8]]) -> Self {
+        Self {
+            min_fields: table.required_columns(),
+            table,
+            fields,
+            header: preamble.last().map_or(vec![], |line| line.trim_ascii().to_vec()),
+            lines_to_skip: preamble.len(),
         }
     }
-    Err(likeliest.1)
+
+    /// Finds the first line that names the columns. If none does, the error is about the widest.
+    fn by_header(lines: &[&[u8]], options: &Options) -> Result<Self, String> {
+        let mut widest = 0;
+        let mut error_of_widest = "it has no header".to_owned();
+        for (place, line) in lines.iter().enumerate().take(MAX_LINES_TO_HEADER) {
+            for mut fields in DELIMITERS.map(FieldSplitter::new) {
+                let names = fields.names(line);
+                let is_spaced = fields.delimiter == b' ';
+                let next_splits = lines.get(place + 1).is_none_or(|next| fields.split(next) >= 2);
+                match Table::new(&names, options) {
+                    Ok(table) if next_splits || !is_spaced => {
+                        return Ok(Self::new(table, fields, &lines[..=place]));
+                    }
+                    Err(error) if names.len() > widest && (!is_spaced || widest < 2) => {
+                        widest = names.len();
+                        error_of_widest = error;
+                    }
+                    Ok(_) | Err(_) => {}
+                }
+            }
+        }
+        Err(error_of_widest)
+    }
+
+    /// Any lines before the first with digits for a time are titles or a header.
+    fn by_number(lines: &[&[u8]], options: &Options) -> Result<Self, String> {
+        let table = Table::new(&[], options)?;
+        let needed = table.required_columns();
+        let if_most_are_wide = |mut fields: FieldSplitter| {
+            let wide = lines.iter().filter(|line| fields.split(line) >= needed).count();
+            (wide * 2 >= lines.len()).then_some(fields)
+        };
+        let found = DELIMITERS.map(FieldSplitter::new).into_iter().find_map(if_most_are_wide);
+        let mut fields =
+            found.ok_or_else(|| format!("its rows have fewer than {needed} columns"))?;
+        let mut is_row = |line: &[u8]| {
+            fields.split(line) >= needed
+                && table.time_of(|column| fields.field(column)).iter().any(u8::is_ascii_digit)
+        };
+        let titles =
+            lines.iter().take(MAX_LINES_TO_HEADER).take_while(|line| !is_row(line)).count();
+        Ok(Self::new(table, fields, &lines[..titles]))
+    }
+
+    /// Checks that the line just split, into `count` fields, is a whole row.
+    fn check_row(&self, count: usize) -> Result<(), Reject> {
+        let fields = &self.fields;
+        let is_empty = |column| fields.field(column).is_empty();
+        if (0..count).all(is_empty) && !fields.is_cut_off {
+            return Err(Reject::NotARequest);
+        }
+        if count < self.min_fields {
+            return Err(Reject::Malformed(match fields.is_cut_off {
+                true => format!("the quote in field {} is never closed", count + 1),
+                false => format!("it has {count} fields, and needs {}", self.min_fields),
+            }));
+        }
+        // Extra values mean that an unquoted delimiter has shifted the columns.
+        let width = self.table.width();
+        if width > 0 && fields.delimiter != b' ' && !(width..count).all(is_empty) {
+            let cause = format!("it has {count} fields, and the header {width}");
+            return Err(Reject::Malformed(cause));
+        }
+        Ok(())
+    }
 }
 
-/// Any lines before the first with digits for a time are titles or a header.
-fn by_number(lines: &[&[u8]], options: &Options) -> Result<Start, String> {
-    let table = Table::new(&[], options)?;
-    let needed = table.required_columns();
-    let mut row = (DELIMITERS.map(Row::new).into_iter())
-        .find_map(|mut row| {
-            let wide = lines.iter().filter(|line| row.split(line) >= needed).count();
-            (wide * 2 >= lines.len()).then_some(row)
-        })
-        .ok_or_else(|| format!("its rows have fewer than {needed} columns"))?;
-    let titles = lines.iter().take(HEADER_WITHIN).take_while(|line| {
-        row.split(line) < needed
-            || !table.time_of(|column| row.field(column)).iter().any(u8::is_ascii_digit)
-    });
-    Ok((titles.count().checked_sub(1), row, table))
-}
-
-pub(super) fn looks_like_a_table(lines: &[&[u8]]) -> bool {
-    let is_text = !lines.iter().any(|line| line.contains(&0));
-    let has_even_rows = |mut row: Row| {
-        let width = lines.last().map_or(0, |line| row.split(line));
-        width >= 2 && lines.iter().filter(|line| row.split(line) == width).count() * 2 > lines.len()
-    };
-    is_text && lines.len() >= 2 && DELIMITERS.map(Row::new).into_iter().any(has_even_rows)
-}
-
-impl LineFormat for Csv {
+impl LineParser for Csv {
     fn parse<'a>(&'a mut self, line: &'a [u8], record: &mut Record<'a>) -> Result<(), Reject> {
         if self.lines_to_skip > 0 {
             self.lines_to_skip -= 1;
@@ -98,27 +138,10 @@ impl LineFormat for Csv {
         if uncommented(line)? == self.header {
             return Err(Reject::NotARequest);
         }
-        let count = self.row.split(line);
-        let row = &self.row;
-        if (0..count).all(|column| row.field(column).is_empty()) && !row.is_cut_off {
-            return Err(Reject::NotARequest);
-        }
-        if count < self.needed {
-            return Err(Reject::Malformed(match row.is_cut_off {
-                true => format!("the quote in field {} is never closed", count + 1),
-                false => format!("it has {count} fields, and needs {}", self.needed),
-            }));
-        }
-        let width = self.table.width();
-        if width > 0
-            && row.delimiter != b' '
-            && (width..count).any(|column| !row.field(column).is_empty())
-        {
-            return Err(Reject::Malformed(format!(
-                "it has {count} fields, and the header {width}"
-            )));
-        }
-        self.table.fill(|column| row.field(column), record)
+        let count = self.fields.split(line);
+        self.check_row(count)?;
+        let fields = &self.fields;
+        self.table.fill(|column| fields.field(column), record)
     }
 
     fn columns(&self) -> Option<&str> {
@@ -126,82 +149,20 @@ impl LineFormat for Csv {
     }
 }
 
-/// One line's fields.
-struct Row {
-    delimiter: u8,
-    reader: Reader,
-    squeezed: Vec<u8>,
-    text: Vec<u8>,
-    ends: Vec<usize>,
-    count: usize,
-    is_cut_off: bool,
+/// Whether some delimiter splits most lines into as many fields as the last.
+fn looks_like_a_table(lines: &[&[u8]]) -> bool {
+    let is_text = !lines.iter().any(|line| line.contains(&0));
+    let has_even_rows = |mut fields: FieldSplitter| {
+        let width = lines.last().map_or(0, |line| fields.split(line));
+        let as_wide = lines.iter().filter(|line| fields.split(line) == width).count();
+        width >= 2 && as_wide * 2 > lines.len()
+    };
+    is_text && lines.len() >= 2 && DELIMITERS.map(FieldSplitter::new).into_iter().any(has_even_rows)
 }
 
-impl Row {
-    fn new(delimiter: u8) -> Self {
-        let reader =
-            ReaderBuilder::new().delimiter(delimiter).terminator(Terminator::Any(b'\n')).build();
-        Self {
-            delimiter,
-            reader,
-            squeezed: vec![],
-            text: vec![],
-            ends: vec![],
-            count: 0,
-            is_cut_off: false,
-        }
-    }
-
-    /// Returns the number of complete fields.
-    fn split(&mut self, line: &[u8]) -> usize {
-        let mut line = line;
-        let has_padding = self.delimiter == b' ' || memchr::memchr(b'"', line).is_some();
-        if has_padding {
-            squeeze(line, self.delimiter, &mut self.squeezed);
-            line = &self.squeezed;
-        }
-        if self.ends.len() < line.len() + 2 {
-            self.text.resize(line.len() + 2, 0);
-            self.ends.resize(line.len() + 2, 0);
-        }
-        self.reader.reset();
-        self.count = 0;
-        self.is_cut_off = false;
-        if !line.is_empty() {
-            let (_, _, written, ended) =
-                self.reader.read_record(line, &mut self.text, &mut self.ends);
-            let (result, _, _, last) =
-                self.reader.read_record(b"\n", &mut self.text[written..], &mut self.ends[ended..]);
-            self.count = ended + last;
-            self.is_cut_off = result != ReadRecordResult::Record;
-        }
-        self.count
-    }
-
-    #[inline]
-    fn field(&self, column: usize) -> &[u8] {
-        if column >= self.count {
-            return b"";
-        }
-        let start = column.checked_sub(1).map_or(0, |before| self.ends[before]);
-        self.text[start..self.ends[column]].trim_ascii()
-    }
-
-    fn names(&mut self, line: &[u8]) -> Vec<String> {
-        let count = self.split(line.trim_ascii_start().strip_prefix(b"#").unwrap_or(line));
-        (0..count).map(|column| text(self.field(column)).into_owned()).collect()
-    }
-}
-
-/// Drops the spaces that start a field, so that `a, "b"` and aligned columns split as they look.
-fn squeeze(line: &[u8], delimiter: u8, squeezed: &mut Vec<u8>) {
-    squeezed.clear();
-    let (mut starts_field, mut in_quotes) = (true, false);
-    for &byte in line {
-        if byte != b' ' || !starts_field {
-            in_quotes ^= byte == b'"';
-            starts_field = byte == delimiter && !in_quotes;
-            squeezed.push(byte);
-        }
-    }
+fn write(request: &Generated, out: &mut dyn Write) -> io::Result<()> {
+    let Generated { class, id, size, bytes, cpcode, .. } = request;
+    let time = request.seconds();
+    let cache = if request.hit { "hit" } else { "miss" };
+    writeln!(out, "{time},{id},{size},{bytes},{class},{cpcode},{cache}")
 }

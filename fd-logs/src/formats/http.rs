@@ -2,15 +2,15 @@
 
 use md5::{Digest, Md5};
 
+use crate::field::{integer, present, split_once};
 use crate::record::{Record, Reject, Skip};
-use crate::value::{cut, present, whole};
 
 /// What a log says about one response. Text that it lacks is empty.
 #[derive(Default)]
 pub(super) struct Response<'a> {
     pub(super) method: &'a [u8],
     pub(super) status: &'a [u8],
-    pub(super) cache: Cache,
+    pub(super) cache: CacheStatus,
     pub(super) url: Url<'a>,
     /// The whole object's size.
     pub(super) size: Option<u64>,
@@ -26,8 +26,9 @@ pub(super) struct Url<'a> {
     pub(super) query: &'a [u8],
 }
 
+/// What the cache that wrote the log did with the request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Cache {
+pub(super) enum CacheStatus {
     #[default]
     Unknown,
     Hit,
@@ -35,16 +36,19 @@ pub(super) enum Cache {
     Uncacheable,
 }
 
-pub(super) struct Http {
+/// Gives each URL its id.
+pub(super) struct UrlHasher {
     pub(super) ignore_query: bool,
+    /// A buffer for the text that is hashed.
     name: Vec<u8>,
 }
 
-impl Http {
+impl UrlHasher {
     pub(super) fn new(ignore_query: bool) -> Self {
         Self { ignore_query, name: Vec::new() }
     }
 
+    /// Fills the record from a response whose object is named by its URL.
     pub(super) fn fill<'a>(
         &mut self,
         response: &Response<'a>,
@@ -52,14 +56,14 @@ impl Http {
     ) -> Result<(), Reject> {
         response.fill_all_but_id(record)?;
         if response.url.path.is_empty() && response.url.host.is_empty() {
-            return Err(Reject::Malformed("the URL is missing".into()));
+            return Err(Reject::missing("the URL"));
         }
         record.id = self.id(response.url, response.range);
         Ok(())
     }
 
-    /// The first 64 bits of the MD5 of `host/path?query`.
-    pub(super) fn id(&mut self, url: Url<'_>, range: [&[u8]; 2]) -> u64 {
+    /// Hashes `host/path?query`, and then each end of the range on a line of its own.
+    fn id(&mut self, url: Url<'_>, range: [&[u8]; 2]) -> u64 {
         self.name.clear();
         self.name.extend(url.host.iter().map(u8::to_ascii_lowercase));
         if !url.path.starts_with(b"/") {
@@ -78,6 +82,7 @@ impl Http {
     }
 }
 
+/// The first 64 bits of the MD5.
 pub(super) fn digest(name: &[u8]) -> u64 {
     (u128::from_be_bytes(Md5::digest(name).into()) >> 64) as u64
 }
@@ -85,13 +90,10 @@ pub(super) fn digest(name: &[u8]) -> u64 {
 impl<'a> Response<'a> {
     /// Keeps a cacheable `GET` with status 200 or 206, or 304 if its size is known.
     pub(super) fn fill_all_but_id(&self, record: &mut Record<'a>) -> Result<(), Reject> {
-        record.status = match self.status {
-            [] => None,
-            status => Some(
-                status_code(status)
-                    .ok_or_else(|| Reject::field("status", status, "an HTTP status"))?,
-            ),
-        };
+        if !self.status.is_empty() {
+            let invalid = || Reject::field("status", self.status, "an HTTP status");
+            record.status = Some(status_code(self.status).ok_or_else(invalid)?);
+        }
         if !self.method.is_empty() && !self.method.eq_ignore_ascii_case(b"GET") {
             return Err(Skip::Method.into());
         }
@@ -99,32 +101,34 @@ impl<'a> Response<'a> {
             return Err(Skip::Status.into());
         }
         record.hit = match self.cache {
-            Cache::Uncacheable => return Err(Skip::Uncacheable.into()),
-            Cache::Unknown => None,
-            cache => Some(cache == Cache::Hit),
+            CacheStatus::Uncacheable => return Err(Skip::Uncacheable.into()),
+            CacheStatus::Unknown => None,
+            CacheStatus::Hit => Some(true),
+            CacheStatus::Miss => Some(false),
         };
-        let (size, sent) = match (record.status, self.size, self.sent) {
-            (Some(304), None | Some(0), _) | (_, None, None) => return Err(Skip::NoSize.into()),
-            (Some(304), Some(size), sent) => (size, sent.unwrap_or(0)),
-            (_, Some(size), sent) => (size, sent.unwrap_or(size)),
-            (_, None, Some(sent)) => (sent, sent),
-        };
-        (record.size, record.bytes, record.may_grow) =
-            (size.cast_signed(), sent, self.size.is_none());
-        (record.host, record.path) = (self.url.host, self.url.path);
+        // A 304 has no body, so what it sent says nothing about the object's size.
+        let has_body = record.status != Some(304);
+        let size =
+            if has_body { self.size.or(self.sent) } else { self.size.filter(|size| *size > 0) };
+        let size = size.ok_or(Skip::NoSize)?;
+        record.size = size.cast_signed();
+        record.bytes = self.sent.unwrap_or(if has_body { size } else { 0 });
+        record.size_may_grow = self.size.is_none();
+        record.host = self.url.host;
+        record.path = self.url.path;
         Ok(())
     }
 }
 
 pub(super) fn status_code(status: &[u8]) -> Option<u16> {
-    whole(status).and_then(|code| code.try_into().ok()).filter(|code| *code < 1000)
+    integer(status).and_then(|code| code.try_into().ok()).filter(|code| *code < 1000)
 }
 
 impl<'a> Url<'a> {
     /// Splits `/path?query` or `scheme://host/path?query`; the second form overrides `host`.
     pub(super) fn new(host: &'a [u8], target: &'a [u8]) -> Self {
-        let (target, query) = cut(target, b'?').unwrap_or((target, b""));
-        let after_scheme = cut(target, b'/')
+        let (target, query) = split_once(target, b'?').unwrap_or((target, b""));
+        let after_scheme = split_once(target, b'/')
             .filter(|(scheme, _)| scheme.ends_with(b":"))
             .and_then(|(_, rest)| rest.strip_prefix(b"/"));
         let (host, path) = match after_scheme {
@@ -134,7 +138,7 @@ impl<'a> Url<'a> {
         Self { host, path, query }
     }
 
-    /// For logs that have the query in a field of its own.
+    /// Takes the query from a field of its own, for the logs that have one.
     pub(super) fn with_query(self, query: &'a [u8]) -> Self {
         match present(query) {
             [] => self,
@@ -143,34 +147,28 @@ impl<'a> Url<'a> {
     }
 }
 
-impl Cache {
-    /// The words of Cloudflare, CloudFront, Fastly, nginx and Varnish, which do not clash.
-    pub(super) fn of_word(word: &[u8]) -> Self {
-        const WORDS: [(Cache, &[&str]); 3] = [
-            (Cache::Uncacheable, &["dynamic", "bypass", "pass", "hitpass", "pipe"]),
-            (
-                Cache::Hit,
-                &[
-                    "hit",
-                    "refreshhit",
-                    "revalidated",
-                    "stale",
-                    "updating",
-                    "stream_hit",
-                    "true",
-                    "1",
-                ],
-            ),
-            (Cache::Miss, &["miss", "originshieldhit", "expired", "false", "0"]),
-        ];
-        let starts_word = |known: &&str| {
-            word.get(..known.len())
-                .is_some_and(|start| start.eq_ignore_ascii_case(known.as_bytes()))
-                && !word.get(known.len()).is_some_and(u8::is_ascii_alphanumeric)
+impl CacheStatus {
+    /// Reads the words of Cloudflare, CloudFront, Fastly, nginx and Varnish, which do not clash.
+    /// Only the first word counts, so Fastly's `HIT-STALE` is a hit.
+    pub(super) fn of_word(field: &[u8]) -> Self {
+        const UNCACHEABLE: &[&str] = &["dynamic", "bypass", "pass", "hitpass", "pipe"];
+        const HIT: &[&str] =
+            &["hit", "refreshhit", "revalidated", "stale", "updating", "stream_hit", "true", "1"];
+        const MISS: &[&str] = &["miss", "originshieldhit", "expired", "false", "0"];
+        let is_first_word = |word: &&str| {
+            field.split_at_checked(word.len()).is_some_and(|(start, rest)| {
+                start.eq_ignore_ascii_case(word.as_bytes())
+                    && !rest.first().is_some_and(u8::is_ascii_alphanumeric)
+            })
         };
-        WORDS
-            .iter()
-            .find(|(_, words)| words.iter().any(starts_word))
-            .map_or(Self::Unknown, |(cache, _)| *cache)
+        if UNCACHEABLE.iter().any(is_first_word) {
+            Self::Uncacheable
+        } else if HIT.iter().any(is_first_word) {
+            Self::Hit
+        } else if MISS.iter().any(is_first_word) {
+            Self::Miss
+        } else {
+            Self::Unknown
+        }
     }
 }

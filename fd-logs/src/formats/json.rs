@@ -1,4 +1,4 @@
-//! Picks a few values out of a JSON line, with no allocation once its buffers have grown.
+//! Extracts a few values from a JSON line, with no allocation once its buffers have grown.
 
 use std::fmt;
 use std::ops::Range;
@@ -7,30 +7,32 @@ use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Vis
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::uncommented;
+use super::text::uncommented;
+use crate::field::{present, text};
 use crate::record::Reject;
-use crate::value::{present, text};
 
-pub(super) struct Picker {
+pub(super) struct FieldExtractor {
     /// A dot in a name also leads into a nested object.
     names: Vec<String>,
-    /// The text of the values found, and where each name's is.
+    /// The text of the values found, end to end.
     values: Vec<u8>,
+    /// Where the value of each name is.
     spans: Vec<Range<usize>>,
     is_nested: bool,
 }
 
+/// The values of one line, by the places of their names.
 #[derive(Clone, Copy)]
-pub(super) struct Picked<'a>(&'a Picker);
+pub(super) struct Extracted<'a>(&'a FieldExtractor);
 
-impl Picker {
+impl FieldExtractor {
     pub(super) fn new(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let names: Vec<String> = names.into_iter().map(Into::into).collect();
         let is_nested = names.iter().any(|name| name.contains('.'));
         Self { spans: vec![0..0; names.len()], names, values: Vec::new(), is_nested }
     }
 
-    pub(super) fn pick(&mut self, line: &[u8]) -> Result<Picked<'_>, Reject> {
+    pub(super) fn extract(&mut self, line: &[u8]) -> Result<Extracted<'_>, Reject> {
         self.values.clear();
         self.spans.fill(0..0);
         let line = text(without_syslog_prefix(uncommented(line)?));
@@ -40,15 +42,17 @@ impl Picker {
                 error.column()
             ))
         })?;
-        Ok(Picked(self))
+        Ok(Extracted(self))
     }
 
+    /// `prefix` is the path to this object, such as `request.`, or empty at the top.
     fn read_object(&mut self, json: &str, prefix: &str) -> serde_json::Result<()> {
         let mut deserializer = serde_json::Deserializer::from_str(json);
-        deserializer.deserialize_map(Object { picker: self, prefix })?;
+        deserializer.deserialize_map(ObjectVisitor { extractor: self, prefix })?;
         deserializer.end()
     }
 
+    /// Stores a value as text. A string loses its quotes and escapes.
     fn keep(&mut self, place: usize, json: &str) -> serde_json::Result<()> {
         let start = self.values.len();
         match json.as_bytes() {
@@ -65,26 +69,31 @@ impl Picker {
     }
 }
 
-impl<'a> Picked<'a> {
-    /// Empty for a value that is absent, null or `-`.
+impl<'a> Extracted<'a> {
+    /// A value that is absent, null or `-` is empty.
     pub(super) fn get(self, place: usize) -> &'a [u8] {
         present(&self.0.values[self.0.spans[place].clone()])
     }
 }
 
-struct Object<'a> {
-    picker: &'a mut Picker,
+/// Walks one object, and keeps the values that are wanted.
+struct ObjectVisitor<'a> {
+    extractor: &'a mut FieldExtractor,
     prefix: &'a str,
 }
 
-enum Key {
+enum KeyMatch {
+    /// The key completes the name at this place.
     Wanted(usize),
-    /// Starts the name at this place, whose first so many bytes lead to the nested object.
-    Leads(usize, usize),
+    /// The name at `place` is inside this key's value. Its first `prefix_length` bytes lead there.
+    Parent {
+        place: usize,
+        prefix_length: usize,
+    },
     Other,
 }
 
-impl<'de> Visitor<'de> for Object<'_> {
+impl<'de> Visitor<'de> for ObjectVisitor<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -93,20 +102,21 @@ impl<'de> Visitor<'de> for Object<'_> {
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<(), M::Error> {
         while let Some(key) =
-            map.next_key_seed(Lookup { picker: self.picker, prefix: self.prefix })?
+            map.next_key_seed(KeyVisitor { extractor: self.extractor, prefix: self.prefix })?
         {
             match key {
-                Key::Other => _ = map.next_value::<IgnoredAny>()?,
-                Key::Wanted(place) => {
-                    self.picker
-                        .keep(place, map.next_value::<&RawValue>()?.get())
-                        .map_err(Error::custom)?;
+                KeyMatch::Other => _ = map.next_value::<IgnoredAny>()?,
+                KeyMatch::Wanted(place) => {
+                    let json = map.next_value::<&RawValue>()?.get();
+                    self.extractor.keep(place, json).map_err(Error::custom)?;
                 }
-                Key::Leads(place, length) => {
+                KeyMatch::Parent { place, prefix_length } => {
                     let json = map.next_value::<&RawValue>()?.get();
                     if json.starts_with('{') {
-                        let name = self.picker.names[place].clone();
-                        self.picker.read_object(json, &name[..length]).map_err(Error::custom)?;
+                        let name = self.extractor.names[place].clone();
+                        self.extractor
+                            .read_object(json, &name[..prefix_length])
+                            .map_err(Error::custom)?;
                     }
                 }
             }
@@ -115,37 +125,41 @@ impl<'de> Visitor<'de> for Object<'_> {
     }
 }
 
-struct Lookup<'a> {
-    picker: &'a Picker,
+/// Matches a key against the names, without copying it.
+struct KeyVisitor<'a> {
+    extractor: &'a FieldExtractor,
     prefix: &'a str,
 }
 
-impl<'de> DeserializeSeed<'de> for Lookup<'_> {
-    type Value = Key;
+impl<'de> DeserializeSeed<'de> for KeyVisitor<'_> {
+    type Value = KeyMatch;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Key, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<KeyMatch, D::Error> {
         deserializer.deserialize_str(self)
     }
 }
 
-impl Visitor<'_> for Lookup<'_> {
-    type Value = Key;
+impl Visitor<'_> for KeyVisitor<'_> {
+    type Value = KeyMatch;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a key")
     }
 
-    fn visit_str<E>(self, key: &str) -> Result<Key, E> {
-        let mut names = self.picker.names.iter();
-        if !self.picker.is_nested {
-            return Ok(names.position(|name| name == key).map_or(Key::Other, Key::Wanted));
+    fn visit_str<E>(self, key: &str) -> Result<KeyMatch, E> {
+        let mut names = self.extractor.names.iter();
+        if !self.extractor.is_nested {
+            return Ok(names
+                .position(|name| name == key)
+                .map_or(KeyMatch::Other, KeyMatch::Wanted));
         }
-        let mut found = Key::Other;
+        let mut found = KeyMatch::Other;
         for (place, name) in names.enumerate() {
             match name.strip_prefix(self.prefix).and_then(|rest| rest.strip_prefix(key)) {
-                Some("") => return Ok(Key::Wanted(place)),
+                Some("") => return Ok(KeyMatch::Wanted(place)),
                 Some(rest) if rest.starts_with('.') => {
-                    found = Key::Leads(place, name.len() - rest.len() + 1)
+                    let prefix_length = name.len() - rest.len() + 1;
+                    found = KeyMatch::Parent { place, prefix_length };
                 }
                 _ => {}
             }
@@ -154,6 +168,7 @@ impl Visitor<'_> for Lookup<'_> {
     }
 }
 
+/// Appends an unescaped string to a buffer.
 struct Append<'a>(&'a mut Vec<u8>);
 
 impl Visitor<'_> for Append<'_> {
@@ -169,18 +184,18 @@ impl Visitor<'_> for Append<'_> {
     }
 }
 
-/// The names that a [`Picker`] could find in the line, if it is a JSON object.
+/// The names that a [`FieldExtractor`] could find in the line, if it is a JSON object.
 pub(super) fn keys(line: &[u8]) -> Option<Vec<String>> {
-    fn of(object: serde_json::Map<String, Value>) -> Vec<String> {
+    fn dotted_keys(object: serde_json::Map<String, Value>) -> Vec<String> {
         let names = |(key, value)| match value {
             Value::Object(nested) => {
-                of(nested).iter().map(|name| format!("{key}.{name}")).collect()
+                dotted_keys(nested).iter().map(|name| format!("{key}.{name}")).collect()
             }
             _ => vec![key],
         };
         object.into_iter().flat_map(names).collect()
     }
-    serde_json::from_str(&text(without_syslog_prefix(line))).ok().map(of)
+    serde_json::from_str(&text(without_syslog_prefix(line))).ok().map(dotted_keys)
 }
 
 /// Fastly starts each line with `<134>time host name[123]: ` unless it is told not to.

@@ -1,24 +1,41 @@
-//! libCacheSim's `oracleGeneral` traces: packed little-endian records of u32 seconds, u64 id,
-//! u32 size and the i64 place of the next request for the id (-1 for none).
+//! libCacheSim's `oracleGeneral` traces.
+//!
+//! A record is packed and little-endian: u32 seconds, u64 id, u32 size, and the i64 place of the
+//! next request for the id, or -1 for none.
 
+use std::io::{self, Write};
+
+use super::capabilities::Capabilities;
+use super::spec::{Encoding, FixedRecords, FormatSpec};
+use crate::generate::Generated;
 use crate::record::Record;
 
-pub(crate) const RECORD_BYTES: usize = 24;
+const RECORD_BYTES: usize = 24;
 
-#[inline]
-pub(crate) fn record(bytes: &[u8; RECORD_BYTES]) -> Record<'static> {
+pub(super) const SPEC: FormatSpec = FormatSpec {
+    encoding: Encoding::Records(FixedRecords {
+        description: "an oracle-general trace",
+        length: RECORD_BYTES,
+        is_plausible,
+        decode,
+    }),
+    capabilities: Capabilities::NONE,
+    header: "",
+    write,
+};
+
+fn decode(bytes: &[u8], record: &mut Record<'_>) {
+    let Some(bytes) = bytes.first_chunk() else { return };
     let size = u32::from_le_bytes(field(bytes, 12));
-    Record {
-        time_ms: u64::from(u32::from_le_bytes(field(bytes, 0))) * 1000,
-        id: u64::from_le_bytes(field(bytes, 4)),
-        size: size.into(),
-        bytes: size.into(),
-        ..Record::default()
-    }
+    record.time_ms = u64::from(u32::from_le_bytes(field(bytes, 0))) * 1000;
+    record.id = u64::from_le_bytes(field(bytes, 4));
+    record.id_is_number = true;
+    record.size = size.into();
+    record.bytes = size.into();
 }
 
-/// Any bytes are records, but in a real trace the last field is small or an extreme.
-pub(crate) fn fits(head: &[u8]) -> bool {
+/// In a real trace, the place of the next request is small, or an extreme that stands for none.
+fn is_plausible(head: &[u8]) -> bool {
     let (records, _) = head.as_chunks::<RECORD_BYTES>();
     let next = |record| i64::from_le_bytes(field(record, 16));
     !records.is_empty()
@@ -26,13 +43,13 @@ pub(crate) fn fits(head: &[u8]) -> bool {
 }
 
 #[inline]
-fn field<const N: usize>(record: &[u8; RECORD_BYTES], at: usize) -> [u8; N] {
-    std::array::from_fn(|place| record[at + place])
+fn field<const N: usize>(record: &[u8; RECORD_BYTES], offset: usize) -> [u8; N] {
+    std::array::from_fn(|place| record[offset + place])
 }
 
-/// Whether the bytes are plainly text, an archive or Parquet, which would read as nonsense.
-pub(crate) fn is_something_else(head: &[u8]) -> bool {
-    let is_known = head.starts_with(b"PAR1")
-        || crate::Compression::of_content(head) != crate::Compression::None;
-    !fits(head) && (is_known || !head.contains(&0))
+fn write(request: &Generated, out: &mut dyn Write) -> io::Result<()> {
+    out.write_all(&((request.time_ms / 1000) as u32).to_le_bytes())?;
+    out.write_all(&request.id.to_le_bytes())?;
+    out.write_all(&(request.size as u32).to_le_bytes())?;
+    out.write_all(&(-1_i64).to_le_bytes())
 }

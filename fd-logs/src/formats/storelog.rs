@@ -3,76 +3,130 @@
 //! Each field is first read in its usual form, eight bytes at a time. Anything else, and every
 //! error, goes to the plain readers that the other formats use.
 
+use std::io::{self, Write};
+
 use fd_core::replay::SIZE_LIMIT;
 
-use super::{LineFormat, uncommented};
+use super::capabilities::Capabilities;
+use super::options::Options;
+use super::spec::{Encoding, FormatSpec, LineParser};
+use super::text::uncommented;
 use crate::clock::Clock;
+use crate::field::{bytes, number, optional_number, present, size};
+use crate::generate::Generated;
 use crate::record::{Record, Reject};
-use crate::value::{bytes, number, optional_number, present, size};
-use crate::words::{digits, hex_id, marks};
+use crate::simd::{digits, hex_id, match_mask};
 
-const MOST_FIELDS: usize = 14;
+pub(super) const SPEC: FormatSpec = FormatSpec {
+    encoding: Encoding::Lines { open: Storelog::open, resembles: None },
+    capabilities: Capabilities {
+        bytes_sent: true,
+        cache_status: true,
+        ttl: true,
+        serial: true,
+        vcd: true,
+        region: true,
+        peers_and_prefetches: true,
+        ties_as_text: true,
+        ..Capabilities::NONE
+    },
+    header: "",
+    write,
+};
 
-pub(super) struct Storelog {
-    pub(super) clock: Clock,
+/// The place of each field in a line.
+const MAP: usize = 0;
+const SERIAL: usize = 1;
+const TIME: usize = 2;
+const MD5: usize = 3;
+const SIZE: usize = 4;
+const BYTES: usize = 5;
+const CPCODE: usize = 6;
+const STATUS: usize = 7;
+const ARLID: usize = 8;
+const NETWORK: usize = 9;
+const MAPNAME: usize = 10;
+const REGION: usize = 11;
+/// This is the max age if it ends the line, and the vcd if a product follows.
+const MAX_AGE_OR_VCD: usize = 12;
+const MAX_FIELDS: usize = 14;
+
+struct Storelog {
+    clock: Clock,
 }
 
-impl LineFormat for Storelog {
+impl Storelog {
+    fn open(_head: &[u8], options: &Options) -> Result<Box<dyn LineParser>, String> {
+        Ok(Box::new(Self { clock: Clock::new(options.now_ms) }))
+    }
+}
+
+impl LineParser for Storelog {
     fn parse<'a>(&'a mut self, line: &'a [u8], record: &mut Record<'a>) -> Result<(), Reject> {
-        let line = uncommented(line)?;
-        let mut fields = Fields { line, starts: [0; 16], count: 1 };
+        let mut fields = Fields { line: uncommented(line)?, starts: [0; 16], count: 1 };
         fields.split();
-        if fields.count < 7 {
-            return Err(Reject::Malformed(format!(
-                "a storelog line has at least 7 fields, not {}",
-                fields.count
-            )));
+        if fields.count <= CPCODE {
+            let cause = format!("a storelog line has at least 7 fields, not {}", fields.count);
+            return Err(Reject::Malformed(cause));
         }
-        record.map = fields.word(0);
-        record.serial = Some(fields.number(1, |field| number("serial", field))?);
-        record.time_ms = match fields.milliseconds(2).filter(|time| self.clock.is_possible(*time)) {
-            Some(time) => time,
-            None => self.clock.read_seconds("time", fields.get(2))?,
+        record.map = fields.trimmed(MAP);
+        record.serial = Some(fields.number(SERIAL, |field| number("serial", field))?);
+        record.time_ms = match fields.milliseconds(TIME) {
+            Some(time) if self.clock.is_possible(time) => time,
+            _ => self.clock.read_seconds("time", fields.get(TIME))?,
         };
-        record.id = hex_id(fields.word(3))
-            .ok_or_else(|| Reject::field("md5", fields.get(3), "16 hex digits"))?;
-        record.size = fields.number(4, |field| size("size", field))?;
-        record.bytes =
-            fields.number(5, |field| bytes("bytes", field).map(u64::cast_signed))?.cast_unsigned();
-        record.cpcode = Some(fields.number(6, |field| number("cpcode", field))?);
-        if fields.count >= 8 {
-            let status = fields.word(7);
-            let mut miss = false;
-            for letter in status {
-                miss |= matches!(letter, b'o' | b'p');
-                record.peer |= *letter == b'g';
-                record.prefetch |= *letter == b'K';
-            }
-            record.hit = (!matches!(status, b"" | b"-")).then_some(!miss);
+        record.id = hex_id(fields.trimmed(MD5))
+            .ok_or_else(|| Reject::field("md5", fields.get(MD5), "16 hex digits"))?;
+        record.size = fields.number(SIZE, |field| size("size", field))?;
+        let sent = fields.number(BYTES, |field| bytes("bytes", field).map(u64::cast_signed))?;
+        record.bytes = sent.cast_unsigned();
+        record.cpcode = Some(fields.number(CPCODE, |field| number("cpcode", field))?);
+        if fields.count > STATUS {
+            read_status(fields.trimmed(STATUS), record);
         }
-        if fields.count >= 13 {
-            record.arlid = fields.number(8, |field| optional_number("arlid", field))?;
-            record.network = fields.word(9);
-            record.mapname = fields.word(10);
-            record.region = fields.number(11, |field| optional_number("region", field))?;
-            record.site =
-                if record.region.is_some() { fields.word(11) } else { present(fields.get(11)) };
-            match fields.count {
-                13 => {
-                    record.max_age = fields.number(12, |field| optional_number("max_age", field))?
-                }
-                _ => record.vcd = fields.number(12, |field| optional_number("vcd", field))?,
-            }
+        if fields.count > MAX_AGE_OR_VCD {
+            read_long_form(&fields, record)?;
         }
         Ok(())
     }
 }
 
+#[inline(always)]
+fn read_status(letters: &[u8], record: &mut Record<'_>) {
+    let mut is_miss = false;
+    for letter in letters {
+        is_miss |= matches!(letter, b'o' | b'p');
+        record.is_from_peer |= *letter == b'g';
+        record.is_prefetch |= *letter == b'K';
+    }
+    record.hit = (!matches!(letters, b"" | b"-")).then_some(!is_miss);
+}
+
+#[inline(always)]
+fn read_long_form<'a>(fields: &Fields<'a>, record: &mut Record<'a>) -> Result<(), Reject> {
+    record.arlid = fields.number(ARLID, |field| optional_number("arlid", field))?;
+    record.network = fields.trimmed(NETWORK);
+    record.mapname = fields.trimmed(MAPNAME);
+    record.region = fields.number(REGION, |field| optional_number("region", field))?;
+    record.site = match record.region {
+        Some(_) => fields.trimmed(REGION),
+        None => present(fields.get(REGION)),
+    };
+    if fields.count == MAX_FIELDS {
+        record.vcd = fields.number(MAX_AGE_OR_VCD, |field| optional_number("vcd", field))?;
+    } else {
+        record.max_age =
+            fields.number(MAX_AGE_OR_VCD, |field| optional_number("max_age", field))?;
+    }
+    Ok(())
+}
+
+/// A line, split at its colons.
 struct Fields<'a> {
     line: &'a [u8],
-    /// Where each field starts, then where one more would.
+    /// Where each field starts, and then where one more would.
     starts: [u32; 16],
-    /// Up to 14; the last has the rest of the line.
+    /// It stops at `MAX_FIELDS`, and the last field then has the rest of the line.
     count: usize,
 }
 
@@ -80,8 +134,8 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     fn split(&mut self) {
         for block in (0..self.line.len()).step_by(64) {
-            let mut colons = marks(self.line, block, [b':']);
-            while colons != 0 && self.count < MOST_FIELDS {
+            let mut colons = match_mask(self.line, block, [b':']);
+            while colons != 0 && self.count < MAX_FIELDS {
                 self.starts[self.count] = block as u32 + colons.trailing_zeros() + 1;
                 self.count += 1;
                 colons &= colons - 1;
@@ -102,13 +156,14 @@ impl<'a> Fields<'a> {
     }
 
     #[inline(always)]
-    fn word(&self, place: usize) -> &'a [u8] {
+    fn trimmed(&self, place: usize) -> &'a [u8] {
         match self.get(place) {
             word @ ([b'!'..=u8::MAX] | [b'!'..=u8::MAX, .., b'!'..=u8::MAX]) => word,
             padded => padded.trim_ascii(),
         }
     }
 
+    /// Reads plain digits quickly, and gives any other field to `otherwise`.
     #[inline(always)]
     fn number<T: From<i64>>(
         &self,
@@ -122,7 +177,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// Of whole seconds, or seconds with three decimals.
+    /// Reads whole seconds, or seconds with three decimals.
     #[inline(always)]
     fn milliseconds(&self, place: usize) -> Option<u64> {
         let (start, end) = self.bounds(place);
@@ -133,4 +188,16 @@ impl<'a> Fields<'a> {
             _ => Some(digits(self.line, start, end)? * 1000),
         }
     }
+}
+
+fn write(request: &Generated, out: &mut dyn Write) -> io::Result<()> {
+    let Generated { class, id, size, bytes, cpcode, .. } = request;
+    let serial = 1 + (id >> 20) % 4000;
+    let time = request.seconds();
+    let status = if request.hit { 't' } else { 'o' };
+    let region = request.site();
+    writeln!(
+        out,
+        "{class}:{serial}:{time}:{id:016X}:{size}:{bytes}:{cpcode}:{status}:{cpcode}:f:{class}:{region}:{cpcode}:AMD"
+    )
 }

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::RulesError;
-use super::side::{SideFiles, list, parsed};
+use super::error::RulesError;
+use super::side::{SideFiles, parse_list, parsed};
 use crate::settings::Selection;
 
-/// From a name like `fd_storelog_[REGION_]ADDRESS_…`.
+/// Where a file named `fd_storelog_[REGION_]ADDRESS_…` was written. What it lacks is empty.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Origin<'a> {
     pub(crate) region: &'a str,
@@ -31,51 +32,70 @@ impl<'a> Origin<'a> {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct FileFilter {
-    /// Each address, and its place in the list.
+    /// Each listed address, and its place in the list. An empty list allows every file.
     servers: BTreeMap<IpAddr, u64>,
-    /// The dates, metros, `type:network`s and traffics.
-    folders: Option<[BTreeSet<String>; 4]>,
+    folders: Option<FolderFilter>,
 }
 
 impl FileFilter {
-    pub(super) fn new(settings: &Selection, side: &SideFiles<'_>) -> Result<Self, RulesError> {
-        let listed = list("--servers", settings.servers.as_deref(), &[','], parsed::<IpAddr>)?;
-        let mut servers = BTreeMap::new();
-        for address in
-            [listed, side.lines(settings.servers_file.as_deref(), "address", parsed)?].concat()
-        {
-            let place = servers.len() as u64;
-            servers.entry(address).or_insert(place);
-        }
-        let lines = side.lines(
-            settings.path_filter_file.as_deref(),
-            "date metro type:network traffic",
-            |line| {
-                let words: Vec<String> = line.split_whitespace().map(String::from).collect();
-                <[String; 4]>::try_from(words).ok().filter(|words| words[2].contains(':'))
-            },
-        )?;
-        let column = |place: usize| lines.iter().map(|words| words[place].clone()).collect();
-        Ok(Self { servers, folders: (!lines.is_empty()).then(|| std::array::from_fn(column)) })
+    pub(super) fn new(
+        settings: &Selection,
+        side_files: &SideFiles<'_>,
+    ) -> Result<Self, RulesError> {
+        let mut addresses =
+            parse_list("--servers", settings.servers.as_deref(), &[','], parsed::<IpAddr>)?;
+        let file = settings.servers_file.as_deref();
+        addresses.extend(side_files.lines(file, "address", parsed::<IpAddr>)?);
+        let folders = settings.path_filter_file.as_deref();
+        Ok(Self {
+            servers: addresses.into_iter().unique().zip(0..).collect(),
+            folders: folders.map(|file| FolderFilter::read(file, side_files)).transpose()?,
+        })
     }
 
     pub(super) fn server_count(&self) -> u64 {
         self.servers.len() as u64
     }
 
-    pub(crate) fn place_of(&self, origin: Origin<'_>) -> Option<u64> {
+    /// The place of the file's server in the list of servers.
+    pub(crate) fn server_place(&self, origin: Origin<'_>) -> Option<u64> {
         self.servers.get(&parsed(origin.server)?).copied()
     }
 
     pub(super) fn wants(&self, relative_path: &str) -> bool {
-        let in_folders = |[dates, metros, networks, traffics]: &[BTreeSet<String>; 4]| {
-            matches!(relative_path.split('/').collect::<Vec<_>>()[..], [date, metro, kind, network, traffic, _, ..]
-                if dates.contains(date)
-                    && metros.contains(metro)
-                    && networks.contains(&format!("{kind}:{network}"))
-                    && traffics.contains(traffic))
-        };
-        (self.servers.is_empty() || self.place_of(Origin::of_path(relative_path)).is_some())
-            && self.folders.as_ref().is_none_or(in_folders)
+        let wants_server =
+            self.servers.is_empty() || self.server_place(Origin::of_path(relative_path)).is_some();
+        wants_server && self.folders.as_ref().is_none_or(|folders| folders.wants(relative_path))
+    }
+}
+
+/// Chooses among files at `date/metro/type/network/traffic/…`. Each part may come from a different
+/// line of `--path-filter-file`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct FolderFilter {
+    dates: BTreeSet<String>,
+    metros: BTreeSet<String>,
+    /// Each is `type:network`.
+    networks: BTreeSet<String>,
+    traffics: BTreeSet<String>,
+}
+
+impl FolderFilter {
+    fn read(file: &str, side_files: &SideFiles<'_>) -> Result<Self, RulesError> {
+        let lines = side_files.lines(Some(file), "date metro type:network traffic", |line| {
+            let words: [String; 4] = line.split_whitespace().map(String::from).collect_array()?;
+            words[2].contains(':').then_some(words)
+        })?;
+        let column = |place: usize| lines.iter().map(|words| words[place].clone()).collect();
+        Ok(Self { dates: column(0), metros: column(1), networks: column(2), traffics: column(3) })
+    }
+
+    fn wants(&self, relative_path: &str) -> bool {
+        let parts: Vec<_> = relative_path.split('/').collect();
+        let [date, metro, kind, network, traffic, _, ..] = parts[..] else { return false };
+        self.dates.contains(date)
+            && self.metros.contains(metro)
+            && self.networks.contains(&format!("{kind}:{network}"))
+            && self.traffics.contains(traffic)
     }
 }

@@ -1,5 +1,6 @@
-//! Settings and side files, checked and turned into what a scan needs. It travels in the plan.
+//! Settings and side files, checked and turned into what a scan needs.
 
+mod error;
 mod files;
 mod lists;
 mod route;
@@ -9,81 +10,62 @@ mod serials;
 mod side;
 
 use fd_core::Percent;
-use fd_core::text::LineError;
+use fd_core::replay::SIZE_LIMIT;
 use serde::{Deserialize, Serialize};
 
+pub use error::RulesError;
 pub(crate) use files::Origin;
 pub(crate) use route::Key;
-pub use route::Split;
-pub use sample::SampleScales;
-pub use serials::Network;
 
-use crate::formats::Options;
-use crate::{Format, LogSettings};
+use crate::column::Column;
+use crate::formats::{Format, Options};
+use crate::settings::{LogSettings, Reading, Split};
+use files::FileFilter;
+use route::Router;
+use select::{Selector, Streams};
 use side::SideFiles;
 
-#[derive(Debug, thiserror::Error)]
-pub enum RulesError {
-    /// A wrong call.
-    #[error("{0}")]
-    Setting(String),
-    #[error("{0}")]
-    Unreadable(String),
-    #[error("{file}: {error}")]
-    SideFile { file: String, error: LineError },
-}
-
-fn wrong<T>(cause: impl Into<String>) -> Result<T, RulesError> {
-    Err(RulesError::Setting(cause.into()))
-}
-
+/// How to read, select and route. It travels in the plan, so executors open no side file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rules {
     pub format: Format,
     pub options: Options,
     pub max_malformed: Percent,
     pub skip_unreadable: bool,
-    pub(crate) files: files::FileFilter,
-    pub(crate) selection: select::Selection,
-    pub(crate) router: route::Router,
+    pub(crate) files: FileFilter,
+    pub(crate) selector: Selector,
+    pub(crate) router: Router,
 }
 
 impl Rules {
     /// `read` gives the bytes of a side file, or an error that names it.
+    ///
+    /// A setting that [`LogSettings::unused`] names is not checked, and its side file is not read.
     pub fn new(
         settings: &LogSettings,
         now_ms: u64,
         read: &dyn Fn(&str) -> Result<Vec<u8>, String>,
     ) -> Result<Self, RulesError> {
         let LogSettings { reading, selection, routing } = settings;
-        let is_table = matches!(reading.format, Format::Csv | Format::Jsonl | Format::Parquet);
-        if !is_table && (reading.columns.is_some() || reading.object_size.is_some()) {
-            return wrong("--columns and --object-size are for --format csv, jsonl or parquet");
-        }
-        if reading
-            .object_size
-            .is_some_and(|size| !(1..fd_core::replay::SIZE_LIMIT).contains(&size.0))
-        {
-            return wrong("--object-size must be at least 1 byte, and below 1 PiB");
-        }
-        let side = SideFiles(read);
-        let files = files::FileFilter::new(selection, &side)?;
-        let router = route::Router::new(routing, files.server_count(), &side)?;
-        let selection = select::Selection::new(selection, &side)?;
-        selection.sampling.check_names(router.customers())?;
-        let options = Options {
-            columns: reading.columns.clone().unwrap_or_default(),
-            object_size: reading.object_size.map(|size| size.0),
-            time_unit: reading.time_unit,
-            date_order: reading.date_order,
-            ignore_query: reading.ignore_query,
-            now_ms,
-        };
-        let (format, max_malformed, skip_unreadable) =
-            (reading.format, reading.max_malformed, reading.skip_unreadable);
-        Ok(Self { format, options, max_malformed, skip_unreadable, files, selection, router })
+        let options = format_options(reading, now_ms)?;
+        let side_files = SideFiles::new(read);
+        let files = FileFilter::new(selection, &side_files)?;
+        let router = Router::new(routing, files.server_count(), &side_files)?;
+        let selector = Selector::new(selection, reading.format.capabilities(), &side_files)?;
+        selector.sampling.check_names(router.customers())?;
+        Ok(Self {
+            format: reading.format,
+            options,
+            max_malformed: reading.max_malformed,
+            skip_unreadable: reading.skip_unreadable,
+            files,
+            selector,
+            router,
+        })
     }
 
+    /// The same rules for another format. Selection settings that the first format could not use
+    /// stay ignored; storelog can use them all.
     pub fn in_format(self, format: Format) -> Self {
         Self { format, ..self }
     }
@@ -95,16 +77,16 @@ impl Rules {
 
     /// Whether every class is a number that fits in 16 bits, which sorts faster than a name.
     pub fn has_numbered_classes(&self) -> bool {
-        self.router.numbers_below().is_some_and(|limit| limit <= 1 << 16)
-            && !self.has_both_streams()
+        let fits = self.router.numbered_classes().is_some_and(|count| count <= 1 << 16);
+        fits && !self.has_both_streams()
     }
 
     pub fn has_both_streams(&self) -> bool {
-        self.selection.streams == select::Streams::Both
+        self.selector.streams == Streams::Both
     }
 
     pub fn has_only_misses(&self) -> bool {
-        self.selection.streams == select::Streams::Misses
+        self.selector.streams == Streams::Misses
     }
 
     /// What the classes are split by, if by something that the log names.
@@ -112,12 +94,64 @@ impl Rules {
         self.router.split()
     }
 
-    pub fn sample_scales(&self) -> SampleScales {
-        self.selection.sampling.scales()
+    /// Whether simultaneous requests are ordered by their text, and not by their place in the logs.
+    pub fn ties_as_text(&self) -> bool {
+        self.format.capabilities().ties_as_text
     }
 
-    /// The window's first second, if it has one.
-    pub fn start_time(&self) -> Option<u64> {
-        Some(self.selection.window.start() / 1000).filter(|second| *second > 0)
+    /// The fewest columns that a replay of these logs needs, in the order of [`Column::ALL`].
+    pub fn replay_columns(&self) -> Vec<Column> {
+        Column::ALL.iter().copied().filter(|column| self.replay_needs(*column)).collect()
     }
+
+    fn replay_needs(&self, column: Column) -> bool {
+        let has = self.format.capabilities();
+        match column {
+            Column::Class
+            | Column::Time
+            | Column::Id
+            | Column::Size
+            | Column::Hit
+            | Column::Serial
+            | Column::Cpcode
+            | Column::MaxAge => true,
+            Column::Bytes => has.bytes_sent,
+            // A format whose ties go by text has the exact size on every line.
+            Column::SizeMayGrow | Column::LogOrder => !has.ties_as_text,
+            Column::SampleWeight => self.selector.sampling.is_on(),
+            Column::Stream => self.selector.streams != Streams::Served,
+            Column::Host
+            | Column::Path
+            | Column::Status
+            | Column::Site
+            | Column::Server
+            | Column::Map
+            | Column::Vcd
+            | Column::Mapname
+            | Column::Network
+            | Column::Md5
+            | Column::RoutingKey
+            | Column::TiesAsText => false,
+        }
+    }
+}
+
+fn format_options(reading: &Reading, now_ms: u64) -> Result<Options, RulesError> {
+    let object_size = reading.object_size.map(|size| size.0);
+    let describes_a_table = reading.columns.is_some() || object_size.is_some();
+    if describes_a_table && !reading.format.capabilities().named_columns {
+        let cause = "--columns and --object-size are for --format csv, jsonl or parquet";
+        return Err(RulesError::setting(cause));
+    }
+    if object_size.is_some_and(|size| !(1..SIZE_LIMIT).contains(&size)) {
+        return Err(RulesError::setting("--object-size must be at least 1 byte, and below 1 PiB"));
+    }
+    Ok(Options {
+        columns: reading.columns.clone().unwrap_or_default(),
+        object_size,
+        time_unit: reading.time_unit,
+        date_order: reading.date_order,
+        ignore_query: reading.ignore_query,
+        now_ms,
+    })
 }

@@ -1,5 +1,6 @@
 //! Which descriptor a request goes to.
 
+use std::cmp::Reverse;
 use std::num::NonZeroU64;
 
 use fd_core::config::{Customer, first_word, parse_customers};
@@ -8,22 +9,13 @@ use fd_core::text::quoted;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::serials::Serials;
-use super::side::{SideFiles, list, parsed};
-use super::{RulesError, wrong};
+use super::error::RulesError;
+use super::serials::SerialRouter;
+use super::side::{SideFiles, parse_list, parsed};
 use crate::record::{Record, Reject, Skip};
-use crate::settings::Routing;
+use crate::settings::{Route, Routing, Split};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Split {
-    Site,
-    Server,
-    Host,
-    Map,
-    Cpcode,
-}
-
+/// What a request is routed by. It gives the name of its descriptor.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Key<'a> {
     /// The class is `key` modulo the reducers.
@@ -40,45 +32,42 @@ pub(crate) enum Key<'a> {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Router {
     reducers: NonZeroU64,
-    by: By,
+    strategy: Strategy,
 }
 
+/// A [`Route`], with the data that it needs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum By {
+enum Strategy {
+    Field(Split),
+    /// `servers` is 1 if there is no list of them.
     UrlBucket {
         buckets: u64,
         servers: u64,
     },
-    Field(Split),
+    /// The name of each cpcode.
     Account(HashMap<i64, String>),
-    /// By rising vcd, then in the file's order.
+    /// They are sorted by vcd, and then in the file's order.
     Customer(Vec<Customer>),
-    Serial(Serials),
+    Serial(SerialRouter),
 }
 
 impl Router {
-    pub(super) fn new(s: &Routing, servers: u64, side: &SideFiles<'_>) -> Result<Self, RulesError> {
-        let by = if let Some(split) = s.split_by {
-            By::Field(split)
-        } else if s.url_bucket > 0 {
-            By::UrlBucket { buckets: s.url_bucket.into(), servers }
-        } else if s.split_by_cpcode {
-            By::Field(Split::Cpcode)
-        } else if s.split_by_mapid {
-            By::Field(Split::Map)
-        } else if s.split_by_account || s.split_by_arlid {
-            By::Account(accounts(s, side)?)
-        } else if s.split_by_vcd_map_network {
-            let Some(file) = &s.vcd_map_network_file else {
-                return wrong("--split-by-vcd-map-network needs --vcd-map-network-file");
-            };
-            let mut customers = side.parse(file, parse_customers)?;
-            customers.sort_by_key(|customer| customer.vcd);
-            By::Customer(customers)
-        } else {
-            By::Serial(Serials::new(s)?)
+    /// Reads only the settings and side files of the route that applies.
+    pub(super) fn new(
+        settings: &Routing,
+        servers: u64,
+        side_files: &SideFiles<'_>,
+    ) -> Result<Self, RulesError> {
+        let strategy = match settings.route() {
+            Route::Field(split) => Strategy::Field(split),
+            Route::UrlBucket => {
+                Strategy::UrlBucket { buckets: settings.url_bucket.into(), servers: servers.max(1) }
+            }
+            Route::Account => Strategy::Account(read_accounts(settings, side_files)?),
+            Route::Customer => Strategy::Customer(read_customers(settings, side_files)?),
+            Route::Serial => Strategy::Serial(SerialRouter::new(settings)?),
         };
-        Ok(Self { reducers: s.reducers, by })
+        Ok(Self { reducers: settings.reducers, strategy })
     }
 
     /// `server_place` is the place of the file's server in the list of servers.
@@ -89,54 +78,41 @@ impl Router {
         map_group: u64,
         server_place: u64,
     ) -> Result<Key<'a>, Reject> {
-        let named = |name: &'a [u8]| {
-            Some(name).filter(|name| !name.is_empty()).ok_or(Skip::NothingToSplitBy)
-        };
-        Ok(match &self.by {
-            By::Serial(serials) => self.numbered(match record.serial {
-                Some(serial) => {
-                    serials.key(serial.unsigned_abs(), record.id).ok_or(Skip::NotRehashed)?
-                }
-                None if serials.has_hot() => {
-                    return Err(Reject::Fatal(
-                        "--serials is set, but the line has no serial".into(),
-                    ));
-                }
-                // The low half, since the stack's table places objects by the high one.
-                None => u64::from(scramble(record.id) as u32) % self.reducers,
-            }),
-            By::UrlBucket { buckets, servers } => self.numbered(
-                (map_group * servers.max(&1) + server_place) * buckets
-                    + (record.id >> 48) % buckets,
-            ),
-            By::Field(Split::Site) => Key::Name(named(record.site)?),
-            By::Field(Split::Server) => Key::Name(named(record.server)?),
-            By::Field(Split::Host) => Key::Host(named(record.host)?),
-            By::Field(Split::Map) => Key::Name(named(record.map)?),
-            By::Field(Split::Cpcode) => Key::Cpcode(record.cpcode.ok_or(Skip::NothingToSplitBy)?),
-            By::Account(names) => Key::Name(
-                record
-                    .cpcode
-                    .and_then(|cpcode| names.get(&cpcode))
-                    .ok_or(Skip::Unlisted)?
-                    .as_bytes(),
-            ),
-            By::Customer(customers) => {
-                let first = customers.partition_point(|one| Some(one.vcd) < record.vcd);
-                let mut of_vcd =
-                    customers[first..].iter().take_while(|one| Some(one.vcd) == record.vcd);
-                let found = of_vcd.find(|one| {
-                    one.mapname.as_bytes() == record.mapname
-                        && one.network.as_bytes() == record.network
-                });
-                Key::Name(found.ok_or(Skip::Unlisted)?.name.as_bytes())
+        Ok(match &self.strategy {
+            Strategy::Field(split) => field_key(*split, record).ok_or(Skip::NothingToSplitBy)?,
+            Strategy::UrlBucket { buckets, servers } => {
+                let bucket = (record.bucket_bits() >> 48) % buckets;
+                self.numbered((map_group * servers + server_place) * buckets + bucket)
             }
+            Strategy::Account(names) => {
+                let name = record.cpcode.and_then(|cpcode| names.get(&cpcode));
+                Key::Name(name.ok_or(Skip::Unlisted)?.as_bytes())
+            }
+            Strategy::Customer(customers) => {
+                let customer = find_customer(customers, record).ok_or(Skip::Unlisted)?;
+                Key::Name(customer.name.as_bytes())
+            }
+            Strategy::Serial(serials) => self.numbered(self.serial_key(serials, record)?),
         })
     }
 
     #[inline(always)]
+    fn serial_key(&self, serials: &SerialRouter, record: &Record<'_>) -> Result<u64, Reject> {
+        match record.serial {
+            Some(serial) => {
+                Ok(serials.key(serial.unsigned_abs(), record).ok_or(Skip::NotRehashed)?)
+            }
+            None if serials.has_hot_serials() => {
+                Err(Reject::Fatal("--serials is set, but the line has no serial".into()))
+            }
+            // This takes the hash's low half, since the stack's table places objects by the high one.
+            None => Ok(u64::from(scramble(record.id) as u32) % self.reducers),
+        }
+    }
+
+    #[inline(always)]
     fn numbered(&self, key: u64) -> Key<'static> {
-        // Most keys need no division.
+        // Division is slow, and most keys need none.
         let class = match self.reducers.get() {
             1 => 0,
             reducers if key < reducers => key,
@@ -145,43 +121,90 @@ impl Router {
         Key::Number { key, class }
     }
 
-    pub(super) fn numbers_below(&self) -> Option<u64> {
-        matches!(self.by, By::Serial(_) | By::UrlBucket { .. }).then_some(self.reducers.get())
+    /// How many classes there can be, if they are numbers.
+    pub(super) fn numbered_classes(&self) -> Option<u64> {
+        match self.strategy {
+            Strategy::UrlBucket { .. } | Strategy::Serial(_) => Some(self.reducers.get()),
+            Strategy::Field(_) | Strategy::Account(_) | Strategy::Customer(_) => None,
+        }
     }
 
     pub(super) fn split(&self) -> Option<Split> {
-        match self.by {
-            By::Field(split) => Some(split),
-            By::UrlBucket { servers: 2.., buckets }
-                if !buckets.is_multiple_of(self.reducers.get()) =>
-            {
-                Some(Split::Server)
+        match self.strategy {
+            Strategy::Field(split) => Some(split),
+            Strategy::UrlBucket { buckets, servers } => {
+                // If the reducers divide the buckets, the modulo removes the server from the key.
+                let keeps_server = !buckets.is_multiple_of(self.reducers.get());
+                (servers > 1 && keeps_server).then_some(Split::Server)
             }
-            _ => None,
+            Strategy::Account(_) | Strategy::Customer(_) | Strategy::Serial(_) => None,
         }
     }
 
     pub(super) fn customers(&self) -> Option<&[Customer]> {
-        if let By::Customer(customers) = &self.by { Some(customers) } else { None }
+        if let Strategy::Customer(customers) = &self.strategy { Some(customers) } else { None }
     }
 }
 
-/// Of a cpcode's several names, the one that the file mentions first.
-fn accounts(settings: &Routing, side: &SideFiles<'_>) -> Result<HashMap<i64, String>, RulesError> {
-    if settings.cpcode_map_file.is_none() {
-        return wrong("--split-by-account needs --cpcode-map-file");
+/// Gives `None` if the line lacks the field.
+#[inline(always)]
+fn field_key<'a>(split: Split, record: &Record<'a>) -> Option<Key<'a>> {
+    let non_empty = |name: &'a [u8]| (!name.is_empty()).then_some(name);
+    match split {
+        Split::Site => non_empty(record.site).map(Key::Name),
+        Split::Server => non_empty(record.server).map(Key::Name),
+        Split::Host => non_empty(record.host).map(Key::Host),
+        Split::Map => non_empty(record.map).map(Key::Name),
+        Split::Cpcode => record.cpcode.map(Key::Cpcode),
     }
-    let mut lines = side.lines(settings.cpcode_map_file.as_deref(), "cpcode name", |line| {
+}
+
+#[inline(always)]
+fn find_customer<'a>(customers: &'a [Customer], record: &Record<'_>) -> Option<&'a Customer> {
+    let vcd = record.vcd?;
+    let first = customers.partition_point(|customer| customer.vcd < vcd);
+    let mut with_vcd = customers[first..].iter().take_while(|customer| customer.vcd == vcd);
+    with_vcd.find(|customer| {
+        customer.mapname.as_bytes() == record.mapname
+            && customer.network.as_bytes() == record.network
+    })
+}
+
+fn read_customers(
+    settings: &Routing,
+    side_files: &SideFiles<'_>,
+) -> Result<Vec<Customer>, RulesError> {
+    let Some(file) = &settings.vcd_map_network_file else {
+        return Err(RulesError::setting("--split-by-vcd-map-network needs --vcd-map-network-file"));
+    };
+    let mut customers = side_files.parse(file, parse_customers)?;
+    customers.sort_by_key(|customer| customer.vcd);
+    Ok(customers)
+}
+
+/// A cpcode with several names gets the one that the file mentions first, on any line.
+fn read_accounts(
+    settings: &Routing,
+    side_files: &SideFiles<'_>,
+) -> Result<HashMap<i64, String>, RulesError> {
+    let Some(file) = &settings.cpcode_map_file else {
+        return Err(RulesError::setting("--split-by-account needs --cpcode-map-file"));
+    };
+    let mut lines = side_files.lines(Some(file), "cpcode name", |line| {
         let (cpcode, name) = first_word(line)?;
         Some((parsed::<i64>(cpcode)?, name.to_owned()))
     })?;
-    let first_mention: HashMap<String, usize> =
-        lines.iter().enumerate().rev().map(|(line, (_, name))| (name.clone(), line)).collect();
-    let wanted = list("--accounts", settings.accounts.as_deref(), &[','], parsed::<String>)?;
+    let mut first_mention = HashMap::default();
+    for (place, (_, name)) in lines.iter().enumerate() {
+        first_mention.entry(name.clone()).or_insert(place);
+    }
+    let wanted = parse_list("--accounts", settings.accounts.as_deref(), &[','], parsed::<String>)?;
     if let Some(unknown) = wanted.iter().find(|name| !first_mention.contains_key(*name)) {
-        return wrong(format!("--accounts has {}, which --cpcode-map-file lacks", quoted(unknown)));
+        let cause = format!("--accounts has {}, which --cpcode-map-file lacks", quoted(unknown));
+        return Err(RulesError::setting(cause));
     }
     lines.retain(|(_, name)| wanted.is_empty() || wanted.contains(name));
-    lines.sort_by_key(|(_, name)| std::cmp::Reverse(first_mention[name]));
+    // A map keeps the last entry for a key, so the earliest names go last.
+    lines.sort_by_key(|(_, name)| Reverse(first_mention[name]));
     Ok(lines.into_iter().collect())
 }

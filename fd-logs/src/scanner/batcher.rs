@@ -2,41 +2,52 @@
 
 use fd_core::MISS_SUFFIX;
 
-use super::pools::Pools;
-use super::{LogFile, ScanError, Sink};
+use super::locations::Locations;
+use super::sink::{LogFile, ScanError, Sink};
+use crate::column::Column;
+use crate::formats::Format;
 use crate::record::{Record, Reject, Skip};
-use crate::rows::Row;
-use crate::rules::{Key, Origin};
-use crate::tally::EXAMPLES;
-use crate::{Column, Format, Rows, Rules, Tally};
+use crate::rows::{Row, Rows};
+use crate::rules::{Key, Origin, Rules};
+use crate::tally::{MAX_EXAMPLES, MalformedLine, Tally};
 
 /// `log_order` is a file's place above this many bits of line number.
 const LINE_BITS: u32 = 39;
+/// The sink is called at least this often, so that it can stop a scan that keeps nothing.
+const MAX_LINES_PER_BATCH: u64 = 1 << 22;
 
+/// What is known about the file that is being read.
 pub(super) struct OpenFile<'a> {
-    file: LogFile<'a>,
+    log: LogFile<'a>,
     origin: Origin<'a>,
     server_place: u64,
     has_good_line: bool,
-    first_malformed: Option<(u64, String)>,
+    first_malformed: Option<MalformedLine>,
 }
 
 impl<'a> OpenFile<'a> {
     pub(super) fn new(file: LogFile<'a>, rules: &Rules) -> Self {
         let origin = Origin::of_path(file.path);
-        let server_place = rules.files.place_of(origin).unwrap_or(0);
-        Self { file, origin, server_place, has_good_line: false, first_malformed: None }
+        let server_place = rules.files.server_place(origin).unwrap_or(0);
+        Self { log: file, origin, server_place, has_good_line: false, first_malformed: None }
     }
 
-    /// A file with only malformed lines is in some other format.
+    /// Fails if the file had only malformed lines, since it is then in some other format.
     pub(super) fn check(self, format: Format) -> Result<(), String> {
         match self.first_malformed.filter(|_| !self.has_good_line) {
-            Some((line, cause)) => {
+            Some(MalformedLine { line, cause, .. }) => {
                 Err(format!("nothing in it reads as {format} (line {line}: {cause})"))
             }
             None => Ok(()),
         }
     }
+}
+
+/// A line in the current batch, which the sink may yet filter out.
+struct PendingLine {
+    location: u32,
+    /// It has a row for each stream that it is in.
+    rows: u8,
 }
 
 pub(super) struct Batcher<'a> {
@@ -45,10 +56,10 @@ pub(super) struct Batcher<'a> {
     batch_rows: usize,
     sink: &'a mut dyn Sink,
     rows: Rows,
-    /// For each line in `rows`: its site and server, and its number of rows.
-    lines: Vec<(u32, u8)>,
-    pools: Pools,
-    skipped: [u64; Skip::REASONS.len()],
+    pending: Vec<PendingLine>,
+    locations: Locations,
+    /// A count for each reason. It is an array, since most lines of a sample are skipped.
+    skipped: [u64; Skip::ALL.len()],
     tally: Tally,
 }
 
@@ -59,16 +70,25 @@ impl<'a> Batcher<'a> {
         batch_rows: usize,
         sink: &'a mut dyn Sink,
     ) -> Self {
-        let rows = Rows::new(columns, rules.has_numbered_classes(), 0);
-        let (pools, skipped, tally) = Default::default();
-        Self { rules, columns, batch_rows, sink, rows, lines: Vec::new(), pools, skipped, tally }
+        Self {
+            rules,
+            columns,
+            batch_rows,
+            sink,
+            rows: Rows::new(columns, rules.has_numbered_classes(), 0),
+            pending: Vec::new(),
+            locations: Locations::default(),
+            skipped: [0; Skip::ALL.len()],
+            tally: Tally::default(),
+        }
     }
 
     pub(super) fn note_columns(&mut self, columns: Option<&str>) {
         self.tally.columns.extend(columns.map(String::from));
     }
 
-    /// Takes line `number`, which is `record` if it `parsed`.
+    /// Counts line `number`, and adds it to the batch if it is kept. `parsed` says whether the
+    /// parser filled `record`.
     #[inline(always)]
     pub(super) fn take<'r, 'f: 'r>(
         &mut self,
@@ -90,9 +110,8 @@ impl<'a> Batcher<'a> {
             }
         }
         self.tally.lines.read += 1;
-        // The second test gives the sink its chance to stop a scan that keeps nothing.
-        let is_due =
-            self.rows.count >= self.batch_rows || self.tally.lines.read.is_multiple_of(1 << 22);
+        let is_due = self.rows.count >= self.batch_rows
+            || self.tally.lines.read.is_multiple_of(MAX_LINES_PER_BATCH);
         if is_due || self.rows.has_too_much_text() {
             self.flush(self.batch_rows)?;
         }
@@ -106,7 +125,7 @@ impl<'a> Batcher<'a> {
         number: u64,
         record: &mut Record<'r>,
     ) -> Result<(), Reject> {
-        let kept = self.rules.selection.check(record)?;
+        let kept = self.rules.selector.check(record)?;
         if record.site.is_empty() {
             record.site = file.origin.region.as_bytes();
         }
@@ -121,39 +140,42 @@ impl<'a> Batcher<'a> {
                 "its class ends in {MISS_SUFFIX}, which names the miss streams"
             )));
         }
-        let log_order = i64::from(file.file.place) << LINE_BITS | number.cast_signed();
-        let served = Row { record, key, is_miss_stream: false, has_miss_suffix: false, log_order };
-        if kept.served {
+        let log_order = i64::from(file.log.place) << LINE_BITS | number.cast_signed();
+        let served = Row { rules: self.rules, record, key, is_miss_stream: false, log_order };
+        if kept.in_served_stream {
             self.rows.push(&served);
         }
-        if kept.missed {
-            let has_miss_suffix = self.rules.has_both_streams();
-            self.rows.push(&Row { is_miss_stream: true, has_miss_suffix, ..served });
+        if kept.in_miss_stream {
+            self.rows.push(&Row { is_miss_stream: true, ..served });
         }
-        let pool = self.pools.number(record.site, record.server);
-        self.lines.push((pool, u8::from(kept.served) + u8::from(kept.missed)));
+        let location = self.locations.number(record.site, record.server);
+        let rows = u8::from(kept.in_served_stream) + u8::from(kept.in_miss_stream);
+        self.pending.push(PendingLine { location, rows });
         Ok(())
     }
 
     #[cold]
     fn note_malformed(&mut self, file: &mut OpenFile<'_>, number: u64, cause: String) {
         self.tally.lines.malformed += 1;
-        if self.tally.examples.len() < EXAMPLES {
-            self.tally.examples.insert((file.file.path.to_owned(), number, cause.clone()));
+        let example =
+            || MalformedLine { file: file.log.path.into(), line: number, cause: cause.clone() };
+        if self.tally.examples.len() < MAX_EXAMPLES {
+            self.tally.examples.insert(example());
         }
-        file.first_malformed.get_or_insert((number, cause));
+        file.first_malformed.get_or_insert_with(example);
     }
 
-    fn flush(&mut self, next_room: usize) -> Result<(), ScanError> {
-        let next = Rows::new(self.columns, self.rules.has_numbered_classes(), next_room);
+    /// Gives the batch to the sink, and counts its lines by what the sink's filter did with them.
+    fn flush(&mut self, next_capacity: usize) -> Result<(), ScanError> {
+        let next = Rows::new(self.columns, self.rules.has_numbered_classes(), next_capacity);
         let passed = self.sink.take(std::mem::replace(&mut self.rows, next))?;
-        let mut row = 0;
-        for (pool, rows) in self.lines.drain(..) {
-            let of_line = row..row + usize::from(rows);
-            row = of_line.end;
-            if passed.as_ref().is_none_or(|passed| passed[of_line].contains(&true)) {
+        let mut first_row = 0;
+        for line in self.pending.drain(..) {
+            let rows = first_row..first_row + usize::from(line.rows);
+            first_row = rows.end;
+            if passed.as_ref().is_none_or(|passed| passed[rows].contains(&true)) {
                 self.tally.lines.kept += 1;
-                self.pools.mark_kept(pool);
+                self.locations.mark_kept(line.location);
             } else {
                 self.skipped[Skip::Where as usize] += 1;
             }
@@ -163,10 +185,14 @@ impl<'a> Batcher<'a> {
 
     pub(super) fn finish(mut self) -> Result<Tally, ScanError> {
         self.flush(0)?;
-        let reasons = Skip::REASONS.into_iter().zip(self.skipped).filter(|(_, count)| *count > 0);
-        self.tally.lines.skipped =
-            reasons.map(|(reason, count)| (reason.to_owned(), count)).collect();
-        (self.tally.sites, self.tally.servers) = self.pools.kept();
+        for reason in Skip::ALL {
+            let count = self.skipped[*reason as usize];
+            if count > 0 {
+                self.tally.lines.skipped.insert(reason.name().to_owned(), count);
+            }
+        }
+        self.tally.sites = self.locations.kept_sites();
+        self.tally.servers = self.locations.kept_servers();
         Ok(self.tally)
     }
 }

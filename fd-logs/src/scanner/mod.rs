@@ -1,47 +1,31 @@
 //! Reads files, one at a time, into batches of selected and routed requests.
 
 mod batcher;
-mod pools;
+mod locations;
+mod sink;
 
 use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::formats::{HEAD_BYTES, Table, oracle_general};
-use crate::lines::{Splitter, TooLong};
+pub use sink::{LogFile, ScanError, Sink};
+
+use crate::column::Column;
+use crate::formats::detect::is_not_raw_records;
+use crate::formats::{Encoding, FixedRecords, Format, HEAD_BYTES, OpenParser, Table};
+use crate::lines::{LineSplitter, TooLong};
 use crate::record::{Record, Reject};
-use crate::{Column, Format, Rows, Rules, Tally};
+use crate::rules::Rules;
+use crate::tally::Tally;
 use batcher::{Batcher, OpenFile};
-
-#[derive(Debug, thiserror::Error)]
-pub enum ScanError {
-    /// What `--skip-unreadable` skips.
-    #[error(transparent)]
-    Unreadable(#[from] io::Error),
-    #[error("{0}")]
-    Invalid(String),
-    #[error("the scan was stopped")]
-    Stopped,
-}
-
-pub trait Sink {
-    /// Takes a batch. If it filters the rows, it returns which passed, so that the tally is true.
-    fn take(&mut self, rows: Rows) -> Result<Option<Vec<bool>>, ScanError>;
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct LogFile<'a> {
-    pub path: &'a str,
-    /// Its place among the job's files, by path. Simultaneous requests keep this order.
-    pub place: u32,
-}
 
 pub struct Scanner<'a> {
     rules: &'a Rules,
-    splitter: Splitter,
+    splitter: LineSplitter,
+    /// The start of the current file. For binary records it is also the read buffer.
     head: Vec<u8>,
     batcher: Batcher<'a>,
-    most_table_rows: u64,
+    max_table_rows: u64,
 }
 
 impl<'a> Scanner<'a> {
@@ -51,47 +35,90 @@ impl<'a> Scanner<'a> {
         batch_rows: usize,
         sink: &'a mut dyn Sink,
     ) -> Self {
-        let batcher = Batcher::new(rules, columns, batch_rows, sink);
         Self {
             rules,
-            splitter: Splitter::default(),
+            splitter: LineSplitter::default(),
             head: Vec::new(),
-            batcher,
-            most_table_rows: u64::MAX,
+            batcher: Batcher::new(rules, columns, batch_rows, sink),
+            max_table_rows: u64::MAX,
         }
     }
 
     /// Ends each table with [`ScanError::Stopped`] after this many rows.
     pub fn stop_after(&mut self, rows: u64) {
-        self.most_table_rows = rows;
+        self.max_table_rows = rows;
     }
 
-    /// Reads an unpacked file of any format but Parquet. Errors do not name the file.
+    /// Reads an unpacked file. One that the caller must decode, as Parquet, goes to [`Self::rows`].
     pub fn read(&mut self, file: LogFile<'_>, reader: &mut dyn Read) -> Result<(), ScanError> {
-        let mut file = OpenFile::new(file, self.rules);
-        if self.rules.format == Format::OracleGeneral {
-            self.read_head(reader)?;
-            return self.read_records(&mut file, reader);
+        let file = OpenFile::new(file, self.rules);
+        let format = self.rules.format;
+        match &format.spec().encoding {
+            Encoding::Lines { open, .. } => self.read_lines(*open, file, reader),
+            Encoding::Records(records) => self.read_records(records, file, reader),
+            Encoding::External { .. } => Err(ScanError::Invalid(format!("{format} is not text"))),
         }
+    }
+
+    fn read_lines(
+        &mut self,
+        open: OpenParser,
+        mut file: OpenFile<'_>,
+        reader: &mut dyn Read,
+    ) -> Result<(), ScanError> {
+        // This decodes UTF-16 if a byte order mark says so, and leaves all other bytes as they are.
         let mut text =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
         self.read_head(&mut text)?;
-        let advice = || self.rules.format.advice(&self.head, &self.rules.options);
         if self.head.len() < HEAD_BYTES && self.head.trim_ascii().is_empty() {
             return Ok(());
         }
-        let mut format = (self.rules.format.open(&self.head, &self.rules.options))
-            .map_err(|cause| ScanError::Invalid(cause + &advice()))?;
-        self.batcher.note_columns(format.columns());
+        let mut parser =
+            open(&self.head, &self.rules.options).map_err(|cause| self.wrong_format(&cause))?;
+        self.batcher.note_columns(parser.columns());
         self.splitter.for_each(self.head.chain(text), |number, line| {
             let mut record = Record::default();
             let parsed = match line {
-                Ok(line) => format.parse(line, &mut record),
+                Ok(line) => parser.parse(line, &mut record),
                 Err(TooLong) => Err(Reject::Malformed("it is longer than 1 MiB".into())),
             };
             self.batcher.take(&mut file, number, parsed, &mut record)
         })?;
-        file.check(self.rules.format).map_err(|cause| ScanError::Invalid(cause + &advice()))
+        file.check(self.rules.format).map_err(|cause| self.wrong_format(&cause))
+    }
+
+    fn read_records(
+        &mut self,
+        records: &FixedRecords,
+        mut file: OpenFile<'_>,
+        reader: &mut dyn Read,
+    ) -> Result<(), ScanError> {
+        let FixedRecords { description, length, is_plausible, decode } = *records;
+        self.read_head(reader)?;
+        if self.head.len() >= length && !is_plausible(&self.head) && is_not_raw_records(&self.head)
+        {
+            return Err(self.wrong_format(&format!("it is not {description}")));
+        }
+        let mut record = Record::default();
+        let mut number = 0;
+        loop {
+            for bytes in self.head.chunks_exact(length) {
+                number += 1;
+                decode(bytes, &mut record);
+                self.batcher.take(&mut file, number, Ok(()), &mut record)?;
+            }
+            self.head.drain(..self.head.len() / length * length);
+            if reader.take(HEAD_BYTES as u64).read_to_end(&mut self.head)? == 0 {
+                break;
+            }
+        }
+        let left = self.head.len();
+        if left > 0 {
+            let cause =
+                format!("record {} is cut off after {left} of its {length} bytes", number + 1);
+            return Err(io::Error::other(cause).into());
+        }
+        Ok(())
     }
 
     fn read_head(&mut self, reader: &mut dyn Read) -> io::Result<usize> {
@@ -99,37 +126,10 @@ impl<'a> Scanner<'a> {
         reader.take(HEAD_BYTES as u64).read_to_end(&mut self.head)
     }
 
-    fn read_records(
-        &mut self,
-        file: &mut OpenFile<'_>,
-        reader: &mut dyn Read,
-    ) -> Result<(), ScanError> {
-        if self.head.len() >= oracle_general::RECORD_BYTES
-            && oracle_general::is_something_else(&self.head)
-        {
-            let advice = self.rules.format.advice(&self.head, &self.rules.options);
-            return Err(ScanError::Invalid(format!("it is not an oracle-general trace{advice}")));
-        }
-        let mut number = 0;
-        loop {
-            let (records, rest) = self.head.as_chunks();
-            for record in records {
-                number += 1;
-                self.batcher.take(file, number, Ok(()), &mut oracle_general::record(record))?;
-            }
-            self.head.drain(..self.head.len() - rest.len());
-            if reader.take(HEAD_BYTES as u64).read_to_end(&mut self.head)? == 0 {
-                break;
-            }
-        }
-        match self.head.len() {
-            0 => Ok(()),
-            left => Err(io::Error::other(format!(
-                "record {} is cut off after {left} of its 24 bytes",
-                number + 1
-            ))
-            .into()),
-        }
+    /// Adds to `cause` what the current file looks like instead.
+    fn wrong_format(&self, cause: &str) -> ScanError {
+        let advice = self.rules.format.advice(&self.head, &self.rules.options);
+        ScanError::Invalid(format!("{cause}{advice}"))
     }
 
     /// Starts a file whose rows the caller decodes.
@@ -137,40 +137,43 @@ impl<'a> Scanner<'a> {
         self.batcher.note_columns(Some(table.columns()));
         TableRows {
             file: OpenFile::new(file, self.rules),
+            format: self.rules.format,
             batcher: &mut self.batcher,
             table,
-            number: 0,
-            most: self.most_table_rows,
+            rows_taken: 0,
+            max_rows: self.max_table_rows,
         }
     }
 
-    /// Sends the last batch.
+    /// Sends the last batch, and says what became of every line.
     pub fn finish(self) -> Result<Tally, ScanError> {
         self.batcher.finish()
     }
 }
 
+/// Takes the rows of one file that the caller decodes.
 pub struct TableRows<'s, 'a> {
     batcher: &'s mut Batcher<'a>,
     file: OpenFile<'s>,
+    format: Format,
     table: Table,
-    number: u64,
-    most: u64,
+    rows_taken: u64,
+    max_rows: u64,
 }
 
 impl TableRows<'_, '_> {
     /// `row` gives the text of a column.
     pub fn take<'r>(&mut self, row: &dyn Fn(usize) -> &'r [u8]) -> Result<(), ScanError> {
-        if self.number == self.most {
+        if self.rows_taken == self.max_rows {
             return Err(ScanError::Stopped);
         }
-        self.number += 1;
+        self.rows_taken += 1;
         let mut record = Record::default();
         let parsed = self.table.fill(|column| row(column), &mut record);
-        self.batcher.take(&mut self.file, self.number, parsed, &mut record)
+        self.batcher.take(&mut self.file, self.rows_taken, parsed, &mut record)
     }
 
     pub fn finish(self) -> Result<(), ScanError> {
-        self.file.check(Format::Parquet).map_err(ScanError::Invalid)
+        self.file.check(self.format).map_err(ScanError::Invalid)
     }
 }

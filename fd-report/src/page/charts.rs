@@ -6,6 +6,8 @@ use serde::Serialize;
 use crate::fleet::Fleet;
 use crate::units::{bit_rate, percent, period, size};
 
+/// More lines than this cannot be told apart.
+pub(super) const MAX_LINES: usize = 8;
 /// Points for each doubling of the size. All of them are exact sizes.
 const POINTS_PER_DOUBLING: u64 = 8;
 
@@ -28,6 +30,7 @@ pub(super) struct Series {
     pub(super) points: Vec<(f64, f64, String)>,
 }
 
+/// A fleet's answers at every size that a chart shows.
 pub(super) struct Curve {
     name: String,
     duration: u64,
@@ -37,8 +40,8 @@ pub(super) struct Curve {
 impl Curve {
     pub(super) fn of(name: &str, fleet: &Fleet<'_>) -> Self {
         let useful = fleet.useful_sizes();
-        let powers = (useful[0] / 4).max(POINTS_PER_DOUBLING).ilog2()
-            ..=useful[useful.len() - 1].max(POINTS_PER_DOUBLING).ilog2();
+        let power = |size: u64| size.max(POINTS_PER_DOUBLING).ilog2();
+        let powers = power(useful[0] / 4)..=power(useful[useful.len() - 1]);
         let sizes = powers.flat_map(|power| {
             (0..POINTS_PER_DOUBLING)
                 .map(move |step| (1 << power) / POINTS_PER_DOUBLING * (POINTS_PER_DOUBLING + step))
@@ -72,7 +75,9 @@ fn by_size(
 ) -> Chart {
     let powers =
         || lines.iter().flat_map(|line| &line.points).map(|point| (point.0 as u64).max(1).ilog2());
-    let (first, last) = (powers().min().unwrap_or(0), powers().max().unwrap_or(0));
+    let first = powers().min().unwrap_or(0);
+    let last = powers().max().unwrap_or(0);
+    // At most eight marks, at round powers of two.
     let step = [1, 2, 5, 10].into_iter().find(|step| (last - first) / step < 8).unwrap_or(10);
     let marks = (first..=last)
         .filter(|power| power % step == 0)

@@ -5,17 +5,18 @@ use std::collections::BTreeMap;
 use chrono::DateTime;
 use fd_core::exact::TRAFFIC_PERIOD_SECONDS as PERIOD;
 use fd_core::sizing::{Metric, ratio_kept};
-use fd_store::manifest::Stream;
+use fd_run::Stream;
+use fd_settings::Settings;
 use itertools::Itertools;
 
 use super::charts::{Chart, Series};
-use super::{Section, Table};
-use crate::Subject;
+use super::section::{Section, Table};
 use crate::fleet::Fleet;
+use crate::subject::Subject;
 use crate::units::{bit_rate, count, counted, percent, period, size};
 
 const HOUR: u64 = 3600;
-const MOST_LISTED: usize = 10;
+const MAX_LISTED: usize = 10;
 
 pub(super) fn label(subject: &Subject, fleet: &Fleet<'_>) -> String {
     format!("{}{}", subject.label, if fleet.stream() == Stream::Miss { " (misses)" } else { "" })
@@ -31,9 +32,10 @@ fn clock(seconds: u64) -> String {
 /// Requests and bytes, by the start of each period that has any.
 fn periods(fleet: &Fleet<'_>) -> BTreeMap<u64, (f64, f64)> {
     let mut sums: BTreeMap<u64, (f64, f64)> = BTreeMap::new();
-    for period in fleet.0.iter().flat_map(|cache| &cache.traffic) {
-        let sum = sums.entry(period.start).or_default();
-        *sum = (sum.0 + period.requests as f64, sum.1 + period.bytes as f64);
+    for period in fleet.caches().iter().flat_map(|cache| &cache.traffic) {
+        let (requests, bytes) = sums.entry(period.start).or_default();
+        *requests += period.requests as f64;
+        *bytes += period.bytes as f64;
     }
     sums
 }
@@ -79,7 +81,7 @@ pub(super) fn traffic(fleet: &Fleet<'_>) -> Option<Section> {
 pub(super) fn observed(fleets: &[(&Subject, Fleet<'_>)]) -> Option<Section> {
     let mut rows = Vec::new();
     for (subject, fleet) in fleets.iter().filter(|(_, fleet)| fleet.stream() == Stream::Served) {
-        let seen = fleet.0.iter().filter_map(|cache| cache.observed).collect_vec();
+        let seen = fleet.caches().iter().filter_map(|cache| cache.observed).collect_vec();
         let sum = |number: fn(&fd_core::exact::Observed) -> u64| {
             seen.iter().map(|one| number(one) as f64).sum::<f64>()
         };
@@ -102,10 +104,14 @@ pub(super) fn observed(fleets: &[(&Subject, Fleet<'_>)]) -> Option<Section> {
             ]);
         }
     }
+    let headings =
+        ["Run", "Observed hit ratio", "Matching LRU size", "Requests that say hit or miss"];
+    let about =
+        "The hits that the real caches reported, and the LRU cache that would have done as well.";
     (!rows.is_empty()).then(|| Section {
         title: "What the logs observed".into(),
-        paragraphs: vec!["The hits that the real caches reported, and the LRU cache that would have done as well.".into()],
-        table: Table::new(&["Run", "Observed hit ratio", "Matching LRU size", "Requests that say hit or miss"], rows),
+        paragraphs: vec![about.into()],
+        table: Some(Table::new(&headings, rows)),
         ..Section::default()
     })
 }
@@ -133,7 +139,9 @@ pub(super) fn run(subject: &Subject) -> Option<Section> {
         "Hours with no logs",
         subject.fleets().first().map(silences).unwrap_or_default(),
     ));
-    rows.extend(run.settings.iter().map(|(name, value)| row(&format!("--{name}"), value.clone())));
+    for (setting, texts) in run.spec.changed() {
+        rows.push(row(&format!("--{}", setting.name), texts.join(" ")));
+    }
     rows.push(row(
         "Computed",
         format!(
@@ -142,7 +150,7 @@ pub(super) fn run(subject: &Subject) -> Option<Section> {
             run.footprint_version
         ),
     ));
-    let table = Table::new(&[], rows).map(|table| Table { is_text: true, ..table });
+    let table = Some(Table { is_text: true, ..Table::new(&[], rows) });
     Some(Section {
         title: format!("How {} was computed", subject.label),
         table,
@@ -150,6 +158,7 @@ pub(super) fn run(subject: &Subject) -> Option<Section> {
     })
 }
 
+/// The spans of an hour or more in which nothing was logged.
 fn silences(fleet: &Fleet<'_>) -> String {
     let gaps =
         periods(fleet).into_keys().tuple_windows().map(|(before, after)| (before + PERIOD, after));
@@ -157,10 +166,10 @@ fn silences(fleet: &Fleet<'_>) -> String {
     let describe = |(from, to): &(u64, u64)| {
         format!("{} to {} UTC ({})", clock(*from), clock(*to), period((to - from) as f64))
     };
-    let listed = gaps.iter().take(MOST_LISTED).map(describe).join("; ");
+    let listed = gaps.iter().take(MAX_LISTED).map(describe).join("; ");
     match gaps.len() {
         0 => "none".into(),
-        1..=MOST_LISTED => listed,
-        all => format!("{listed}; and {} more", all - MOST_LISTED),
+        1..=MAX_LISTED => listed,
+        all => format!("{listed}; and {} more", all - MAX_LISTED),
     }
 }

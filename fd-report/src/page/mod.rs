@@ -2,48 +2,25 @@
 
 mod charts;
 mod facts;
+mod section;
 mod what_if;
 
-use fd_core::sizing::Metric;
+use fd_core::sizing::{Basis, Metric};
 use itertools::Itertools;
 use minijinja::{AutoEscape, Environment, Value, context};
-use serde::Serialize;
 
-use crate::answers::lines;
+use crate::answers::{Question, rows};
 use crate::fleet::Fleet;
+use crate::subject::Subject;
 use crate::table::{HEADINGS, basis, cells, legend};
 use crate::units::{count, counted, percent, size};
-use crate::{Question, Subject};
-use charts::Chart;
+use charts::MAX_LINES;
+use section::{Section, Table};
 
 /// The headline size gets this share of the hits that an unlimited cache would.
 const WORTHWHILE: f64 = 0.9;
-/// More lines than this cannot be told apart.
-const MOST_LINES: usize = 8;
-
-#[derive(Debug, Default, Serialize)]
-struct Section {
-    title: String,
-    paragraphs: Vec<String>,
-    table: Option<Table>,
-    charts: Vec<Chart>,
-    notes: Vec<String>,
-}
-
-#[derive(Debug, Serialize)]
-struct Table {
-    headings: Vec<String>,
-    rows: Vec<Vec<String>>,
-    /// Whether the cells after the first are words, not numbers.
-    is_text: bool,
-}
-
-impl Table {
-    fn new(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Option<Self> {
-        let headings = headings.iter().map(|heading| (*heading).to_owned()).collect();
-        Some(Self { headings, rows: rows.into_iter().collect(), is_text: false })
-    }
-}
+const HEADLINE_NOTE: &str = "The size in the headline is the smallest that gets nine tenths of the \
+                             hits that an unlimited cache would.";
 
 /// The first subject gives the headline. `sizes` are for each cache; with none, it chooses.
 pub fn page(subjects: &[Subject], sizes: &[u64]) -> Result<String, minijinja::Error> {
@@ -55,7 +32,9 @@ pub fn page(subjects: &[Subject], sizes: &[u64]) -> Result<String, minijinja::Er
     let mut headline = String::new();
     if let Some((subject, fleet)) = fleets.first() {
         headline = sentence(fleet);
-        sections.push(answer(subject, fleet, sizes));
+        let mut top = answer(subject, fleet, sizes);
+        top.notes.extend(subjects[1..].iter().filter_map(Subject::left_out));
+        sections.push(top);
         sections.extend(curves(subject, fleet));
         sections.extend(facts::traffic(fleet));
     }
@@ -64,7 +43,7 @@ pub fn page(subjects: &[Subject], sizes: &[u64]) -> Result<String, minijinja::Er
     sections.extend(
         fleets
             .iter()
-            .filter(|(_, fleet)| fleet.0.len() > 1)
+            .filter(|(_, fleet)| fleet.has_several())
             .map(|(subject, fleet)| classes(subject, fleet)),
     );
     sections.extend(facts::observed(&fleets));
@@ -95,12 +74,13 @@ fn worthwhile_size(fleet: &Fleet<'_>) -> u64 {
 }
 
 fn sentence(fleet: &Fleet<'_>) -> String {
-    let (each, ceiling) = (worthwhile_size(fleet), fleet.ceiling().hit_ratio);
+    let each = worthwhile_size(fleet);
+    let ceiling = fleet.ceiling().hit_ratio;
     if ceiling <= 0.0 {
         return "No object in these logs is requested twice, so no cache of any size would serve a request.".into();
     }
     let answer = fleet.at(each);
-    let caches = match fleet.0.len() {
+    let caches = match fleet.caches().len() {
         1 => format!("A cache of {} serves", size(each)),
         caches => format!(
             "{} of {} each, {} in all, serve",
@@ -109,9 +89,9 @@ fn sentence(fleet: &Fleet<'_>) -> String {
             size(answer.cache_bytes)
         ),
     };
-    let about =
-        if answer.basis > fd_core::sizing::Basis::Interpolated { "an estimated " } else { "" };
-    let (requests, bytes) = (percent(answer.hit_ratio), percent(answer.byte_hit_ratio));
+    let about = if answer.basis > Basis::Interpolated { "an estimated " } else { "" };
+    let requests = percent(answer.hit_ratio);
+    let bytes = percent(answer.byte_hit_ratio);
     format!(
         "{caches} {about}{requests} of requests and {bytes} of bytes. No size serves more than {} of these requests.",
         percent(ceiling)
@@ -119,25 +99,20 @@ fn sentence(fleet: &Fleet<'_>) -> String {
 }
 
 fn answer(subject: &Subject, fleet: &Fleet<'_>, sizes: &[u64]) -> Section {
-    let lines = lines(
-        fleet,
-        &if sizes.is_empty() { Question::UsefulSizes } else { Question::At(sizes.into()) },
-    );
-    let mut notes = vec!["The size in the headline is the smallest that gets nine tenths of the hits that an unlimited cache would.".into()];
-    if fleet.0.len() > 1 {
+    let question =
+        if sizes.is_empty() { Question::UsefulSizes } else { Question::At(sizes.into()) };
+    let rows = rows(fleet, &question);
+    let mut notes = vec![HEADLINE_NOTE.to_owned()];
+    if fleet.has_several() {
         notes.push(format!(
             "Each size is the sum of {} of equal size.",
-            counted(fleet.0.len(), "cache")
+            counted(fleet.caches().len(), "cache")
         ));
     }
-    notes.extend(
-        legend(&lines)
-            .into_iter()
-            .filter(|note| !note.starts_with("(fleet)"))
-            .chain(subject.cautions()),
-    );
+    notes.extend(legend(&rows));
+    notes.extend(subject.cautions());
     Section {
-        table: Table::new(&HEADINGS[1..], lines.iter().map(|line| cells(line)[1..].into())),
+        table: Some(Table::new(&HEADINGS[1..], rows.iter().map(|row| cells(row)[1..].into()))),
         notes,
         ..Section::default()
     }
@@ -174,8 +149,8 @@ fn runs(fleets: &[(&Subject, Fleet<'_>)]) -> Option<Section> {
 
 fn classes(subject: &Subject, fleet: &Fleet<'_>) -> Section {
     let by_bytes =
-        fleet.0.iter().sorted_by_key(|cache| std::cmp::Reverse(cache.sizing.header.bytes));
-    let named = by_bytes.map(|cache| (cache.name.clone(), Fleet(vec![cache]))).collect_vec();
+        fleet.caches().iter().sorted_by_key(|cache| std::cmp::Reverse(cache.sizing.header.bytes));
+    let named = by_bytes.map(|cache| (cache.name.clone(), Fleet::of_one(cache))).collect_vec();
     side_by_side(format!("Each descriptor of {}", facts::label(subject, fleet)), &named)
 }
 
@@ -193,22 +168,27 @@ fn side_by_side(title: String, named: &[(String, Fleet<'_>)]) -> Section {
     };
     let curves = named
         .iter()
-        .take(MOST_LINES)
+        .take(MAX_LINES)
         .map(|(name, fleet)| charts::Curve::of(name, fleet))
         .collect_vec();
-    let has_sums = named.iter().any(|(_, fleet)| fleet.0.len() > 1);
-    let shown = format!(
-        "The charts show the first {MOST_LINES} of the table's {}.",
-        count(named.len() as u64)
-    );
-    Section {
+    let headings =
+        ["Name", "Requests", "Sent", "Best hit ratio", "Size for nine tenths of it", "Basis"];
+    let mut section = Section {
         title,
-        paragraphs: (named.len() > MOST_LINES).then_some(shown).into_iter().collect(),
-        table: Table::new(
-            &["Name", "Requests", "Sent", "Best hit ratio", "Size for nine tenths of it", "Basis"],
-            named.iter().map(row),
-        ),
+        table: Some(Table::new(&headings, named.iter().map(row))),
         charts: charts::compared(&curves),
-        notes: has_sums.then(|| "A run of several descriptors is that many caches of equal size, and its size is their sum.".into()).into_iter().collect(),
+        ..Section::default()
+    };
+    if named.len() > MAX_LINES {
+        let all = count(named.len() as u64);
+        section
+            .paragraphs
+            .push(format!("The charts show the first {MAX_LINES} of the table's {all}."));
     }
+    if named.iter().any(|(_, fleet)| fleet.has_several()) {
+        let note = "A run of several descriptors is that many caches of equal size, and its size is \
+                    their sum.";
+        section.notes.push(note.into());
+    }
+    section
 }

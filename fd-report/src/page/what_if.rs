@@ -1,103 +1,99 @@
 //! Mixes beside their baseline. A mix can only be estimated, so the baseline is estimated the same
 //! way, and the difference between them is the change alone.
 
-use fd_core::Descriptor;
 use fd_core::mix::{Durations, Mix, Operation, Term};
 use fd_core::sizing::Sizing;
 use fd_logs::Split;
 use itertools::Itertools;
 
-use super::charts::{Curve, compared};
-use super::{MOST_LINES, Section, Table};
+use super::charts::{Chart, Curve, MAX_LINES, compared};
+use super::section::{Section, Table};
+use crate::cache::Cache;
 use crate::fleet::Fleet;
+use crate::subject::Subject;
 use crate::units::{counted, percent, size};
-use crate::{Cache, Subject};
 
-const MOST_COLUMNS: usize = 4;
+const MAX_COLUMNS: usize = 4;
+
+/// A cache, and what the page calls it.
+type Named<'a> = (&'a str, &'a Cache);
 
 pub(super) fn section(subjects: &[Subject], sizes: &[u64]) -> Option<Section> {
-    let mut mixes = Vec::new();
-    for subject in subjects {
-        let estimates =
-            subject.caches.iter().filter(|cache| subject.manifest.is_none() || !cache.in_fleet);
-        mixes.extend(estimates.map(|cache| {
-            (if subject.caches.len() == 1 { &subject.label } else { &cache.name }, cache)
-        }));
-    }
+    let mixes = subjects.iter().flat_map(mixes_in).collect_vec();
     let runs = subjects.iter().filter(|subject| subject.manifest.is_some()).collect_vec();
+    let ((first_name, first), others) = mixes.split_first()?;
+    if runs.is_empty() {
+        let about = format!(
+            "The baseline is {first_name}. Every curve here is an estimate from a descriptor."
+        );
+        let is_comparison = subjects.len() > 1 && !others.is_empty();
+        return is_comparison.then(|| comparison(first, others, vec![about], sizes));
+    }
     // A mix is made from classes, so a run that has several is the likelier source.
-    let source = runs
-        .iter()
-        .filter(|_| !mixes.is_empty())
-        .sorted_by_key(|run| run.fleets()[0].0.len() == 1)
-        .find_map(|run| Some((*run, pooled(run)?)));
-    let (baseline, paragraphs) = match &source {
-        Some((run, baseline)) => {
-            (baseline, vec![how_estimated(run), measured_error(run, baseline, &runs)])
-        }
-        None if subjects.len() > 1 && mixes.len() > 1 && runs.is_empty() => {
-            let (name, first) = mixes.remove(0);
-            (
-                first,
-                vec![format!(
-                    "The baseline is {name}. Every curve here is an estimate from a descriptor."
-                )],
-            )
-        }
-        None if runs.is_empty() || mixes.is_empty() => return None,
-        None => {
-            let why = "Sites and servers share objects, so their descriptors cannot be mixed into a baseline.";
-            let curves = mixes
-                .iter()
-                .take(MOST_LINES)
-                .map(|(name, mix)| Curve::of(name, &Fleet(vec![mix])))
-                .collect_vec();
-            return Some(Section {
-                title: "Estimates".into(),
-                paragraphs: vec![why.into()],
-                charts: compared(&curves),
-                ..Section::default()
-            });
-        }
+    let mut likeliest_first = runs.iter().sorted_by_key(|run| !run.fleets()[0].has_several());
+    let Some((run, baseline)) = likeliest_first.find_map(|run| Some((run, pooled(run)?))) else {
+        let why = "Sites and servers share objects, so their descriptors cannot be mixed into a baseline.";
+        return Some(Section {
+            title: "Estimates".into(),
+            paragraphs: vec![why.into()],
+            charts: charts(&mixes),
+            ..Section::default()
+        });
     };
+    let paragraphs = vec![how_estimated(run), measured_error(run, &baseline, &runs)];
+    Some(comparison(&baseline, &mixes, paragraphs, sizes))
+}
 
-    let all = Fleet(mixes.iter().map(|(_, mix)| *mix).chain([baseline]).collect());
-    let sizes = if sizes.is_empty() { all.useful_sizes() } else { sizes.into() };
+/// Its descriptors that no run measured.
+fn mixes_in(subject: &Subject) -> Vec<Named<'_>> {
+    let mixes = subject.caches.iter().filter(|cache| subject.manifest.is_none() || !cache.in_fleet);
+    let is_alone = subject.caches.len() == 1;
+    mixes.map(|mix| (if is_alone { &*subject.label } else { &*mix.name }, mix)).collect()
+}
+
+fn comparison(
+    baseline: &Cache,
+    mixes: &[Named<'_>],
+    paragraphs: Vec<String>,
+    sizes: &[u64],
+) -> Section {
+    let all = [&[("Baseline", baseline)], mixes].concat();
+    let sizes = match Fleet::new(all.iter().map(|(_, cache)| *cache).collect()) {
+        Some(fleet) if sizes.is_empty() => fleet.useful_sizes(),
+        _ => sizes.into(),
+    };
+    let shown = &mixes[..mixes.len().min(MAX_COLUMNS)];
     let row = |at: &u64| {
         let before = baseline.sizing.at(*at).hit_ratio;
-        let cell = |(_, mix): &(_, &Cache)| {
+        let mut cells = vec![size(*at), percent(before)];
+        for (_, mix) in shown {
             let after = mix.sizing.at(*at).hit_ratio;
-            format!("{} ({})", percent(after), change(after - before))
-        };
-        [size(*at), percent(before)]
-            .into_iter()
-            .chain(mixes.iter().take(MOST_COLUMNS).map(cell))
-            .collect()
+            cells.push(format!("{} ({})", percent(after), change(after - before)));
+        }
+        cells
     };
-    let headings = ["Cache size", "Baseline"]
-        .into_iter()
-        .chain(mixes.iter().take(MOST_COLUMNS).map(|(name, _)| name.as_str()));
-    let named = std::iter::once(("Baseline", baseline))
-        .chain(mixes.iter().map(|(name, mix)| (name.as_str(), *mix)));
-    let more = format!(
-        "The table has the first {MOST_COLUMNS} of {}, and the charts {}.",
-        mixes.len(),
-        mixes.len().min(MOST_LINES - 1)
-    );
-    Some(Section {
+    let mut headings = vec!["Cache size", "Baseline"];
+    headings.extend(shown.iter().map(|(name, _)| name));
+    let mut notes = vec!["Estimated request hit ratios, with the change in points.".to_owned()];
+    if mixes.len() > MAX_COLUMNS {
+        let charted = mixes.len().min(MAX_LINES - 1);
+        let all = mixes.len();
+        notes.push(format!(
+            "The table has the first {MAX_COLUMNS} of {all}, and the charts {charted}."
+        ));
+    }
+    Section {
         title: "What if".into(),
         paragraphs,
-        table: Table::new(&headings.collect_vec(), sizes.iter().map(row)),
-        charts: compared(
-            &named
-                .take(MOST_LINES)
-                .map(|(name, cache)| Curve::of(name, &Fleet(vec![cache])))
-                .collect_vec(),
-        ),
-        notes: std::iter::once("Estimated request hit ratios, with the change in points.".into())
-            .chain((mixes.len() > MOST_COLUMNS).then_some(more))
-            .collect(),
-    })
+        table: Some(Table::new(&headings, sizes.iter().map(row))),
+        charts: charts(&all),
+        notes,
+    }
+}
+
+fn charts(caches: &[Named<'_>]) -> Vec<Chart> {
+    let curve = |(name, cache): &Named<'_>| Curve::of(name, &Fleet::of_one(cache));
+    compared(&caches.iter().take(MAX_LINES).map(curve).collect_vec())
 }
 
 fn change(ratio: f64) -> String {
@@ -107,13 +103,13 @@ fn change(ratio: f64) -> String {
 /// The run's descriptors in one cache, as a mix that changes nothing would give them.
 fn pooled(run: &Subject) -> Option<Cache> {
     let fleet = run.fleets().into_iter().next()?;
-    if fleet.0.len() > 1
+    if fleet.has_several()
         && matches!(run.manifest.as_ref()?.split_by, Some(Split::Site | Split::Server))
     {
         return None;
     }
     let mut mix = Mix::default();
-    for cache in &fleet.0 {
+    for cache in fleet.caches() {
         mix.add(
             Term {
                 label: cache.name.clone(),
@@ -123,12 +119,11 @@ fn pooled(run: &Subject) -> Option<Cache> {
             Durations::AsIs,
         );
     }
-    let descriptor: Descriptor = mix.finish().ok()?;
-    Some(Cache { sizing: Sizing::estimated(&descriptor), descriptor: None, ..fleet.0[0].clone() })
+    Some(Cache::estimated(&run.label, fleet.stream(), &mix.finish().ok()?))
 }
 
 fn how_estimated(run: &Subject) -> String {
-    match run.fleets()[0].0.len() {
+    match run.fleets()[0].caches().len() {
         1 => format!(
             "The baseline is {}, estimated from its descriptor as the mixes are.",
             run.label
@@ -155,7 +150,7 @@ fn measured_error(source: &Subject, baseline: &Cache, runs: &[&Subject]) -> Stri
             size(at)
         );
     }
-    let errors = source.fleets()[0].0.clone().into_iter().filter_map(|cache| {
+    let errors = source.fleets()[0].caches().to_vec().into_iter().filter_map(|cache| {
         Some((worst_error(cache, &Sizing::estimated(cache.descriptor.as_ref()?)), &cache.name))
     });
     let ((points, at), name) =
@@ -169,7 +164,8 @@ fn measured_error(source: &Subject, baseline: &Cache, runs: &[&Subject]) -> Stri
 
 /// In points of request hit ratio, and the size where it is.
 fn worst_error(measured: &Cache, estimate: &Sizing) -> (f64, u64) {
-    let sizes = Fleet(vec![measured]).useful_sizes();
+    let sizes = Fleet::of_one(measured).useful_sizes();
+    // Eight sizes to a doubling, at all of which a run is exact.
     let between = std::iter::successors(Some(sizes[0].max(1 << 20)), |size| {
         Some(size + (1 << size.ilog2()) / 8)
     });

@@ -6,29 +6,32 @@ use std::ops::Range;
 use bytes::{Buf, Bytes};
 use futures::channel::mpsc;
 use futures::{SinkExt, StreamExt, TryStreamExt};
-use object_store::{GetOptions, ObjectStore};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
-use super::retry::RUNTIME;
-use super::{Object, unquoted};
-use crate::Cause;
+use super::object::{Object, version};
+use super::runtime::RUNTIME;
+use crate::error::Cause;
 
-const CHUNKS_AHEAD: usize = 64;
+const MAX_CHUNKS_AHEAD: usize = 64;
 
 pub(crate) struct Download {
     chunks: mpsc::Receiver<Result<Bytes, Cause>>,
+    /// The unread part of the chunk that was received last.
     chunk: Bytes,
     bytes_to_come: u64,
-    task: tokio::task::JoinHandle<()>,
+    task: JoinHandle<()>,
 }
 
 impl Download {
-    pub(super) fn start(object: Object, version: String, range: Range<u64>) -> Self {
-        let (mut send, chunks) = mpsc::channel(CHUNKS_AHEAD);
-        let bytes_to_come = range.end - range.start;
+    /// Reading fails if the object's version is not the listed one.
+    pub(crate) fn start(object: Object, listed_version: String, range: Range<u64>) -> Self {
+        let (mut sender, chunks) = mpsc::channel(MAX_CHUNKS_AHEAD);
+        let bytes_to_come = range.end.saturating_sub(range.start);
         let task = RUNTIME.spawn(async move {
-            if let Err(cause) = fetch(&object, &version, range, &mut send).await {
+            if let Err(cause) = fetch(&object, &listed_version, range, &mut sender).await {
                 // If the reader is gone, so is the need to tell it.
-                _ = send.send(Err(cause)).await;
+                _ = sender.send(Err(cause)).await;
             }
         });
         Self { chunks, chunk: Bytes::new(), bytes_to_come, task }
@@ -37,41 +40,51 @@ impl Download {
 
 async fn fetch(
     object: &Object,
-    version: &str,
-    mut left: Range<u64>,
-    send: &mut mpsc::Sender<Result<Bytes, Cause>>,
+    listed_version: &str,
+    mut remaining: Range<u64>,
+    sender: &mut mpsc::Sender<Result<Bytes, Cause>>,
 ) -> Result<(), Cause> {
-    while !left.is_empty() {
+    while !remaining.is_empty() {
         // A try lasts until the first chunk, so each round of this loop makes progress.
         let request = || async {
-            let options = GetOptions { range: Some(left.clone().into()), ..Default::default() };
-            let answer = object.client.get_opts(&object.path, options).await?;
-            let found = unquoted(answer.meta.e_tag.clone());
-            let mut body = answer.into_stream();
-            Ok((found, body.try_next().await?, body))
+            let reply = object.get(remaining.clone()).await?;
+            let found_version = version(reply.meta.e_tag.as_deref());
+            let mut body = reply.into_stream();
+            let first_chunk = body.try_next().await?;
+            Ok((found_version, first_chunk, body))
         };
-        let (found, first, mut body) = object.patience.retry(request).await?;
-        let mut next = Some(first.filter(|_| found == version).ok_or(Cause::Changed)?);
-        while let Some(chunk) = next {
-            left.start += chunk.len() as u64;
-            send.send(Ok(chunk)).await.map_err(Cause::other)?;
-            next = tokio::time::timeout(object.patience.stall, body.next())
-                .await
-                .ok()
-                .flatten()
-                .and_then(Result::ok);
+        let (found_version, first_chunk, mut body) = object.read(request).await?;
+        check_version(&found_version, listed_version)?;
+        let mut chunk = first_chunk.ok_or_else(|| Cause::other("the store sent an empty reply"))?;
+        loop {
+            remaining.start += chunk.len() as u64;
+            sender.send(Ok(chunk)).await.map_err(Cause::other)?;
+            // After a stall or a cut, the next round asks for what remains.
+            let Ok(Some(Ok(next))) = timeout(object.retry.stall_timeout, body.next()).await else {
+                break;
+            };
+            chunk = next;
         }
     }
     Ok(())
+}
+
+fn check_version(found: &str, listed: &str) -> Result<(), Cause> {
+    if found == listed {
+        return Ok(());
+    }
+    if found.is_empty() || listed.is_empty() {
+        return Err(Cause::other("the store sent no ETag, so a change could go unnoticed"));
+    }
+    Err(Cause::Changed)
 }
 
 impl BufRead for Download {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         while self.chunk.is_empty() && self.bytes_to_come > 0 {
             let next = futures::executor::block_on(self.chunks.next());
-            self.chunk = next
-                .unwrap_or_else(|| Err(Cause::other("the download stopped")))
-                .map_err(io::Error::other)?;
+            let next = next.unwrap_or_else(|| Err(Cause::other("the download stopped")));
+            self.chunk = next.map_err(io::Error::other)?;
             self.bytes_to_come = self.bytes_to_come.saturating_sub(self.chunk.len() as u64);
         }
         Ok(&self.chunk)

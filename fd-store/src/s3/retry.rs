@@ -1,142 +1,120 @@
-//! When a request is tried again, and what is said when it is not.
+//! When a request is tried again, and when it is given up.
 //!
-//! The client's own retries are off: they do not notice a stall, or a listing that is cut short.
+//! The client's own retries are off: they notice neither a stall nor a listing that is cut short.
 
-use std::error::Error as _;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use object_store::Error;
 use object_store::client::{HttpError, HttpErrorKind};
-use tokio::runtime::{Builder, Runtime};
 
-use crate::Cause;
+use super::answer::{Answer, Operation, sources};
+use crate::error::{Cause, is_out_of_file_handles};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-/// A server that takes no connection is more often a wrong setting than an outage.
-const LONGEST_UNREACHABLE: Duration = Duration::from_secs(10);
-const FEWEST_TRIES: u32 = 8;
+const FIRST_BACKOFF: Duration = Duration::from_millis(50);
+const MAX_BACKOFF: Duration = Duration::from_secs(5);
+/// A request is given up after this many stall timeouts without progress.
+const MAX_STALLS: u32 = 4;
+/// A store that takes no connection is more often a wrong setting than an outage.
+const MAX_TIME_UNREACHABLE: Duration = Duration::from_secs(10);
+/// Even with a short stall timeout, a request gets this many tries, if they fit in the time below.
+const MIN_TRIES: u32 = 8;
+const MAX_TIME_FOR_MIN_TRIES: Duration = Duration::from_secs(60);
 
-pub(super) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    Builder::new_multi_thread()
-        .thread_name("s3")
-        .enable_all()
-        .build()
-        .expect("threads can be started")
-});
-
-pub(super) fn wait_for<T: Send + 'static>(
-    work: impl Future<Output = Result<T, Cause>> + Send + 'static,
-) -> Result<T, Cause> {
-    let (send, receive) = std::sync::mpsc::channel();
-    RUNTIME.spawn(async move { send.send(work.await).is_ok() });
-    receive.recv().map_err(Cause::other)?
-}
-
+/// Exponential backoff with jitter, and a timeout on each try.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Patience {
-    pub(super) stall: Duration,
-    key: Option<u64>,
+pub(super) struct RetryPolicy {
+    /// How long a try may wait for its next byte.
+    pub(super) stall_timeout: Duration,
 }
 
-impl Patience {
-    pub(super) fn new(stall: Duration) -> Self {
-        Self { stall, key: None }
-    }
+/// Why one try failed.
+enum Failure {
+    /// Another try would fail in the same way.
+    Permanent(Cause),
+    Unreachable(String),
+    Transient(String),
+}
 
-    pub(super) fn with_key(self, key: Option<u64>) -> Self {
-        Self { key, ..self }
-    }
-
-    pub(super) fn plus(self, more: Duration) -> Self {
-        Self { stall: self.stall + more, ..self }
-    }
-
-    pub(super) async fn retry<T, F: Future<Output = Result<T, Error>>>(
+impl RetryPolicy {
+    pub(super) async fn run<T, F: Future<Output = Result<T, Error>>>(
         self,
+        operation: Operation,
         request: impl Fn() -> F,
     ) -> Result<T, Cause> {
-        let (start, mut pause) = (Instant::now(), FIRST_PAUSE);
+        let start = Instant::now();
+        let mut backoff = FIRST_BACKOFF;
         let mut tries = 0;
         loop {
-            let (cause, limit) = match tokio::time::timeout(self.stall, request()).await {
-                Ok(Ok(answer)) => return Ok(answer),
-                Ok(Err(error)) => self.judge(&error)?,
-                Err(_) => (
-                    format!("the store sent nothing for {} s", self.stall.as_secs()),
-                    self.stall * 4,
-                ),
+            let failure = match tokio::time::timeout(self.stall_timeout, request()).await {
+                Ok(Ok(reply)) => return Ok(reply),
+                Ok(Err(error)) => Failure::of(&error, operation),
+                Err(_) => {
+                    let seconds = self.stall_timeout.as_secs();
+                    Failure::Transient(format!("the store sent nothing for {seconds} s"))
+                }
+            };
+            let (last_failure, time_limit) = match failure {
+                Failure::Permanent(cause) => return Err(cause),
+                Failure::Unreachable(reason) => (reason, MAX_TIME_UNREACHABLE),
+                Failure::Transient(reason) => (reason, self.stall_timeout * MAX_STALLS),
             };
             tries += 1;
             let waited = start.elapsed();
-            if waited > limit && (tries >= FEWEST_TRIES || waited > Duration::from_secs(60)) {
-                return Err(Cause::Other(format!(
-                    "{cause}; gave up after {tries} tries in {} s",
-                    waited.as_secs()
-                )));
+            let has_tried_enough = tries >= MIN_TRIES || waited > MAX_TIME_FOR_MIN_TRIES;
+            if waited > time_limit && has_tried_enough {
+                return Err(Cause::Unavailable { last_failure, tries, seconds: waited.as_secs() });
             }
-            tracing::debug!(tries, "trying an S3 request again: {cause}");
-            // Spread out, so that tasks that were refused together do not return together.
-            let jitter = 0.5 + (RandomState::new().hash_one(tries) % 512) as f64 / 1024.0;
-            tokio::time::sleep(pause.mul_f64(jitter)).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
+            tracing::debug!(tries, "trying an S3 request again: {last_failure}");
+            tokio::time::sleep(with_jitter(backoff)).await;
+            backoff = MAX_BACKOFF.min(backoff * 2);
+        }
+    }
+}
+
+/// Between half and all of the pause, so that tasks refused together do not return together.
+fn with_jitter(pause: Duration) -> Duration {
+    let random = RandomState::new().hash_one(pause) as f64 / u64::MAX as f64;
+    pause.mul_f64(0.5 + random / 2.0)
+}
+
+impl Failure {
+    fn of(error: &Error, operation: Operation) -> Self {
+        if let Some(http) = sources(error).find_map(|source| source.downcast_ref::<HttpError>()) {
+            return Self::of_connection(error, http.kind());
+        }
+        match Answer::of(error) {
+            Some(answer) if answer.is_transient() => {
+                Self::Transient(format!("the store answered {answer}"))
+            }
+            Some(answer) => Self::Permanent(answer.cause(operation)),
+            None => Self::Permanent(unexpected(error)),
         }
     }
 
-    /// The cause and how long to keep trying, or the error if trying is of no use.
-    fn judge(self, error: &Error) -> Result<(String, Duration), Cause> {
-        let chain = || std::iter::successors(error.source(), |error| (*error).source());
-        if let Some(http) = chain().find_map(|error| error.downcast_ref::<HttpError>()) {
-            let cause = chain().last().map_or_else(String::new, ToString::to_string);
-            return match http.kind() {
-                _ if cause.contains("certificate") => {
-                    Err(Cause::Setup(format!("{cause}; for a private CA, set AWS_CA_BUNDLE")))
-                }
-                HttpErrorKind::Connect => {
-                    Ok((format!("cannot connect to the store: {cause}"), LONGEST_UNREACHABLE))
-                }
-                _ => Ok((format!("the connection broke: {cause}"), self.stall * 4)),
-            };
+    fn of_connection(error: &Error, kind: HttpErrorKind) -> Self {
+        if sources(error).filter_map(|source| source.downcast_ref()).any(is_out_of_file_handles) {
+            return Self::Permanent(Cause::OutOfFileHandles);
         }
-        // The reply's body is never shown: some stores echo the request's headers, key and all.
-        let text = error.to_string();
-        let Some((_, reply)) = text.split_once("status code: ") else {
-            return Err(match error {
-                Error::NotFound { .. } => Cause::NotFound,
-                Error::Precondition { .. } | Error::AlreadyExists { .. } => Cause::Changed,
-                Error::InvalidPath { source } => {
-                    Cause::Other(format!("rename or avoid this key: {source}"))
-                }
-                _ => Cause::Other(text.split('<').next().unwrap_or_default().to_owned()),
-            });
-        };
-        let status: u16 = reply.get(..3).and_then(|digits| digits.parse().ok()).unwrap_or(0);
-        let code = reply
-            .split_once("<Code>")
-            .and_then(|(_, rest)| rest.split(|c: char| !c.is_alphanumeric()).next());
-        let answer = format!(
-            "the store answered {status}{}",
-            code.map_or(String::new(), |code| format!(" {code}"))
-        );
-        match (status, code, self.key) {
-            (408 | 429 | 500 | 502..=504, ..) | (_, Some("RequestTimeout"), _) => {
-                Ok((answer, self.stall * 4))
-            }
-            (_, Some("NoSuchBucket"), _) => Err(Cause::other("no such bucket")),
-            (404, ..) => Err(Cause::NotFound),
-            (304 | 409 | 412 | 416, ..) => Err(Cause::Changed),
-            (_, Some("InvalidAccessKeyId" | "SignatureDoesNotMatch"), _) => {
-                Err(Cause::Setup(format!("{answer}; check the credentials")))
-            }
-            (400 | 403, _, Some(index)) => Err(Cause::Other(format!(
-                "{answer}; key {index} is not its key, or the credentials may not use it"
-            ))),
-            (400, _, None) => Err(Cause::Other(format!(
-                "{answer}; if it is encrypted, its name must end in .keyN"
-            ))),
-            _ => Err(Cause::Other(answer)),
+        let reason = sources(error).last().map(ToString::to_string).unwrap_or_default();
+        // The TLS library's error type is not reachable from here, so its text has to do.
+        if reason.contains("certificate") {
+            Self::Permanent(Cause::Setup(format!("{reason}; for a private CA, set AWS_CA_BUNDLE")))
+        } else if kind == HttpErrorKind::Connect {
+            Self::Unreachable(format!("cannot connect to the store: {reason}"))
+        } else {
+            Self::Transient(format!("the connection broke: {reason}"))
         }
     }
+}
+
+/// Describes an error that is neither a refusal nor a fault of the connection.
+fn unexpected(error: &Error) -> Cause {
+    if let Error::InvalidPath { source } = error {
+        return Cause::Other(format!("rename or avoid this key: {source}"));
+    }
+    // Only its first words are shown, since the rest may quote the reply.
+    let text = sources(error).next().map(ToString::to_string).unwrap_or_default();
+    let summary = text.split([':', '<', '"', '`']).next().unwrap_or_default();
+    Cause::Other(format!("the request to the store failed: {summary}"))
 }

@@ -10,50 +10,62 @@ use async_trait::async_trait;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::error::Result;
-use datafusion::logical_expr::{Expr, TableType};
+use datafusion::logical_expr::{Expr, LogicalPlan, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use fd_core::Descriptor;
-use fd_store::{DESCRIPTOR_PREFIX, Descriptors, Location, StoredFile, in_parallel};
+use fd_run::{DescriptorFile, Descriptors};
+use fd_store::{Location, in_parallel};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::error::wrong_call;
-use crate::sql::Call;
-use crate::step::{Step, StepExec, Task, Work, slices};
-use crate::{Ledger, failure};
+use super::row;
+use crate::call::Call;
+use crate::error::{failure, usage_error};
+use crate::ledger::Ledger;
+use crate::step::{Step, StepExec, Task, slices};
 
-/// Files are fetched a few at a time, up to this many bytes.
-const BYTES_AT_ONCE: u64 = 16 << 20;
+/// Files are fetched several at a time, up to these limits.
+const MAX_BYTES_AT_ONCE: u64 = 16 << 20;
+const MAX_FILES_AT_ONCE: u64 = 256;
 
-#[derive(Debug)]
-pub(crate) struct DescriptorTable {
-    files: Vec<StoredFile>,
-    partitions: usize,
+pub(crate) fn read_stdtime(call: &mut Call<'_>) -> Result<LogicalPlan> {
+    let planning = call.planning;
+    let storage = &planning.host.storage;
+    let found = match call.typed::<Descriptors>() {
+        Some(found) => found,
+        None => Arc::new(Descriptors::open(storage, &call.location()?).map_err(failure)?),
+    };
+    let descriptors: Vec<_> = match call.list("classes")? {
+        Some(classes) => {
+            classes.iter().unique().filter_map(|class| found.by_class.get(class)).cloned().collect()
+        }
+        None => found.by_class.values().cloned().collect(),
+    };
+    let files = || descriptors.iter().map(|descriptor| &descriptor.file);
+    if planning.tuning.on_cluster && files().any(|file| file.location == Location::Standard) {
+        return Err(usage_error("a cluster cannot read standard input"));
+    }
+    storage.check_keys(files()).map_err(failure)?;
+
+    let mut sources = planning.sources();
+    sources.files.extend(files().cloned());
+    if let Some(run) = &found.run
+        && descriptors.iter().any(DescriptorFile::is_of_run)
+    {
+        sources.add_run(run);
+    }
+    call.scan(DescriptorTable { descriptors, partitions: planning.tuning.partitions })
 }
 
-impl DescriptorTable {
-    pub(crate) fn plan(call: &mut Call<'_>) -> Result<Self> {
-        let location = call.location()?;
-        if call.tuning.on_cluster && location == Location::Standard {
-            return Err(wrong_call("a cluster cannot read standard input"));
-        }
-        let mut found = Descriptors::open(&call.host.storage, &location).map_err(failure)?.by_class;
-        let files: Vec<_> = match call.list("classes")? {
-            Some(classes) => classes.iter().filter_map(|class| found.remove(class)).collect(),
-            None => found.into_values().collect(),
-        };
-        call.host.storage.check_keys(files.iter()).map_err(failure)?;
-        let mut seen = call.host.seen();
-        seen.largest_descriptor =
-            files.iter().map(|file| file.size).fold(seen.largest_descriptor, u64::max);
-        seen.inputs.extend_from_slice(&files);
-        Ok(Self { files, partitions: call.tuning.partitions })
-    }
+#[derive(Debug)]
+struct DescriptorTable {
+    descriptors: Vec<DescriptorFile>,
+    partitions: usize,
 }
 
 #[async_trait]
 impl TableProvider for DescriptorTable {
     fn schema(&self) -> SchemaRef {
-        super::schema()
+        row::schema()
     }
 
     fn table_type(&self) -> TableType {
@@ -67,50 +79,49 @@ impl TableProvider for DescriptorTable {
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let columns =
-            projection.cloned().unwrap_or_else(|| (0..self.schema().fields().len()).collect());
-        StepExec::over(
-            slices::source(&self.files, self.partitions)?,
-            Step::ReadStdtime(ReadStdtime { columns }).into(),
-        )
+        let size = |descriptor: &DescriptorFile| descriptor.file.size;
+        let all_columns = || (0..self.schema().fields().len()).collect();
+        let step = ReadStdtime {
+            projection: projection.cloned().unwrap_or_else(all_columns),
+            largest_file: self.descriptors.iter().map(size).max().unwrap_or(0),
+        };
+        StepExec::over(slices::source(&self.descriptors, size, self.partitions)?, Arc::new(step))
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ReadStdtime {
-    columns: Vec<usize>,
+    projection: Vec<usize>,
+    /// In bytes. It bounds how many descriptors are held at once.
+    pub(crate) largest_file: u64,
 }
 
-impl Work for ReadStdtime {
+impl ReadStdtime {
+    pub(crate) const NAME: &str = "ReadStdtimeExec";
+}
+
+impl Step for ReadStdtime {
     fn name(&self) -> &'static str {
-        "ReadStdtimeExec"
+        Self::NAME
     }
 
     fn detail(&self) -> String {
-        format!("projection={:?}", self.columns)
+        format!("projection={:?}", self.projection)
     }
 
     fn schema(&self, _: &Schema) -> Result<SchemaRef> {
-        Ok(super::schema().project(&self.columns)?.into())
+        Ok(row::schema().project(&self.projection)?.into())
     }
 
     fn run(&self, task: &mut Task) -> Result<Ledger> {
-        let files = slices::take(task)?;
-        let largest = files.iter().map(|(_, file)| file.size).fold(1, u64::max);
-        for files in files.chunks((BYTES_AT_ONCE / largest).clamp(1, 256) as usize) {
-            let contents =
-                in_parallel(files, |(_, file)| task.host.storage.read(file)).map_err(failure)?;
-            for ((_, file), bytes) in files.iter().zip(contents) {
-                let descriptor: Descriptor = fd_core::text::decode(&bytes)
-                    .parse()
-                    .map_err(|error| failure(format!("{}: {error}", file.location)))?;
-                let name = file.location.plain_name();
-                let row =
-                    super::row(name.strip_prefix(DESCRIPTOR_PREFIX).unwrap_or(name), &descriptor);
-                task.send_columns(
-                    self.columns.iter().map(|column| row[*column].clone()).collect(),
-                    1,
-                )?;
+        let files = slices::take::<DescriptorFile>(task)?;
+        let at_once = (MAX_BYTES_AT_ONCE / self.largest_file.max(1)).clamp(1, MAX_FILES_AT_ONCE);
+        for files in files.chunks(at_once as usize) {
+            let read = in_parallel(files, |(_, file)| file.read(&task.host.storage));
+            for ((_, file), descriptor) in files.iter().zip(read.map_err(failure)?) {
+                let row = row::of_descriptor(&file.class, &descriptor);
+                let wanted = self.projection.iter().map(|column| row[*column].1.clone());
+                task.send_columns(wanted.collect(), 1)?;
             }
         }
         Ok(Ledger::default())

@@ -16,11 +16,11 @@ use fd_core::Descriptor;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Arguments, Columns, signature};
+use super::arguments::{ArgumentError, Arguments, Columns, signature};
+use crate::error::failure;
 
-use crate::failure;
-
-/// Its result may not depend on the order or the grouping of `add` and `merge`.
+/// An aggregate's state. Its result, or its refusal, may not depend on the order or the grouping of
+/// `add_row` and `merge_in`, since DataFusion chooses both.
 pub(super) trait Sum:
     Clone + Debug + Default + Serialize + DeserializeOwned + Send + Sync + 'static
 {
@@ -29,9 +29,10 @@ pub(super) trait Sum:
     /// The place of the argument that names a row in errors.
     const LABEL: usize;
 
-    fn add_row(&mut self, row: Arguments<'_>, label: &str) -> Result<(), String>;
+    fn add_row(&mut self, row: Arguments<'_>, label: &str) -> Result<(), ArgumentError>;
     fn merge_in(&mut self, other: Self);
-    fn result(self) -> Result<Option<Descriptor>, String>;
+    /// `None` if it has had no row.
+    fn result(self) -> Result<Option<Descriptor>>;
     fn bytes_held(&self) -> usize;
 }
 
@@ -76,10 +77,10 @@ impl<S: Sum> AggregateUDFImpl for Aggregate<S> {
     }
 
     fn accumulator(&self, arguments: AccumulatorArgs<'_>) -> Result<Box<dyn Accumulator>> {
-        match arguments.is_distinct {
-            true => Err(failure(format!("{} does not take DISTINCT", S::NAME))),
-            false => Ok(Box::new(Running(S::default()))),
+        if arguments.is_distinct {
+            return Err(failure(format!("{} does not take DISTINCT", S::NAME)));
         }
+        Ok(Box::new(Running(S::default())))
     }
 }
 
@@ -110,9 +111,8 @@ impl<S: Sum> Accumulator for Running<S> {
 
     // A window calls this again after more rows, so the sum is kept.
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        Ok(ScalarValue::LargeUtf8(
-            self.0.clone().result().map_err(failure)?.map(|descriptor| descriptor.to_string()),
-        ))
+        let descriptor = self.0.clone().result()?;
+        Ok(ScalarValue::LargeUtf8(descriptor.map(|descriptor| descriptor.to_string())))
     }
 
     fn size(&self) -> usize {

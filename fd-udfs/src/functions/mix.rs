@@ -6,25 +6,31 @@
 
 use std::ops::RangeInclusive;
 
+use datafusion::error::Result;
 use fd_core::mix::{Mix, Term};
 use fd_core::{Descriptor, Share};
 
-use super::Arguments;
 use super::aggregate::Sum;
+use super::arguments::{ArgumentError, Arguments, invalid};
+use crate::error::failure;
+
+const SCALE: usize = 1;
+const SHARE: usize = 2;
+const OPERATION: usize = 3;
+const DURATIONS: usize = 5;
 
 impl Sum for Mix {
     const NAME: &str = "fd_mix";
     const ARGUMENTS: RangeInclusive<usize> = 1..=6;
     const LABEL: usize = 4;
 
-    fn add_row(&mut self, row: Arguments<'_>, label: &str) -> Result<(), String> {
-        let Share(share) = row.parse(2, "1")?;
-        let held = row.descriptor()?.resized(share).map_err(|error| error.to_string())?;
-        let descriptor = held.scaled(row.parse(1, "1")?).map_err(|error| error.to_string())?;
-        self.add(
-            Term { label: label.into(), operation: row.parse(3, "add")?, descriptor },
-            row.parse(5, "check")?,
-        );
+    fn add_row(&mut self, row: Arguments<'_>, label: &str) -> Result<(), ArgumentError> {
+        let Share(share) = row.parse_or(SHARE, "1")?;
+        let resized = row.descriptor()?.resized(share).map_err(invalid)?;
+        let descriptor = resized.scaled(row.parse_or(SCALE, "1")?).map_err(invalid)?;
+        let operation = row.parse_or(OPERATION, "add")?;
+        let durations = row.parse_or(DURATIONS, "check")?;
+        self.add(Term { label: label.into(), operation, descriptor }, durations);
         Ok(())
     }
 
@@ -32,8 +38,11 @@ impl Sum for Mix {
         self.merge(other);
     }
 
-    fn result(self) -> Result<Option<Descriptor>, String> {
-        (!self.is_empty()).then(|| self.finish()).transpose().map_err(|error| error.to_string())
+    fn result(self) -> Result<Option<Descriptor>> {
+        if self.is_empty() {
+            return Ok(None);
+        }
+        self.finish().map(Some).map_err(failure)
     }
 
     fn bytes_held(&self) -> usize {

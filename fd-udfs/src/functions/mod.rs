@@ -1,21 +1,18 @@
-//! SQL functions on descriptors. Their arguments are read as text, so that `1.1` stays exact.
+//! SQL functions on descriptors.
 
 mod aggregate;
+mod arguments;
 mod concat;
 mod mix;
 mod scalar;
 
-use std::fmt::Display;
-use std::str::FromStr;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, LargeStringArray};
 use datafusion::error::Result;
-use datafusion::logical_expr::{AggregateUDF, ScalarUDF, Signature, TypeSignature, Volatility};
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
 use fd_core::Descriptor;
 
-use crate::columns::texts;
-use crate::failure;
+use crate::error::failure;
 use aggregate::Aggregate;
 
 pub(crate) fn scalars() -> Vec<Arc<ScalarUDF>> {
@@ -29,53 +26,6 @@ pub(crate) fn aggregates() -> Vec<Arc<AggregateUDF>> {
     ]
 }
 
-pub(crate) fn descriptor(text: &str) -> Result<Descriptor> {
+pub(crate) fn parse_descriptor(text: &str) -> Result<Descriptor> {
     text.parse().map_err(|error| failure(format!("a value is not a descriptor: {error}")))
-}
-
-fn signature(counts: std::ops::RangeInclusive<usize>) -> Signature {
-    Signature::one_of(counts.map(TypeSignature::Any).collect(), Volatility::Immutable)
-}
-
-struct Columns(Vec<LargeStringArray>);
-
-/// One row of a call.
-#[derive(Clone, Copy)]
-struct Arguments<'a> {
-    columns: &'a [LargeStringArray],
-    row: usize,
-}
-
-impl Columns {
-    fn new(arrays: &[ArrayRef]) -> Result<Self> {
-        arrays.iter().map(|array| texts(array)).collect::<Result<_>>().map(Self)
-    }
-
-    fn rows(&self) -> impl Iterator<Item = Arguments<'_>> {
-        (0..self.0.first().map_or(0, Array::len)).map(|row| Arguments { columns: &self.0, row })
-    }
-}
-
-impl<'a> Arguments<'a> {
-    /// `None` if it is null or left out.
-    fn text(self, place: usize) -> Option<&'a str> {
-        self.columns
-            .get(place)
-            .filter(|column| column.is_valid(self.row))
-            .map(|column| column.value(self.row))
-    }
-
-    /// `default` is for one that is left out. A null is an error.
-    fn parse<T: FromStr<Err: Display>>(self, place: usize, default: &str) -> Result<T, String> {
-        let text = if place < self.columns.len() { self.text(place) } else { Some(default) };
-        text.ok_or(format!("argument {} is null", place + 1))?
-            .parse()
-            .map_err(|error: T::Err| error.to_string())
-    }
-
-    /// A null is an error: it comes from a join that found no such class.
-    fn descriptor(self) -> Result<Descriptor, String> {
-        let text = self.text(0).ok_or("it has no descriptor")?;
-        text.parse().map_err(|error| format!("it is not a descriptor: {error}"))
-    }
 }

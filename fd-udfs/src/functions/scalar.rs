@@ -8,18 +8,23 @@ use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
 
 use bytesize::ByteSize;
+use datafusion::arrow::array::new_empty_array;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature};
 use fd_core::curve::Axis;
-use fd_core::sizing::Sizing;
+use fd_core::sizing::{Metric, Sizing};
 use fd_core::{GapRule, Header, Share};
 
-use super::{Arguments, Columns, signature};
-use crate::failure;
+use super::arguments::{ArgumentError, Arguments, Columns, DESCRIPTOR, invalid, signature};
+use crate::error::failure;
 
-type Body = fn(Arguments<'_>) -> Result<ScalarValue, String>;
+/// Each of these functions takes at most one argument after its descriptor.
+const SECOND: usize = 1;
+
+type Answer = Result<ScalarValue, ArgumentError>;
+type Body = fn(Arguments<'_>) -> Answer;
 
 #[derive(Debug)]
 pub(super) struct Scalar {
@@ -38,48 +43,51 @@ pub(super) fn all() -> Vec<Scalar> {
         body,
     };
     vec![
-        function("fd_scale", 2..=2, LargeUtf8, |row| {
-            text(row.descriptor()?.scaled(row.parse(1, "")?))
-        }),
-        function("fd_resize", 2..=2, LargeUtf8, |row| {
-            text(row.descriptor()?.resized(row.parse::<Share>(1, "")?.0))
-        }),
-        function("fd_thin", 2..=2, LargeUtf8, |row| {
-            text(row.descriptor()?.thinned(row.parse(1, "")?, GapRule::AtLeast))
-        }),
+        function("fd_scale", 2..=2, LargeUtf8, scale),
+        function("fd_resize", 2..=2, LargeUtf8, resize),
+        function("fd_thin", 2..=2, LargeUtf8, thin),
         function("fd_stdspace", 1..=2, LargeUtf8, |row| curve(row, Axis::Mib)),
         function("fd_stdcount", 1..=2, LargeUtf8, |row| curve(row, Axis::Objects)),
-        function("fd_hit_ratio", 2..=2, Float64, |row| Ok(estimate(row)?.hit_ratio.into())),
-        function("fd_byte_hit_ratio", 2..=2, Float64, |row| {
-            Ok(estimate(row)?.byte_hit_ratio.into())
-        }),
+        function("fd_hit_ratio", 2..=2, Float64, |row| estimate(row, Metric::Requests)),
+        function("fd_byte_hit_ratio", 2..=2, Float64, |row| estimate(row, Metric::Bytes)),
         function("fd_header", 2..=2, UInt64, header),
     ]
 }
 
-fn text(result: Result<impl ToString, impl ToString>) -> Result<ScalarValue, String> {
-    result
-        .map(|value| ScalarValue::LargeUtf8(Some(value.to_string())))
-        .map_err(|error| error.to_string())
+fn text(value: impl ToString) -> Answer {
+    Ok(ScalarValue::LargeUtf8(Some(value.to_string())))
 }
 
-fn curve(row: Arguments<'_>, axis: Axis) -> Result<ScalarValue, String> {
-    Ok(ScalarValue::LargeUtf8(Some(
-        row.descriptor()?.curve(axis, row.parse(1, "false")?).to_string(),
-    )))
+fn scale(row: Arguments<'_>) -> Answer {
+    text(row.descriptor()?.scaled(row.parse(SECOND)?).map_err(invalid)?)
 }
 
-fn estimate(row: Arguments<'_>) -> Result<fd_core::sizing::Answer, String> {
-    Ok(Sizing::estimated(&row.descriptor()?).at(row.parse::<ByteSize>(1, "")?.0))
+fn resize(row: Arguments<'_>) -> Answer {
+    let Share(share) = row.parse(SECOND)?;
+    text(row.descriptor()?.resized(share).map_err(invalid)?)
 }
 
-fn header(row: Arguments<'_>) -> Result<ScalarValue, String> {
-    let header =
-        Header::of_text(row.text(0).unwrap_or_default()).map_err(|error| error.to_string())?;
-    let place = Header::NAMES.iter().position(|name| Some(*name) == row.text(1));
-    place
-        .map(|place| header.numbers()[place].into())
-        .ok_or_else(|| format!("expected one of {}", Header::NAMES.join(", ")))
+fn thin(row: Arguments<'_>) -> Answer {
+    text(row.descriptor()?.thinned(row.parse(SECOND)?, GapRule::AtLeast).map_err(invalid)?)
+}
+
+fn curve(row: Arguments<'_>, axis: Axis) -> Answer {
+    let icp = row.parse_or(SECOND, "false")?;
+    text(row.descriptor()?.curve(axis, icp))
+}
+
+fn estimate(row: Arguments<'_>, metric: Metric) -> Answer {
+    let ByteSize(size) = row.parse(SECOND)?;
+    Ok(Sizing::estimated(&row.descriptor()?).at(size).ratio(metric).into())
+}
+
+fn header(row: Arguments<'_>) -> Answer {
+    let header = Header::of_text(row.text(DESCRIPTOR).unwrap_or_default())?;
+    let mut numbers = Header::NAMES.into_iter().zip(header.numbers());
+    match numbers.find(|(name, _)| Some(*name) == row.text(SECOND)) {
+        Some((_, number)) => Ok(number.into()),
+        None => Err(invalid(format!("expected one of {}", Header::NAMES.join(", ")))),
+    }
 }
 
 impl PartialEq for Scalar {
@@ -115,14 +123,14 @@ impl ScalarUDFImpl for Scalar {
             .into_iter()
             .map(|value| value.into_array(call.number_rows))
             .collect::<Result<_>>()?;
-        let value = |row: Arguments<'_>| match row.text(0) {
+        let value = |row: Arguments<'_>| match row.text(DESCRIPTOR) {
             Some(_) => (self.body)(row).map_err(|cause| failure(format!("{}: {cause}", self.name))),
             None => ScalarValue::try_new_null(&self.returns),
         };
         let values: Vec<_> = Columns::new(&arrays)?.rows().map(value).collect::<Result<_>>()?;
-        Ok(ColumnarValue::Array(match values.is_empty() {
-            true => datafusion::arrow::array::new_empty_array(&self.returns),
-            false => ScalarValue::iter_to_array(values)?,
-        }))
+        if values.is_empty() {
+            return Ok(ColumnarValue::Array(new_empty_array(&self.returns)));
+        }
+        Ok(ColumnarValue::Array(ScalarValue::iter_to_array(values)?))
     }
 }

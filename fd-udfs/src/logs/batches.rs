@@ -11,15 +11,11 @@ use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::error::Result;
 use fd_logs::{Column, Rows, Rules, Texts, Values};
 
-pub(super) fn name(column: Column) -> &'static str {
-    Column::ALL.iter().find(|(one, _)| *one == column).map_or("", |(_, name)| name)
-}
-
 pub(super) fn schema(columns: &[Column], rules: &Rules) -> SchemaRef {
     let field = |column: &Column| {
         let empty = column.values(rules.has_numbered_classes(), 0);
         let nullable = matches!(empty, Values::Optional(..) | Values::Flags(..) | Values::Texts(_));
-        Field::new(name(*column), array(empty).data_type().clone(), nullable)
+        Field::new(column.name(), array(empty).data_type().clone(), nullable)
     };
     Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
 }
@@ -59,6 +55,7 @@ fn array(values: Values) -> ArrayRef {
     }
 }
 
+/// Packs a word at a time, which is several times as fast as Arrow's builders.
 fn bits<T>(values: &[T], test: impl Fn(&T) -> bool) -> BooleanBuffer {
     let word = |values: &[T]| {
         values
@@ -66,9 +63,12 @@ fn bits<T>(values: &[T], test: impl Fn(&T) -> bool) -> BooleanBuffer {
             .enumerate()
             .fold(0_u64, |word, (bit, value)| word | u64::from(test(value)) << bit)
     };
-    BooleanBuffer::new(
-        values.chunks(64).map(|values| word(values).to_le()).collect::<Vec<_>>().into(),
-        0,
-        values.len(),
-    )
+    let words: Vec<_> = values.chunks(64).map(|values| word(values).to_le()).collect();
+    BooleanBuffer::new(words.into(), 0, values.len())
+}
+
+#[test]
+fn flags_keep_their_places_across_words() {
+    let flags: Vec<_> = (0..150).map(|row| [Some(true), None, Some(false)][row % 3]).collect();
+    assert_eq!(array(Values::Flags(flags.clone())).as_ref(), &BooleanArray::from(flags));
 }

@@ -1,28 +1,28 @@
-//! Logs in Parquet. Cells are read as text, so that they follow the same rules as a CSV's.
+//! Logs in Parquet. Only the columns in use are fetched.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use bytes::Bytes;
-use datafusion::arrow::array::{Array, AsArray, BinaryArray};
-use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::parquet::DecodeResult;
 use datafusion::parquet::arrow::ProjectionMask;
 use datafusion::parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
+use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::metadata::{
     PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder,
 };
-use fd_logs::formats::{Options, Table};
-use fd_logs::{LogFile, Rules, ScanError, Scanner};
+use fd_logs::formats::{HEAD_BYTES, Options, Table};
+use fd_logs::{Format, LogFile, Rules, ScanError, Scanner};
 use fd_store::{Scratch, Storage, StoredFile};
 use itertools::Itertools;
 
-use super::read::scan_error;
-use crate::columns::cast;
+use super::cells::{Cells, in_milliseconds};
 
 const BATCH_ROWS: usize = 8192;
+const SAVED_AT_ONCE: u64 = 1 << 20;
 
+/// Fills a buffer with that range of a file.
 type Fetch<'a> = Box<dyn Fn(&Range<u64>, &mut [u8]) -> Result<(), ScanError> + 'a>;
 
 pub(super) fn read_stored(
@@ -43,10 +43,20 @@ pub(super) fn read_stream(
     scanner: &mut Scanner<'_>,
     rules: &Rules,
 ) -> Result<(), ScanError> {
-    let mut saved = tempfile::tempfile_in(scratch.path())
-        .map_err(|error| ScanError::Invalid(error.to_string()))?;
-    let size = io::copy(stream, &mut saved)?;
-    let fetch: Fetch<'_> = Box::new(|range, bytes| Ok(saved.read_exact_at(bytes, range.start)?));
+    // A full disk here must not pass for damage to the log.
+    let in_work_folder = |error: io::Error| {
+        ScanError::invalid(format!("cannot use the work folder (--work-dir): {error}"))
+    };
+    let mut saved = tempfile::tempfile_in(scratch.path()).map_err(in_work_folder)?;
+    let mut size = 0;
+    let mut chunk = Vec::new();
+    while stream.take(SAVED_AT_ONCE).read_to_end(&mut chunk)? > 0 {
+        saved.write_all(&chunk).map_err(in_work_folder)?;
+        size += chunk.len() as u64;
+        chunk.clear();
+    }
+    let fetch: Fetch<'_> =
+        Box::new(|range, bytes| saved.read_exact_at(bytes, range.start).map_err(in_work_folder));
     read(Source { size, fetch }, log, scanner, &rules.options)
 }
 
@@ -57,11 +67,18 @@ struct Source<'a> {
 
 impl<'a> Source<'a> {
     fn stored(storage: &'a Storage, file: &'a StoredFile) -> Self {
-        let open = |range: &Range<u64>| storage.open_range(file, range.clone()).map_err(scan_error);
-        Self {
-            size: file.size,
-            fetch: Box::new(move |range, bytes| Ok(open(range)?.read_exact(bytes)?)),
-        }
+        let fetch: Fetch<'a> = Box::new(move |range, bytes| {
+            let reader = storage.open_range(file, range.clone());
+            Ok(reader.map_err(|error| io::Error::other(error.cause))?.read_exact(bytes)?)
+        });
+        Self { size: file.size, fetch }
+    }
+
+    /// Up to this many of its first bytes.
+    fn head(&self, length: usize) -> Result<Vec<u8>, ScanError> {
+        let mut bytes = vec![0; length.min(self.size as usize)];
+        (self.fetch)(&(0..bytes.len() as u64), &mut bytes)?;
+        Ok(bytes)
     }
 
     fn get(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>, ScanError> {
@@ -76,12 +93,12 @@ impl<'a> Source<'a> {
     }
 
     fn metadata(&self) -> Result<ParquetMetaData, ScanError> {
-        let decoder = ParquetMetaDataPushDecoder::try_new(self.size).map_err(corrupt)?;
+        let decoder = ParquetMetaDataPushDecoder::try_new(self.size).map_err(undecodable)?;
         let mut decoder = decoder.with_page_index_policy(PageIndexPolicy::Skip);
         loop {
-            match decoder.try_decode().map_err(corrupt)? {
+            match decoder.try_decode().map_err(undecodable)? {
                 DecodeResult::NeedsData(ranges) => {
-                    decoder.push_ranges(ranges.clone(), self.get(&ranges)?).map_err(corrupt)?
+                    decoder.push_ranges(ranges.clone(), self.get(&ranges)?).map_err(undecodable)?
                 }
                 DecodeResult::Data(metadata) => return Ok(metadata),
                 DecodeResult::Finished => return Err(corrupt("it has no footer")),
@@ -94,38 +111,37 @@ fn corrupt(cause: impl ToString) -> ScanError {
     io::Error::other(cause.to_string()).into()
 }
 
+/// A feature that the decoder lacks is no damage to the file.
+fn undecodable(error: ParquetError) -> ScanError {
+    if matches!(error, ParquetError::NYI(_)) { ScanError::invalid(error) } else { corrupt(error) }
+}
+
 fn read(
     source: Source<'_>,
     log: LogFile<'_>,
     scanner: &mut Scanner<'_>,
     options: &Options,
 ) -> Result<(), ScanError> {
-    let head = source.get(std::slice::from_ref(&(0..source.size.min(4))))?;
-    if !b"PAR1".starts_with(&head[0]) {
-        let head = source.get(std::slice::from_ref(
-            &(0..source.size.min(fd_logs::formats::HEAD_BYTES as u64)),
-        ))?;
-        return Err(ScanError::Invalid(format!(
-            "it is not Parquet{}",
-            fd_logs::Format::Parquet.advice(&head[0], options)
-        )));
+    if !b"PAR1".starts_with(&source.head(4)?) {
+        let advice = Format::Parquet.advice(&source.head(HEAD_BYTES)?, options);
+        return Err(ScanError::invalid(format!("it is not Parquet{advice}")));
     }
-    let builder =
-        ParquetPushDecoderBuilder::try_new_decoder(source.metadata()?.into()).map_err(corrupt)?;
+    let builder = ParquetPushDecoderBuilder::try_new_decoder(source.metadata()?.into())
+        .map_err(undecodable)?;
     let schema = builder.schema().clone();
     let header = schema.fields().iter().map(|field| field.name().clone()).collect_vec();
-    let mut table = Table::new(&header, options).map_err(ScanError::Invalid)?;
+    let mut table = Table::new(&header, options).map_err(ScanError::invalid)?;
     let used = table.used();
     if let Some(beyond) = used.iter().find(|column| **column >= header.len()) {
-        return Err(ScanError::Invalid(format!("it has no column {}", beyond + 1)));
+        return Err(ScanError::invalid(format!("it has no column {}", beyond + 1)));
     }
     let mask = ProjectionMask::roots(builder.parquet_schema(), used.clone());
     let mut decoder =
-        builder.with_projection(mask).with_batch_size(BATCH_ROWS).build().map_err(corrupt)?;
+        builder.with_projection(mask).with_batch_size(BATCH_ROWS).build().map_err(undecodable)?;
     let mut next = || loop {
-        match decoder.try_decode().map_err(corrupt)? {
+        match decoder.try_decode().map_err(undecodable)? {
             DecodeResult::NeedsData(ranges) => {
-                decoder.push_ranges(ranges.clone(), source.get(&ranges)?).map_err(corrupt)?
+                decoder.push_ranges(ranges.clone(), source.get(&ranges)?).map_err(undecodable)?
             }
             DecodeResult::Data(batch) => {
                 return Cells::new(&used, batch.columns(), &header).map(Some);
@@ -147,7 +163,7 @@ fn read(
     };
     table
         .learn_times(&times, &Options { time_unit, ..options.clone() })
-        .map_err(ScanError::Invalid)?;
+        .map_err(ScanError::invalid)?;
     let mut rows = scanner.rows(log, table);
     while let Some(cells) = batch {
         (0..cells.rows).try_for_each(|row| rows.take(&|column| cells.get(row, column)))?;
@@ -156,78 +172,8 @@ fn read(
     rows.finish()
 }
 
-struct Cells {
-    columns: Vec<Option<BinaryArray>>,
-    rows: usize,
-}
-
-impl Cells {
-    fn new(
-        used: &[usize],
-        arrays: &[impl AsRef<dyn Array>],
-        header: &[String],
-    ) -> Result<Self, ScanError> {
-        let mut columns = vec![None; header.len()];
-        for (&column, array) in used.iter().zip(arrays) {
-            let unfit = |error| {
-                ScanError::Invalid(format!("column {}: {}", header[column], crate::message(&error)))
-            };
-            columns[column] = Some(as_text(array.as_ref()).map_err(unfit)?);
-        }
-        Ok(Self { columns, rows: arrays.first().map_or(0, |array| array.as_ref().len()) })
-    }
-
-    fn get(&self, row: usize, column: usize) -> &[u8] {
-        self.columns[column]
-            .as_ref()
-            .filter(|cells| cells.is_valid(row))
-            .map_or(b"", |cells| cells.value(row))
-    }
-}
-
-fn as_text(array: &dyn Array) -> datafusion::error::Result<BinaryArray> {
-    let text = match array.data_type() {
-        DataType::Binary
-        | DataType::LargeBinary
-        | DataType::BinaryView
-        | DataType::FixedSizeBinary(_) => {
-            // A digest may happen to look padded or absent, as text can.
-            let intact = |cell: &[u8]| {
-                if cell.trim_ascii() == cell && cell != b"-" {
-                    cell.to_vec()
-                } else {
-                    format!("{cell:?}").into()
-                }
-            };
-            return Ok(cast(array, &DataType::Binary)?
-                .as_binary::<i32>()
-                .iter()
-                .map(|cell| cell.map(intact))
-                .collect());
-        }
-        kind => match in_milliseconds(kind) {
-            Some(kind) => cast(&cast(&cast(array, &kind)?, &DataType::Int64)?, &DataType::Utf8)?,
-            None => cast(array, &DataType::Utf8)?,
-        },
-    };
-    Ok(cast(&text, &DataType::Binary)?.as_binary().clone())
-}
-
-/// `None` for a type that has no unit of time.
-fn in_milliseconds(kind: &DataType) -> Option<DataType> {
-    match kind {
-        DataType::Timestamp(_, zone) => {
-            Some(DataType::Timestamp(TimeUnit::Millisecond, zone.clone()))
-        }
-        DataType::Duration(_) => Some(DataType::Duration(TimeUnit::Millisecond)),
-        _ => None,
-    }
-}
-
-/// By its footer.
-pub(super) fn rows_of(storage: &Storage, file: &StoredFile) -> Option<i64> {
-    Source::stored(storage, file)
-        .metadata()
-        .ok()
-        .map(|metadata| metadata.file_metadata().num_rows())
+/// The number of rows that the file's footer gives.
+pub(super) fn row_count(storage: &Storage, file: &StoredFile) -> Option<i64> {
+    let metadata = Source::stored(storage, file).metadata().ok()?;
+    Some(metadata.file_metadata().num_rows())
 }

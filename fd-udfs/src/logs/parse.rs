@@ -2,146 +2,187 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{AsArray, RecordBatch};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use datafusion::common::DFSchema;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::Expr;
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::prelude::SessionContext;
 use datafusion_proto::bytes::Serializeable;
 use fd_logs::{Column, Rows, Rules, ScanError, Scanner, Sink, Tally};
+use fd_settings::Unused;
+use fd_store::{Cause, StoredFile};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::batches;
-use super::read::{Opened, open_ahead};
-use crate::step::{Task, Work, slices};
-use crate::{Ledger, Spool, failure};
+use super::condition::{Condition, passed};
+use super::open::{OpenLog, open_ahead};
+use crate::error::failure;
+use crate::ledger::Ledger;
+use crate::spool::Spool;
+use crate::step::{Step, Task, slices};
 
+/// Of the rows of a file that may yet be left out, this much waits in memory and the rest on disk.
 const HELD_IN_MEMORY: usize = 8 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ParseLogs {
-    pub(crate) rules: Arc<Rules>,
-    /// The first `shown` are output; the rest are only for the filter.
-    pub(super) columns: Vec<Column>,
-    pub(super) shown: usize,
+    pub(super) rules: Arc<Rules>,
+    pub(super) output: Vec<Column>,
+    /// The columns that the filter needs besides.
+    pub(super) only_tested: Vec<Column>,
     /// A logical expression, as protobuf.
     pub(super) filter: Option<Vec<u8>>,
     pub(super) batch_rows: usize,
 }
 
-impl Work for ParseLogs {
+impl Step for ParseLogs {
     fn name(&self) -> &'static str {
-        "ParseLogsExec"
+        Self::NAME
     }
 
     fn detail(&self) -> String {
-        let columns = self.columns.iter().map(|column| batches::name(*column)).join(", ");
+        let columns = self.columns().iter().join(", ");
         let filtered = if self.filter.is_some() { ", filtered" } else { "" };
         format!("format={}, columns=[{columns}]{filtered}", self.rules.format)
     }
 
     fn schema(&self, _: &Schema) -> Result<SchemaRef> {
-        Ok(batches::schema(&self.columns[..self.shown.min(self.columns.len())], &self.rules))
+        Ok(batches::schema(&self.output, &self.rules))
     }
 
     fn run(&self, task: &mut Task) -> Result<Ledger> {
-        let files = slices::take(task)?;
-        let mut outlet = Outlet::new(self, task)?;
-        let opened = open_ahead(&task.host, &files, self.rules.format);
-        let mut tally = match self.rules.skip_unreadable {
-            false => self.scan(opened, &mut outlet).map_err(|fault| outlet.explain(fault))?,
-            true => self.scan_each(opened, &mut outlet)?,
+        let files = slices::take::<StoredFile>(task)?;
+        let mut sink = BatchSink::new(self, task)?;
+        let logs = open_ahead(&task.host, &files, self.rules.format);
+        let mut ledger = if self.rules.skip_unreadable {
+            self.scan_skipping_damage(logs, &mut sink)?
+        } else {
+            let tally = self.scan(logs, &mut sink).map_err(|fault| sink.explain(fault))?;
+            Ledger { tally, ..Ledger::default() }
         };
-        tally.bytes_read = files.iter().map(|(_, file)| file.size).sum();
-        Ok(Ledger { tally, ..Ledger::default() })
+        ledger.tally.bytes_read = files.iter().map(|(_, file)| file.size).sum();
+        Ok(ledger)
+    }
+
+    fn review(&self, ledger: &Ledger) -> Result<Vec<Unused>> {
+        ledger.tally.check_malformed(self.rules.max_malformed).map_err(failure)?;
+        Ok(Vec::new())
     }
 }
 
-/// A file's name, and what went wrong in it.
-type Fault = (String, ScanError);
+/// What went wrong, and in which file.
+struct FileError {
+    file: String,
+    error: ScanError,
+}
+
+impl FileError {
+    /// Whether the file itself is damaged or gone, which is all that `--skip-unreadable` may skip.
+    /// Refused credentials or a stalled store would hit good files just as well.
+    fn is_damage(&self) -> bool {
+        matches!(self.error, ScanError::Io(_))
+            && self.storage_cause().is_none_or(Cause::is_file_fault)
+    }
+
+    /// Every error from storage has a cause. Any other I/O error came from decoding its bytes.
+    fn storage_cause(&self) -> Option<&Cause> {
+        let ScanError::Io(error) = &self.error else { return None };
+        error.get_ref()?.downcast_ref()
+    }
+}
 
 impl ParseLogs {
-    fn scan<'a>(
-        &self,
-        files: impl Iterator<Item = Opened<'a>>,
-        outlet: &mut Outlet<'_>,
-    ) -> Result<Tally, Fault> {
-        let mut scanner = Scanner::new(&self.rules, &self.columns, self.batch_rows.max(1), outlet);
-        for file in files {
-            let name = file.name();
-            file.read_into(&mut scanner, &self.rules).map_err(|error| (name, error))?;
-        }
-        scanner.finish().map_err(|error| (String::new(), error))
+    pub(crate) const NAME: &str = "ParseLogsExec";
+
+    fn columns(&self) -> Vec<Column> {
+        [&self.output[..], &self.only_tested].concat()
     }
 
-    /// Holds each file's rows back until its end, so that an unreadable one is left out whole.
-    fn scan_each<'a>(
+    fn scan<'a>(
         &self,
-        files: impl Iterator<Item = Opened<'a>>,
-        outlet: &mut Outlet<'_>,
-    ) -> Result<Tally> {
-        let (mut tally, task) = (Tally::default(), outlet.task);
-        for file in files {
-            outlet.held =
-                Some(Spool::new(task.schema.clone(), task.host.scratch.clone(), HELD_IN_MEMORY));
-            match self.scan(std::iter::once(file), outlet) {
+        logs: impl Iterator<Item = OpenLog<'a>>,
+        sink: &mut BatchSink<'_>,
+    ) -> Result<Tally, FileError> {
+        let columns = self.columns();
+        let mut scanner = Scanner::new(&self.rules, &columns, self.batch_rows.max(1), sink);
+        for log in logs {
+            let file = log.name();
+            log.read_into(&mut scanner, &self.rules).map_err(|error| FileError { file, error })?;
+        }
+        scanner.finish().map_err(|error| FileError { file: String::new(), error })
+    }
+
+    /// Holds each file's rows back until its end, so that a damaged one is left out whole.
+    fn scan_skipping_damage<'a>(
+        &self,
+        logs: impl Iterator<Item = OpenLog<'a>>,
+        sink: &mut BatchSink<'_>,
+    ) -> Result<Ledger> {
+        let mut ledger = Ledger::default();
+        for log in logs {
+            let listed = log.file;
+            sink.hold();
+            match self.scan(std::iter::once(log), sink) {
                 Ok(of_file) => {
-                    tally.merge(of_file);
-                    outlet
-                        .held
-                        .iter()
-                        .flat_map(Spool::iter)
-                        .try_for_each(|batch| task.send(batch?))?;
+                    ledger.tally.merge(of_file);
+                    sink.release()?;
                 }
-                Err((name, ScanError::Unreadable(cause))) => {
-                    _ = tally.unreadable.insert(name, cause.to_string())
+                Err(fault) if fault.is_damage() => {
+                    if fault.storage_cause().is_some() {
+                        ledger.gone.push(listed.clone());
+                    }
+                    ledger.tally.unreadable.insert(fault.file, fault.error.to_string());
                 }
-                Err(fault) => return Err(outlet.explain(fault)),
+                Err(fault) => return Err(sink.explain(fault)),
             }
         }
-        Ok(tally)
+        Ok(ledger)
     }
 }
 
-struct Outlet<'a> {
+/// Takes the scanner's rows, filters them, and sends them up the plan.
+struct BatchSink<'a> {
     task: &'a Task,
+    /// Of the rows that it takes, whose first columns are the task's output.
     schema: SchemaRef,
-    shown: Vec<usize>,
-    filter: Option<Arc<dyn PhysicalExpr>>,
+    condition: Option<Condition>,
     held: Option<Spool>,
     /// Why it stopped the scan.
     error: Option<DataFusionError>,
 }
 
-impl<'a> Outlet<'a> {
-    fn new(scan: &ParseLogs, task: &'a Task) -> Result<Self> {
-        let schema = batches::schema(&scan.columns, &scan.rules);
+impl<'a> BatchSink<'a> {
+    fn new(step: &ParseLogs, task: &'a Task) -> Result<Self> {
+        let schema = batches::schema(&step.columns(), &step.rules);
         let compile = |bytes: &Vec<u8>| {
-            let filter = Expr::from_bytes_with_ctx(bytes, &task.context)?;
-            SessionContext::new().create_physical_expr(filter, &DFSchema::try_from(schema.clone())?)
+            Condition::new(Expr::from_bytes_with_ctx(bytes, &task.context)?, &schema)
         };
-        let filter = scan.filter.as_ref().map(compile).transpose()?;
-        Ok(Self { task, schema, shown: (0..scan.shown).collect(), filter, held: None, error: None })
+        let condition = step.filter.as_ref().map(compile).transpose()?;
+        Ok(Self { task, schema, condition, held: None, error: None })
     }
 
-    fn pass(&mut self, rows: Rows) -> Result<Option<Vec<bool>>> {
+    /// Drops any rows that are held, and holds those that follow.
+    fn hold(&mut self) {
+        let scratch = self.task.host.scratch.clone();
+        self.held = Some(Spool::new(self.task.schema.clone(), scratch, HELD_IN_MEMORY));
+    }
+
+    fn release(&mut self) -> Result<()> {
+        let Some(held) = self.held.take() else { return Ok(()) };
+        held.iter().try_for_each(|batch| self.task.send(batch?))
+    }
+
+    fn pass_on(&mut self, rows: Rows) -> Result<Option<Vec<bool>>> {
         let all = batches::batch(rows, &self.schema)?;
-        let mut batch = all.project(&self.shown)?;
-        let mut passed = None;
-        if let Some(filter) = &self.filter {
-            let verdicts = filter.evaluate(&all)?.into_array(all.num_rows())?;
-            let verdicts = verdicts
-                .as_boolean_opt()
-                .ok_or_else(|| failure("the condition is not true or false"))?;
-            batch = filter_record_batch(&batch, verdicts)?;
-            passed = Some(verdicts.iter().map(|verdict| verdict == Some(true)).collect());
-        }
-        self.deliver(batch)?;
-        Ok(passed)
+        let output = all.project(&(0..self.task.schema.fields().len()).collect_vec())?;
+        let Some(condition) = &self.condition else {
+            self.deliver(output)?;
+            return Ok(None);
+        };
+        let verdicts = condition.test(&all)?;
+        self.deliver(filter_record_batch(&output, &verdicts)?)?;
+        Ok(Some(passed(&verdicts)))
     }
 
     fn deliver(&mut self, batch: RecordBatch) -> Result<()> {
@@ -151,21 +192,56 @@ impl<'a> Outlet<'a> {
         }
     }
 
-    fn explain(&mut self, (name, error): Fault) -> DataFusionError {
-        self.error.take().unwrap_or_else(|| match error {
-            ScanError::Unreadable(_) => {
-                failure(format!("{name}: {error} (--skip-unreadable leaves such files out)"))
-            }
-            _ => failure(format!("{name}: {error}")),
+    fn explain(&mut self, fault: FileError) -> DataFusionError {
+        if let Some(own) = self.error.take() {
+            return own;
+        }
+        let advice =
+            if fault.is_damage() { " (--skip-unreadable leaves such files out)" } else { "" };
+        failure(format!("{}: {}{advice}", fault.file, fault.error))
+    }
+}
+
+impl Sink for BatchSink<'_> {
+    fn take(&mut self, rows: Rows) -> Result<Option<Vec<bool>>, ScanError> {
+        self.pass_on(rows).map_err(|error| {
+            self.error = Some(error);
+            ScanError::Stopped
         })
     }
 }
 
-impl Sink for Outlet<'_> {
-    fn take(&mut self, rows: Rows) -> Result<Option<Vec<bool>>, ScanError> {
-        self.pass(rows).map_err(|error| {
-            self.error = Some(error);
-            ScanError::Stopped
-        })
+#[cfg(test)]
+mod tests {
+    use std::io::{self, Read};
+
+    use fd_logs::Compression;
+
+    use super::*;
+
+    struct Failing(Option<Cause>);
+
+    impl Read for Failing {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            self.0.take().map_or(Ok(0), |cause| Err(io::Error::other(cause)))
+        }
+    }
+
+    /// Unpacks the start of an archive, after which its source fails with `cause` or just ends.
+    fn is_damage(start: &[u8], cause: Option<Cause>) -> bool {
+        let source = io::BufReader::new(start.chain(Failing(cause)));
+        let mut reader = Compression::of_content(start).reader(source).unwrap();
+        let error = reader.read_to_end(&mut Vec::new()).unwrap_err();
+        FileError { file: String::new(), error: error.into() }.is_damage()
+    }
+
+    #[test]
+    fn a_fault_of_the_store_is_not_damage_whatever_unpacks_the_file() {
+        let starts: [&[u8]; 3] = [b"\x1F\x8B\x08", b"\x28\xB5\x2F\xFD", b"BZh9"];
+        for start in starts {
+            assert!(is_damage(start, None));
+            assert!(is_damage(start, Some(Cause::NotFound)));
+            assert!(!is_damage(start, Some(Cause::TokenExpired)));
+        }
     }
 }

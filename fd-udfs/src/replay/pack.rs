@@ -1,5 +1,4 @@
-//! The step below the shuffle. It checks and counts requests, and packs class and time into one
-//! 64-bit key, which sorts five times as fast as separate columns.
+//! The step below the shuffle. It checks requests, counts them, and [packs](super::packed) them.
 
 use std::sync::Arc;
 
@@ -13,30 +12,54 @@ use fd_core::replay::{SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, scramble};
 use fd_logs::formats::id_of_text;
 use serde::{Deserialize, Serialize};
 
-use super::foresight::Foresight;
+use super::cardinality::ObjectEstimate;
+use super::packed;
 use crate::columns::{cast, filled, signed, unsigned};
-use crate::step::{Task, Work};
-use crate::{Ledger, failure};
+use crate::error::{failure, message};
+use crate::ledger::{Ledger, ReplayCounts, ReplayId};
+use crate::step::{Step, Task};
 
-/// Flags ride above the size, which spares the sort a column.
-pub(super) const HAS_VERDICT: u64 = SIZE_LIMIT;
-pub(super) const HIT: u64 = SIZE_LIMIT << 1;
-pub(super) const MAY_GROW: u64 = SIZE_LIMIT << 2;
+/// The columns that the step takes. Only time, id and size must be there.
+pub(super) mod input {
+    pub(crate) use super::packed::{BYTES, ID, MAX_AGE, SERIAL, SIZE, TIEBREAK, WEIGHT};
 
-/// The columns that pass through if they are there, and what stands for a null.
-const OPTIONAL: [(&str, i64); 4] = [("bytes", 0), ("tiebreak", 0), ("serial", 0), ("max_age", -1)];
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Pack;
-
-/// A 16-bit class is in the key itself. Any other has its hash there, and travels as `name`.
-fn has_names(input: &Schema) -> bool {
-    input.field_with_name("class").is_ok_and(|class| *class.data_type() != DataType::UInt16)
+    pub(crate) const CLASS: &str = "class";
+    pub(crate) const TIME: &str = "time";
+    pub(crate) const HIT: &str = "hit";
+    pub(crate) const MAY_GROW: &str = "may_grow";
+    pub(crate) const TIES_AS_TEXT: &str = "ties_as_text";
+    pub(crate) const IS_MISS: &str = "is_miss";
 }
 
-impl Work for Pack {
+/// The numbers that pass through if they are there, and what stands for a null in each.
+const PASSED_THROUGH: [(&str, i64); 5] = [
+    (input::BYTES, 0),
+    (input::TIEBREAK, 0),
+    (input::SERIAL, 0),
+    (input::MAX_AGE, packed::NO_MAX_AGE),
+    (input::WEIGHT, packed::NOT_SAMPLED),
+];
+
+/// The booleans that become flags where they are true.
+const FLAGS: [(&str, u64); 4] = [
+    (input::HIT, packed::HIT),
+    (input::MAY_GROW, packed::MAY_GROW),
+    (input::TIES_AS_TEXT, packed::TIES_AS_TEXT),
+    (input::IS_MISS, packed::IS_MISS),
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Pack {
+    pub(super) replay: ReplayId,
+}
+
+impl Pack {
+    pub(crate) const NAME: &str = "PackRequestsExec";
+}
+
+impl Step for Pack {
     fn name(&self) -> &'static str {
-        "PackRequestsExec"
+        Self::NAME
     }
 
     fn detail(&self) -> String {
@@ -44,54 +67,69 @@ impl Work for Pack {
     }
 
     fn schema(&self, input: &Schema) -> Result<SchemaRef> {
-        use DataType::{Int64, UInt64, Utf8};
-        let always = [("key", UInt64), ("id", UInt64), ("size", UInt64)];
-        let optional = OPTIONAL
-            .iter()
-            .filter(|(name, _)| input.index_of(name).is_ok())
-            .map(|(name, _)| (*name, Int64));
-        let columns =
-            always.into_iter().chain(optional).chain(has_names(input).then_some(("name", Utf8)));
-        Ok(Arc::new(Schema::new(
-            columns.map(|(name, kind)| Field::new(name, kind, false)).collect::<Vec<_>>(),
-        )))
+        let field = |name, data_type| Field::new(name, data_type, false);
+        let always = [packed::KEY, packed::ID, packed::SIZE];
+        let mut fields = always.map(|name| field(name, DataType::UInt64)).to_vec();
+        for (name, _) in PASSED_THROUGH.iter().filter(|(name, _)| input.index_of(name).is_ok()) {
+            fields.push(field(name, DataType::Int64));
+        }
+        if has_named_classes(input) {
+            fields.push(field(packed::NAME, DataType::Utf8));
+        }
+        Ok(Arc::new(Schema::new(fields)))
+    }
+
+    fn replay(&self) -> Option<ReplayId> {
+        Some(self.replay)
     }
 
     fn run(&self, task: &mut Task) -> Result<Ledger> {
-        let mut foresight = Foresight::new(task.context.memory_pool().as_ref());
-        let mut sent = 0;
+        let mut objects = ObjectEstimate::new(task.context.memory_pool().as_ref());
+        let mut counts = ReplayCounts::default();
         while let Some(batch) = task.next()? {
-            let names = has_names(&batch.schema())
-                .then(|| cast(filled(&batch, "class")?, &DataType::Utf8))
-                .transpose()?;
-            let keys = keys(&batch, names.as_ref())?;
-            let ids = ids(filled(&batch, "id")?)?;
-            foresight.look_at(&keys, ids.values(), names.as_ref())?;
-            let size = checked_sizes(&batch)?;
-            let mut columns: Vec<ArrayRef> = vec![
-                Arc::new(UInt64Array::from(keys)),
-                Arc::new(ids),
-                Arc::new(with_flags(&size, &batch)),
-            ];
-            for (name, absent) in OPTIONAL {
-                if let Some(column) = batch.column_by_name(name) {
-                    columns.push(Arc::new(without_nulls(whole_numbers(name, column)?, absent)));
-                }
-            }
-            columns.extend(names);
-            sent += batch.num_rows() as u64;
+            let columns = pack(&batch, &mut objects)?;
+            counts.sent += batch.num_rows() as u64;
+            counts.sent_with_ttl += with_ttl(&batch)?;
             task.send_columns(columns, batch.num_rows())?;
         }
-        Ok(Ledger { sent, ..Ledger::default() })
+        Ok(Ledger::of_replay(self.replay, counts))
     }
 }
 
+/// A 16-bit class fits in the key. Any other has its hash there, and travels as a name too.
+fn has_named_classes(input: &Schema) -> bool {
+    input.field_with_name(input::CLASS).is_ok_and(|class| *class.data_type() != DataType::UInt16)
+}
+
+fn pack(batch: &RecordBatch, objects: &mut ObjectEstimate) -> Result<Vec<ArrayRef>> {
+    let names = has_named_classes(&batch.schema())
+        .then(|| cast(filled(batch, input::CLASS)?, &DataType::Utf8))
+        .transpose()?;
+    let keys = keys(batch, names.as_ref())?;
+    let ids = ids(filled(batch, input::ID)?)?;
+    objects.add(&keys, ids.values(), names.as_ref())?;
+    let sizes = with_flags(checked_sizes(batch)?, batch);
+
+    let mut columns: Vec<ArrayRef> =
+        vec![Arc::new(UInt64Array::from(keys)), Arc::new(ids), Arc::new(sizes)];
+    for (name, if_null) in PASSED_THROUGH {
+        if let Some(column) = batch.column_by_name(name) {
+            columns.push(Arc::new(without_nulls(whole_numbers(name, column)?, if_null)));
+        }
+    }
+    columns.extend(names);
+    Ok(columns)
+}
+
+fn with_ttl(batch: &RecordBatch) -> Result<u64> {
+    let Some(ages) = batch.column_by_name(input::MAX_AGE) else { return Ok(0) };
+    Ok(signed(ages)?.iter().flatten().filter(|age| *age >= 0).count() as u64)
+}
+
 fn keys(batch: &RecordBatch, names: Option<&ArrayRef>) -> Result<Vec<u64>> {
-    let mut keys: Vec<u64> = milliseconds(filled(batch, "time")?)?
-        .values()
-        .iter()
-        .map(|time| time.cast_unsigned())
-        .collect();
+    let times = milliseconds(filled(batch, input::TIME)?)?;
+    // A negative time becomes a very large one, so one test refuses both.
+    let mut keys: Vec<u64> = times.values().iter().map(|time| time.cast_unsigned()).collect();
     if let Some(time) = keys.iter().max().filter(|time| **time >= TIME_LIMIT_MS) {
         let seconds = time.cast_signed() / 1000;
         return Err(failure(format!(
@@ -100,44 +138,44 @@ fn keys(batch: &RecordBatch, names: Option<&ArrayRef>) -> Result<Vec<u64>> {
     }
     if let Some(names) = names {
         let names = names.as_string::<i32>();
-        keys.iter_mut()
-            .enumerate()
-            .for_each(|(row, key)| *key |= name_hash(names.value(row)) << TIME_BITS);
-    } else if batch.column_by_name("class").is_some() {
-        let classes = filled(batch, "class")?.as_primitive::<UInt16Type>().values();
-        keys.iter_mut()
-            .zip(classes)
-            .for_each(|(key, class)| *key |= u64::from(*class) << TIME_BITS);
+        for (row, key) in keys.iter_mut().enumerate() {
+            *key |= name_hash(names.value(row)) << TIME_BITS;
+        }
+    } else if batch.column_by_name(input::CLASS).is_some() {
+        let classes = filled(batch, input::CLASS)?.as_primitive::<UInt16Type>().values();
+        for (key, class) in keys.iter_mut().zip(classes) {
+            *key |= u64::from(*class) << TIME_BITS;
+        }
     }
     Ok(keys)
 }
 
-/// FNV-1a, since every process must agree on it.
+/// FNV-1a, which has no random seed, since every process must agree on it.
 fn name_hash(name: &str) -> u64 {
-    scramble(name.bytes().fold(0xCBF2_9CE4_8422_2325, |hash, byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3)
-    }))
+    let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3);
+    scramble(name.bytes().fold(0xCBF2_9CE4_8422_2325, step))
 }
 
+/// A number is Unix seconds. Anything else must cast to a timestamp.
 fn milliseconds(times: &ArrayRef) -> Result<Int64Array> {
+    if times.data_type().is_integer() {
+        return Ok(signed(times)?.unary(|seconds| seconds.saturating_mul(1000)));
+    }
+    if times.data_type().is_numeric() {
+        // By way of microseconds, so that 0.57 is not taken for 0.569999. NaN gets a time that is refused.
+        let convert = |seconds: f64| {
+            if seconds.is_nan() { -1000 } else { (seconds * 1e6).round() as i64 / 1000 }
+        };
+        return Ok(cast(times, &DataType::Float64)?.as_primitive::<Float64Type>().unary(convert));
+    }
     let zone = match times.data_type() {
-        kind if kind.is_integer() => {
-            return Ok(signed(times)?.unary(|seconds| seconds.saturating_mul(1000)));
-        }
-        kind if kind.is_numeric() => {
-            // By way of microseconds, so that 0.57 is not taken for 0.569999.
-            let seconds = cast(times, &DataType::Float64)?;
-            let of = |seconds: f64| {
-                if seconds.is_nan() { -1000 } else { (seconds * 1e6).round() as i64 / 1000 }
-            };
-            return Ok(seconds.as_primitive::<Float64Type>().unary(of));
-        }
         DataType::Timestamp(_, zone) => zone.clone(),
         _ => None,
     };
     signed(&cast(times, &DataType::Timestamp(TimeUnit::Millisecond, zone))?)
 }
 
+/// A whole number stands for itself, and anything else is hashed as a log's id is.
 fn ids(ids: &ArrayRef) -> Result<UInt64Array> {
     let bytes = match ids.data_type() {
         kind if kind.is_unsigned_integer() => return unsigned(ids),
@@ -150,60 +188,132 @@ fn ids(ids: &ArrayRef) -> Result<UInt64Array> {
 
 fn whole_numbers(name: &str, column: &ArrayRef) -> Result<Int64Array> {
     let numbers =
-        signed(column).map_err(|error| failure(format!("{name}: {}", crate::message(&error))))?;
-    if name == "tiebreak" && !column.data_type().is_integer() && !column.data_type().is_temporal() {
+        signed(column).map_err(|error| failure(format!("{name}: {}", message(&error))))?;
+    // A cast would cut a fraction off, which would change an order or a weight in silence.
+    let data_type = column.data_type();
+    if name == input::TIEBREAK && !data_type.is_integer() && !data_type.is_temporal() {
         return Err(failure("order must be a whole number or a time"));
+    }
+    if name == input::WEIGHT {
+        let is_whole = data_type.is_integer() || data_type.is_null();
+        if !is_whole || numbers.iter().flatten().any(|weight| weight < 1) {
+            return Err(failure("weight must be a whole number from 1, or null"));
+        }
     }
     Ok(numbers)
 }
 
-fn checked_sizes(batch: &RecordBatch) -> Result<Int64Array> {
-    let size = whole_numbers("size", filled(batch, "size")?)?;
-    let mut largest = size.values().iter().max().map_or(0, |size| size.max(&0).cast_unsigned());
-    if batch.column_by_name("bytes").is_some() {
-        let bytes = whole_numbers("bytes", filled(batch, "bytes")?)?;
-        largest = bytes
-            .values()
-            .iter()
-            .fold(largest, |largest, bytes| largest.max(bytes.cast_unsigned()));
+/// A negative size means that it is unknown, and becomes 0.
+fn checked_sizes(batch: &RecordBatch) -> Result<Vec<u64>> {
+    let sizes = whole_numbers(input::SIZE, filled(batch, input::SIZE)?)?;
+    let sizes: Vec<_> = sizes.values().iter().map(|size| size.max(&0).cast_unsigned()).collect();
+    let mut largest = sizes.iter().copied().max();
+    if batch.column_by_name(input::BYTES).is_some() {
+        let bytes = whole_numbers(input::BYTES, filled(batch, input::BYTES)?)?;
+        largest = largest.max(bytes.values().iter().map(|bytes| bytes.cast_unsigned()).max());
     }
-    match largest < SIZE_LIMIT {
-        true => Ok(size),
-        false => {
-            Err(failure("a request's size or bytes is 1 PiB or more, or its bytes are negative"))
+    if largest >= Some(SIZE_LIMIT) {
+        return Err(failure(
+            "a request's size or bytes is 1 PiB or more, or its bytes are negative",
+        ));
+    }
+    Ok(sizes)
+}
+
+fn with_flags(mut sizes: Vec<u64>, batch: &RecordBatch) -> UInt64Array {
+    for (name, flag) in FLAGS {
+        let Some(column) = batch.column_by_name(name).and_then(|column| column.as_boolean_opt())
+        else {
+            continue;
+        };
+        let is_known = match column.nulls() {
+            Some(nulls) => nulls.inner().clone(),
+            None => BooleanBuffer::new_set(column.len()),
+        };
+        set_flag(&mut sizes, &(&is_known & column.values()), flag);
+        if flag == packed::HIT {
+            set_flag(&mut sizes, &is_known, packed::HAS_VERDICT);
+        }
+    }
+    sizes.into()
+}
+
+/// A word of 64 rows at a time, since most words are all 0 or all 1.
+fn set_flag(sizes: &mut [u64], rows: &BooleanBuffer, flag: u64) {
+    for (sizes, word) in sizes.chunks_mut(64).zip(rows.bit_chunks().iter_padded()) {
+        match word {
+            0 => {}
+            u64::MAX => sizes.iter_mut().for_each(|size| *size |= flag),
+            _ => {
+                for (bit, size) in sizes.iter_mut().enumerate() {
+                    *size |= (word >> bit & 1) * flag;
+                }
+            }
         }
     }
 }
 
-fn with_flags(sizes: &Int64Array, batch: &RecordBatch) -> UInt64Array {
-    let mut packed: Vec<u64> =
-        sizes.values().iter().map(|size| size.max(&0).cast_unsigned()).collect();
-    let mut mark = |rows: &BooleanBuffer, flag: u64| {
-        let words = packed.chunks_mut(64).zip(rows.bit_chunks().iter_padded());
-        for (packed, word) in words.filter(|(_, word)| *word != 0 && flag != 0) {
-            packed
-                .iter_mut()
-                .enumerate()
-                .for_each(|(bit, packed)| *packed |= (word >> bit & 1) * flag);
-        }
-    };
-    for (name, if_known, if_true) in [("hit", HAS_VERDICT, HIT), ("may_grow", 0, MAY_GROW)] {
-        if let Some(column) = batch.column_by_name(name).and_then(|column| column.as_boolean_opt())
-        {
-            let known = column.nulls().map_or_else(
-                || BooleanBuffer::new_set(column.len()),
-                |nulls| nulls.inner().clone(),
-            );
-            mark(&known, if_known);
-            mark(&(&known & column.values()), if_true);
-        }
+fn without_nulls(numbers: Int64Array, if_null: i64) -> Int64Array {
+    if numbers.null_count() == 0 {
+        return Int64Array::new(numbers.values().clone(), None);
     }
-    packed.into()
+    Int64Array::from_iter_values(numbers.iter().map(|number| number.unwrap_or(if_null)))
 }
 
-fn without_nulls(numbers: Int64Array, absent: i64) -> Int64Array {
-    match numbers.null_count() {
-        0 => Int64Array::new(numbers.values().clone(), None),
-        _ => Int64Array::from_iter_values(numbers.iter().map(|number| number.unwrap_or(absent))),
+#[cfg(test)]
+mod tests {
+    use datafusion::arrow::array::{BooleanArray, Float64Array, StringArray};
+    use datafusion::execution::memory_pool::UnboundedMemoryPool;
+    use fd_core::replay::{Request, Ties};
+
+    use super::packed::Packed;
+    use super::*;
+
+    fn packed(columns: Vec<(&str, ArrayRef)>) -> Result<RecordBatch> {
+        let batch = RecordBatch::try_from_iter(columns)?;
+        let columns = pack(&batch, &mut ObjectEstimate::new(&UnboundedMemoryPool::default()))?;
+        Ok(RecordBatch::try_new(Pack { replay: 0 }.schema(&batch.schema())?, columns)?)
+    }
+
+    fn two_requests(seconds: f64) -> Vec<(&'static str, ArrayRef)> {
+        vec![
+            (input::CLASS, Arc::new(StringArray::from(vec!["web", "video"]))),
+            (input::TIME, Arc::new(Float64Array::from(vec![0.57, seconds]))),
+            (input::ID, Arc::new(StringArray::from(vec!["7", "8"]))),
+            (input::SIZE, Arc::new(Int64Array::from(vec![SIZE_LIMIT as i64 - 1, -1]))),
+            (input::MAX_AGE, Arc::new(Int64Array::from(vec![Some(60), None]))),
+            (input::HIT, Arc::new(BooleanArray::from(vec![Some(false), None]))),
+            (input::TIES_AS_TEXT, Arc::new(BooleanArray::from(vec![true, false]))),
+        ]
+    }
+
+    #[test]
+    fn a_request_is_the_same_after_it_is_packed() {
+        let batch = packed(two_requests(2.0)).unwrap();
+        let rows = Packed::of(&batch).unwrap();
+        let first = Request {
+            time_ms: 570,
+            id: 7,
+            size: SIZE_LIMIT as i64 - 1,
+            bytes: SIZE_LIMIT - 1,
+            max_age: 60,
+            hit: Some(false),
+            ties: Ties::Storelog,
+            ..Request::default()
+        };
+        assert_eq!(rows.request(0), first);
+        assert_eq!(
+            rows.request(1),
+            Request { time_ms: 2000, id: 8, max_age: -1, ..Request::default() }
+        );
+        assert_eq!(rows.first_class(0..2), 0..1);
+        assert_eq!(rows.class(1), "video");
+    }
+
+    #[test]
+    fn a_time_that_does_not_fit_in_the_key_is_refused() {
+        for seconds in [-1.0, 1.7e12, f64::NAN] {
+            assert!(packed(two_requests(seconds)).is_err(), "{seconds}");
+        }
     }
 }

@@ -7,14 +7,15 @@ use datafusion::arrow::array::{ArrayRef, LargeStringArray, RecordBatch};
 use datafusion::arrow::csv::Writer;
 use datafusion::error::Result;
 
-use crate::Spool;
 use crate::columns::texts;
+use crate::spool::Spool;
 
 /// A text that a spreadsheet would run as a formula gets a `'` before it.
 pub fn write_csv(rows: &Spool, out: impl Write) -> Result<()> {
     let mut writer = Writer::new(out);
-    for batch in std::iter::once(Ok(RecordBatch::new_empty(rows.schema.clone()))).chain(rows.iter())
-    {
+    // An empty batch goes first, so that no rows still give a header.
+    let empty = RecordBatch::new_empty(rows.schema.clone());
+    for batch in std::iter::once(Ok(empty)).chain(rows.iter()) {
         let batch = batch?;
         let columns: Vec<_> = batch.columns().iter().map(inert).collect::<Result<_>>()?;
         let names = rows.schema.fields().iter().map(|field| inert_text(field.name()));
@@ -27,13 +28,18 @@ fn inert(column: &ArrayRef) -> Result<ArrayRef> {
     if column.data_type().is_primitive() {
         return Ok(column.clone());
     }
-    Ok(Arc::new(
-        texts(column)?.iter().map(|text| text.map(inert_text)).collect::<LargeStringArray>(),
-    ))
+    let cells: LargeStringArray = texts(column)?.iter().map(|text| text.map(inert_text)).collect();
+    Ok(Arc::new(cells))
 }
 
 fn inert_text(text: &str) -> String {
     let is_formula =
         text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
     format!("{}{text}", if is_formula { "'" } else { "" })
+}
+
+#[test]
+fn only_a_formula_is_marked_as_text() {
+    let cells = ["=1+1", "@x", "-5", "+3", "web"].map(inert_text);
+    assert_eq!(cells, ["'=1+1", "'@x", "-5", "+3", "web"]);
 }

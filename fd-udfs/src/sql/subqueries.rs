@@ -6,7 +6,8 @@ use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Subquery, lit};
 
-use crate::{Spool, failure};
+use crate::error::failure;
+use crate::spool::Spool;
 
 /// A scalar subquery that needs no outer row. It is run first, by itself: as a join, which is the
 /// only way that a cluster can run it, a second row would silently double the outer rows.
@@ -26,6 +27,7 @@ pub(crate) fn first_scalar(plan: &LogicalPlan) -> Result<Option<Subquery>> {
     Ok(found)
 }
 
+/// The plan with the subquery replaced by its one value, or by null if it gave no row.
 pub(crate) fn with_value(
     plan: LogicalPlan,
     scalar: &Subquery,
@@ -35,10 +37,11 @@ pub(crate) fn with_value(
         return Err(failure("a subquery that stands for a value has more than one row or column"));
     }
     let mut value = ScalarValue::try_new_null(rows.schema.field(0).data_type())?;
-    for batch in
-        rows.iter().filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0))
-    {
-        value = ScalarValue::try_from_array(batch?.column(0), 0)?;
+    for batch in rows.iter() {
+        let batch = batch?;
+        if batch.num_rows() > 0 {
+            value = ScalarValue::try_from_array(batch.column(0), 0)?;
+        }
     }
     rewrite(plan, |part| match part {
         Expr::ScalarSubquery(other) if other == *scalar => Ok(Transformed::yes(lit(value.clone()))),

@@ -1,7 +1,10 @@
 //! A step as a physical plan node.
 
+use std::any::Any;
+use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
@@ -17,55 +20,99 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties,
     InputDistributionRequirements, Partitioning, PlanProperties,
 };
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{TryStreamExt, stream};
 
-use super::{Layout, Step, thread};
-use crate::failure;
+use super::contract::{Layout, Step};
+use super::task::{self, Task};
+use crate::error::failure;
+use crate::ledger::Ledger;
 
 #[derive(Debug)]
 pub(crate) struct StepExec {
     input: Arc<dyn ExecutionPlan>,
-    step: Arc<Step>,
+    step: Arc<dyn Step>,
     layout: Option<Layout>,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
+    /// Shared with copies of the node, which a recursive query makes as it runs.
+    progress: Arc<Progress>,
+}
+
+#[derive(Debug, Default)]
+struct Progress {
+    has_had_input: AtomicBool,
+    /// What each partition counted, once it has run to its end.
+    finished: Mutex<BTreeMap<usize, Ledger>>,
+}
+
+impl Progress {
+    fn finished(&self) -> MutexGuard<'_, BTreeMap<usize, Ledger>> {
+        self.finished.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Every step in the plan, from the top down.
+pub(crate) fn steps_in(plan: &Arc<dyn ExecutionPlan>) -> Vec<&StepExec> {
+    let below = plan.children().into_iter().flat_map(steps_in);
+    plan.downcast_ref::<StepExec>().into_iter().chain(below).collect()
 }
 
 impl StepExec {
     pub(crate) fn over(
         input: Arc<dyn ExecutionPlan>,
-        step: Arc<Step>,
+        step: Arc<dyn Step>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(Self::new(input, step)?))
+    }
+
+    fn new(input: Arc<dyn ExecutionPlan>, step: Arc<dyn Step>) -> Result<Self> {
         let properties = PlanProperties::new(
-            EquivalenceProperties::new(step.work().schema(&input.schema())?),
+            EquivalenceProperties::new(step.schema(&input.schema())?),
             Partitioning::UnknownPartitioning(input.output_partitioning().partition_count()),
             EmissionType::Incremental,
             Boundedness::Bounded,
         );
-        let layout = step.work().layout(&input.schema())?;
-        Ok(Arc::new(Self {
+        Ok(Self {
+            layout: step.layout(&input.schema())?,
             input,
             step,
-            layout,
             properties: properties.into(),
-            metrics: Default::default(),
-        }))
+            metrics: ExecutionPlanMetricsSet::new(),
+            progress: Arc::default(),
+        })
     }
 
-    pub(crate) fn step(&self) -> &Step {
-        &self.step
+    pub(crate) fn step(&self) -> &dyn Step {
+        self.step.as_ref()
+    }
+
+    /// The step, if it is of this type.
+    pub(crate) fn step_as<S: Step>(&self) -> Option<&S> {
+        (self.step() as &dyn Any).downcast_ref()
+    }
+
+    pub(crate) fn partitions(&self) -> usize {
+        self.properties.partitioning.partition_count()
+    }
+
+    pub(crate) fn finished_partitions(&self) -> Vec<Ledger> {
+        self.progress.finished().values().cloned().collect()
+    }
+
+    pub(crate) fn has_had_sorted_input(&self) -> bool {
+        self.layout.is_some() && self.progress.has_had_input.load(SeqCst)
     }
 }
 
 impl DisplayAs for StepExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.name(), self.step.work().detail())
+        write!(f, "{}: {}", self.name(), self.step.detail())
     }
 }
 
 impl ExecutionPlan for StepExec {
     fn name(&self) -> &str {
-        self.step.work().name()
+        self.step.name()
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {
@@ -80,10 +127,9 @@ impl ExecutionPlan for StepExec {
         self: Arc<Self>,
         mut children: Vec<Arc<dyn ExecutionPlan>>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        Self::over(
-            children.pop().ok_or_else(|| failure("a step needs an input"))?,
-            self.step.clone(),
-        )
+        let input = children.pop().ok_or_else(|| failure("a step needs an input"))?;
+        let copy = Self::new(input, self.step.clone())?;
+        Ok(Arc::new(Self { progress: self.progress.clone(), ..copy }))
     }
 
     fn apply_expressions(
@@ -114,13 +160,26 @@ impl ExecutionPlan for StepExec {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
+        let progress = self.progress.clone();
         let input = self.input.execute(partition, context.clone())?;
-        let (step, schema) = (self.step.clone(), self.schema());
+        let input = input.inspect_ok(move |_| progress.has_had_input.store(true, SeqCst));
+        let input = Box::pin(RecordBatchStreamAdapter::new(self.input.schema(), input));
+
+        let progress = self.progress.clone();
+        let step = self.step.clone();
+        let work = move |task: &mut Task| {
+            let ledger = step.run(task)?;
+            progress.finished().insert(partition, ledger);
+            Ok(())
+        };
+        let name = self.step.name();
+        let schema = self.schema();
+        // The thread starts only when its first batch is asked for.
+        let started = stream::once(async move { task::start(name, schema, input, context, work) });
+
         let rows = MetricBuilder::new(&self.metrics).output_rows(partition);
-        let batches =
-            stream::once(async move { thread::start(step, schema, input, context) }).try_flatten();
-        let counted = batches.inspect_ok(move |batch| rows.add(batch.num_rows()));
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), counted.boxed())))
+        let batches = started.try_flatten().inspect_ok(move |batch| rows.add(batch.num_rows()));
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
 
     fn metrics(&self) -> Option<MetricsSet> {

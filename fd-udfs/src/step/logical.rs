@@ -2,48 +2,94 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::catalog::Session;
+use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, DFSchemaRef};
 use datafusion::error::Result;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{
-    Expr, Extension, LogicalPlan, UserDefinedLogicalNode, UserDefinedLogicalNodeCore,
+    Expr, Extension, FetchType, LogicalPlan, LogicalPlanBuilder, SkipType, UserDefinedLogicalNode,
+    UserDefinedLogicalNodeCore,
 };
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
-use super::{Step, StepExec};
-use crate::failure;
+use super::contract::Step;
+use super::exec::StepExec;
+use crate::error::failure;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// A limit that no query reaches.
+///
+/// DataFusion moves a condition that names no column, such as `random() < 0.5`, below any custom node,
+/// where it would drop requests instead of classes. It moves none below a limit, so this one stands
+/// above each of our nodes until the logical plan has been optimised.
+const FILTER_BARRIER: usize = i64::MAX as usize;
+
+#[derive(Clone, Debug)]
 struct StepNode {
     name: &'static str,
     input: LogicalPlan,
-    /// As JSON, which can be compared and hashed.
-    steps: String,
+    steps: Vec<Arc<dyn Step>>,
+    /// The steps as JSON, which can be compared and hashed.
+    identity: Vec<String>,
     schema: DFSchemaRef,
 }
 
+/// The plan that runs the steps on `input`, first to last. `name` is what `EXPLAIN` shows.
 pub(crate) fn with_steps(
     name: &'static str,
     input: LogicalPlan,
-    steps: &[Step],
+    steps: Vec<Arc<dyn Step>>,
 ) -> Result<LogicalPlan> {
-    let schema = steps
-        .iter()
-        .try_fold(input.schema().inner().clone(), |schema, step| step.work().schema(&schema))?;
-    let steps = serde_json::to_string(steps).map_err(failure)?;
-    let node = StepNode { name, input, steps, schema: DFSchema::try_from(schema)?.into() };
-    Ok(LogicalPlan::Extension(Extension { node: Arc::new(node) }))
+    let mut schema = input.schema().inner().clone();
+    for step in &steps {
+        schema = step.schema(&schema)?;
+    }
+    let identity = steps.iter().map(|step| step.to_json()).collect::<Result<_>>()?;
+    let node =
+        StepNode { name, input, steps, identity, schema: DFSchema::try_from(schema)?.into() };
+    let plan = LogicalPlan::Extension(Extension { node: Arc::new(node) });
+    LogicalPlanBuilder::from(plan).limit(0, Some(FILTER_BARRIER))?.build()
 }
+
+fn without_barrier(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    if let LogicalPlan::Limit(limit) = &node
+        && matches!(limit.get_skip_type()?, SkipType::Literal(0))
+        && matches!(limit.get_fetch_type()?, FetchType::Literal(Some(FILTER_BARRIER)))
+    {
+        return Ok(Transformed::yes(limit.input.as_ref().clone()));
+    }
+    Ok(Transformed::no(node))
+}
+
+impl StepNode {
+    fn key(&self) -> (&Vec<String>, &LogicalPlan) {
+        (&self.identity, &self.input)
+    }
+}
+
+impl PartialEq for StepNode {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for StepNode {}
 
 impl PartialOrd for StepNode {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        (&self.steps, &self.input).partial_cmp(&(&other.steps, &other.input))
+        self.key().partial_cmp(&other.key())
+    }
+}
+
+impl Hash for StepNode {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
     }
 }
 
@@ -81,6 +127,7 @@ impl UserDefinedLogicalNodeCore for StepNode {
     }
 }
 
+/// DataFusion's own planner, taught our node.
 #[derive(Debug)]
 pub(crate) struct StepPlanner;
 
@@ -91,9 +138,9 @@ impl QueryPlanner for StepPlanner {
         plan: &LogicalPlan,
         session: &dyn Session,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(Self)])
-            .create_physical_plan(plan, session)
-            .await
+        let plan = plan.clone().transform_up_with_subqueries(without_barrier)?.data;
+        let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(Self)]);
+        planner.create_physical_plan(&plan, session).await
     }
 }
 
@@ -111,7 +158,6 @@ impl ExtensionPlanner for StepPlanner {
         let (Some(node), [input]) = (node.as_any().downcast_ref::<StepNode>(), inputs) else {
             return Ok(None);
         };
-        let steps: Vec<Arc<Step>> = serde_json::from_str(&node.steps).map_err(failure)?;
-        steps.into_iter().try_fold(input.clone(), StepExec::over).map(Some)
+        node.steps.iter().cloned().try_fold(input.clone(), StepExec::over).map(Some)
     }
 }

@@ -1,5 +1,7 @@
 //! Files that are broken, doubled or oddly named.
 
+use std::collections::BTreeSet;
+
 use crate::support::cluster::here_and_on_a_cluster;
 use crate::support::{Sandbox, eventually, line};
 
@@ -77,17 +79,45 @@ fn each_file_is_read_once() {
 }
 
 #[test]
-fn names_from_logs_stay_in_the_folder() {
+fn any_text_names_a_class_and_none_leaves_the_folder() {
     let sandbox = Sandbox::new();
-    let compute = |name: &str| {
-        sandbox.write("log", line(0, 1, 5).replace("mm1", name));
-        sandbox.run("footprint compute --input log --output deep/run --split-by map --overwrite")
-    };
-    compute("a/../../x").fails(1, &["would leave the folder"]);
-    compute("a.key1").fails(1, &["taken for a key"]);
-    assert_eq!(sandbox.names("deep"), [""; 0]);
-    compute("a^b 100%").ok();
-    assert_eq!(sandbox.results("deep/run").into_keys().collect::<Vec<_>>(), ["stdtime.a^b 100%"]);
+    let long = "h".repeat(300);
+    let names = ["a/../../x", "a.key1", "a^b 100%", &long, "image/png"];
+    sandbox.write("log", names.map(|name| line(0, 1, 5).replace("mm1", name)).concat());
+    sandbox.ok("footprint compute --input log --output deep/run --split-by map");
+    assert_eq!(sandbox.names("deep"), ["run"]);
+    assert!(sandbox.results("deep/run").contains_key("stdtime.a^b 100%"));
+
+    let answers = sandbox.run("footprint size deep/run --at 1MiB --json").json();
+    let classes = answers.as_array().unwrap().iter().filter(|row| row["caches"] == 1);
+    let classes = classes.map(|row| row["descriptor"].as_str().unwrap());
+    assert_eq!(classes.collect::<BTreeSet<_>>(), names.into());
+    sandbox.write("two", "image/png add 1\na.key1 add 1\n");
+    sandbox.ok("footprint mix --input deep/run --config two --output mixed");
+    assert!(sandbox.read("mixed/stdtime.two").starts_with("# 2 "));
+}
+
+#[test]
+fn a_run_with_files_left_out_says_so_in_every_answer() {
+    let sandbox = Sandbox::with_logs(500);
+    sandbox.ok("cat logs/* >cut.gz; truncate -s 900 cut.gz");
+    sandbox.write("both", "web add 1\nvideo add 1\n");
+    sandbox
+        .ok("footprint compute --input logs cut.gz --output run --split-by map --skip-unreadable");
+    let answer = &sandbox.run("footprint size run --at 1MiB --json").json()[0];
+    assert_eq!((&answer["exact"], &answer["files_left_out"]), (&false.into(), &1.into()));
+    for command in [
+        "size run",
+        "size run/stdtime.web --at 1MiB",
+        "mix --input run --config both --output mixed",
+        "t2s --input run --output curves",
+        "sql -c \"SELECT count(*) FROM read_histogram('run')\"",
+    ] {
+        sandbox.ok(&format!("footprint {command}")).says(&["left out"]);
+    }
+    assert!(sandbox.ok("footprint size run").out.contains("partial"));
+    sandbox.ok("footprint report run --output page.html");
+    assert!(sandbox.read("page.html").contains("left out"));
 }
 
 #[test]

@@ -13,7 +13,7 @@ fn the_manifest_accounts_for_inputs_and_outputs() {
     let manifest = sandbox.manifest("computed");
     assert_eq!(
         (&manifest["format_version"], manifest["inputs"].as_array().unwrap().len()),
-        (&1.into(), 4)
+        (&2.into(), 4)
     );
     let outputs = manifest["outputs"].as_array().unwrap();
     assert_eq!(outputs.len() + 1, sandbox.names("computed").len());
@@ -22,8 +22,6 @@ fn the_manifest_accounts_for_inputs_and_outputs() {
             std::fs::read(sandbox.path("computed").join(output["name"].as_str().unwrap())).unwrap();
         assert_eq!(output["sha256"], hex::encode(Sha256::digest(bytes)));
     }
-    sandbox.ok("sed -i 's/\"format_version\": 1/\"format_version\": 2/' computed/_manifest.json");
-    sandbox.run("footprint size computed").fails(1, &["format version 2", "upgrade"]);
 }
 
 #[test]
@@ -45,6 +43,20 @@ fn overwriting_replaces_the_old_run_and_nothing_else() {
     sandbox
         .run("footprint compute --input logs --output computed --overwrite --split-by map")
         .fails(1, &["stdtime.web", "not part of the old run"]);
+}
+
+#[test]
+fn descriptors_that_no_run_wrote_are_listed_and_left() {
+    let sandbox = Sandbox::with_logs(10);
+    sandbox.write("mine/stdtime.archive", "# 1 1 1");
+    sandbox.write("mine/stdtime.notes.txt", "notes");
+    let before = sandbox.results("mine");
+    for flags in ["", "--overwrite"] {
+        sandbox
+            .run(&format!("footprint compute --input logs --output mine {flags}"))
+            .fails(1, &["stdtime.archive", "stdtime.notes.txt"]);
+    }
+    assert_eq!((sandbox.results("mine"), sandbox.names("mine").len()), (before, 2));
 }
 
 #[test]

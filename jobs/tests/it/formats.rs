@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use clap::ValueEnum;
 use fd_logs::Format;
 use fd_logs::generate::{Generated, Workload};
 
@@ -21,7 +20,7 @@ fn with_a_log_in_each_format() -> Sandbox {
             ..one
         })
         .collect();
-    for format in Format::value_variants().iter().filter(|format| **format != Format::Parquet) {
+    for format in Format::ALL.iter().filter(|format| **format != Format::Parquet) {
         let mut log = Vec::new();
         format.write_header(&mut log).unwrap();
         requests.iter().for_each(|request| format.write(request, &mut log).unwrap());
@@ -39,7 +38,7 @@ fn one_stream_gives_the_same_descriptor_in_every_format() {
         expected["stdtime.0"].starts_with("# 2000 ") && expected["stdtime.0"].lines().count() > 100
     );
     here_and_on_a_cluster(&mut sandbox, |sandbox| {
-        for format in Format::value_variants() {
+        for format in Format::ALL {
             assert_eq!(
                 sandbox.computed(&format!("--input {format} --format {format}")),
                 expected,
@@ -118,7 +117,7 @@ fn hosts_and_sites_can_be_filtered_and_split_by() {
 #[test]
 fn inspect_finds_the_format_and_counts_what_is_skipped() {
     let sandbox = with_a_log_in_each_format();
-    for format in Format::value_variants() {
+    for format in Format::ALL {
         let phrases = [
             &format!("--format {format}\n"),
             "2024-01-01T00:00:00",

@@ -51,6 +51,60 @@ fn a_wrong_call_exits_with_2() {
 }
 
 #[test]
+fn a_flag_with_no_effect_is_an_error_and_a_variable_gets_a_line() {
+    let sandbox = Sandbox::with_logs(50);
+    sandbox.write("short", line(0, 1, 5));
+    let cases = [
+        ("--input logs --split-by site", "--reducers 8", "NUM_REDUCERS=8"),
+        ("--input short", "--ttl", "FD_MAPREDUCE_CONSIDER_TTL=1"),
+        ("--input logs", "--accounts acme", "FD_MAPREDUCE_ACCOUNTS=acme"),
+    ];
+    for (job, flag, variable) in cases {
+        let compute = format!("footprint compute --output run --overwrite {job}");
+        let has_no_effect =
+            |given: &str| format!("{} has no effect", given.split([' ', '=']).next().unwrap());
+        sandbox.run(&format!("{compute} {flag}")).fails(2, &[&has_no_effect(flag)]);
+        sandbox.ok(&format!("{variable} {compute}")).says(&[&has_no_effect(variable)]);
+    }
+}
+
+#[test]
+fn a_bad_value_in_a_settings_file_names_the_file() {
+    let sandbox = Sandbox::with_logs(10);
+    for setting in ["thin = 101", "format = 'squib'", "reducers = 'many'", "where = 'size >'"] {
+        sandbox.write("job.toml", setting);
+        sandbox
+            .run("footprint compute --input logs --output run --settings job.toml")
+            .fails(2, &["job.toml"]);
+    }
+}
+
+#[test]
+fn inspect_keeps_the_requests_that_compute_does() {
+    let mut sandbox = Sandbox::with_logs(400);
+    // It looks at no more than three files.
+    sandbox.ok("cat logs/* >all; rm logs/*; mv all logs/all.gz");
+    sandbox.write("job.toml", "input = ['logs']\n[compute]\nsplit-by = 'site'\nmaprules = 'web'\n");
+    sandbox.set("FD_SETTINGS", "job.toml");
+    sandbox.set("FD_MAPREDUCE_SPLIT_BY_MAPID", "1");
+    let lines = |command: &str| {
+        let ran = sandbox.ok(&format!("footprint {command} 2>&1"));
+        ran.out.lines().find(|line| line.starts_with("Lines:")).expect(&ran.out).to_owned()
+    };
+    assert_eq!(lines("inspect"), lines("compute --output run"));
+    let kept = sandbox.query("SELECT count(*) FROM cdn_logs('logs') WHERE map = 'web'");
+    assert!(lines("inspect").contains(&format!("{kept} kept")));
+}
+
+#[test]
+fn small_numeric_ids_are_spread_over_the_url_buckets() {
+    let sandbox = Sandbox::new();
+    let requests: String = (0..400).map(|id| format!("{},{id},5\n", 1_700_000_000 + id)).collect();
+    sandbox.write("log", format!("time,id,size\n{requests}"));
+    assert_eq!(sandbox.computed("--input log --format csv --url-bucket 4 --reducers 4").len(), 4);
+}
+
+#[test]
 fn the_example_settings_and_configs_work() {
     let sandbox = Sandbox::with_logs(2000);
     let conf = project().join("conf");

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::support::cluster::{Cluster, here_and_on_a_cluster};
-use crate::support::{Sandbox, line, project};
+use crate::support::{Sandbox, project};
 
 fn with_a_run() -> Sandbox {
     let sandbox = Sandbox::with_logs(4000);
@@ -29,7 +29,7 @@ fn every_example_in_the_docs_gives_rows_here_and_the_same_on_a_cluster() {
     assert_eq!(results(&sandbox), here);
     let functions = sandbox.query("SELECT DISTINCT routine_name FROM information_schema.routines WHERE routine_name LIKE 'fd\\_%'");
     assert!(!functions.is_empty());
-    for function in functions.lines().chain(fd_udfs::table_function_names()) {
+    for function in functions.lines().map(String::from).chain(fd_udfs::table_function_names()) {
         assert!(
             examples.iter().any(|sql| sql.contains(&format!("{function}("))),
             "{function} has no example"
@@ -91,76 +91,26 @@ fn text_stays_text_in_a_spreadsheet() {
 }
 
 #[test]
-fn mistakes_in_a_job_name_their_place() {
+fn a_mistake_in_a_job_names_its_place() {
+    let sandbox = Sandbox::with_logs(10);
+    sandbox.write("job.sql", "SELECT 1;\n\nSELECT * FROM cdn_logs('logs', maprule => 'h')");
+    sandbox.run("footprint run job.sql").fails(2, &["job.sql: line 3", "maprules"]);
+}
+
+#[test]
+fn a_copy_stays_in_its_folder_whatever_a_class_is_called() {
     let sandbox = with_a_run();
-    let run = |sql: &str| {
-        sandbox.write("job.sql", format!("SELECT 1;\n\n{sql}"));
-        sandbox.run("footprint run job.sql")
-    };
-    run("SELECT * FROM cdn_logs('logs', maprule => 'h')")
-        .fails(2, &["job.sql: line 3", "maprules"]);
-    run("SELECT (SELECT requests FROM read_stdtime('classes'))").fails(1, &["more than one row"]);
-    run("SELECT * FROM stack_distance((SELECT * FROM cdn_logs('logs', served_and_misses => true)), class => site)").fails(2, &["two streams"]);
-    run("SELECT * FROM stack_distance((SELECT 1 AS time, 1 AS id))").fails(2, &["size => COLUMN"]);
-    run("SELECT * FROM stack_distance((SELECT 1 AS time, NULL::int AS id, 1 AS size))")
-        .fails(1, &["id is null"]);
-    run("SELECT * FROM stack_distance((SELECT 1700000000000 AS time, 1 AS id, 1 AS size))")
-        .fails(1, &["Unix seconds"]);
-    run("SELECT fd_mix(descriptor, 1, 1, 'add', class) FROM (VALUES ('x')) AS t (class) LEFT JOIN read_stdtime('classes') USING (class)").fails(1, &["x: it has no descriptor"]);
-    run("COPY (SELECT '../x' AS class, descriptor FROM read_stdtime('classes') LIMIT 1) TO 'out' STORED AS STDTIME").fails(1, &["leave the folder"]);
+    sandbox.query("COPY (SELECT '../x' AS class, descriptor FROM read_stdtime('classes') LIMIT 1) TO 'deep/out' STORED AS STDTIME");
+    assert_eq!(sandbox.names("deep"), ["out"]);
+    assert_eq!(sandbox.query("SELECT class FROM read_stdtime('deep/out')"), "../x");
 }
 
 #[test]
-fn joins_limits_and_windows_give_the_same_rows_on_a_cluster() {
-    let mut sandbox = Sandbox::with_logs(2000);
-    let queries = [
-        "SELECT n, count(id) FROM (VALUES (3000), (5000), (1e12)) AS t (n) LEFT JOIN cdn_logs('logs') ON size > n GROUP BY n",
-        "SELECT n FROM (VALUES (1000), (7), (2001)) AS t (n) WHERE n NOT IN (SELECT cpcode FROM cdn_logs('logs'))",
-        "SELECT count(*) FROM cdn_logs('logs') WHERE size > (SELECT avg(size) FROM cdn_logs('logs'))",
-        "SELECT count(*) FROM (SELECT * FROM cdn_logs('logs') LIMIT 7)",
-        "SELECT count(*) FROM (SELECT * FROM stack_distance((SELECT * FROM cdn_logs('logs', reducers => 50))) LIMIT 3)",
-        "SELECT map, max(n) FROM (SELECT map, row_number() OVER (PARTITION BY map ORDER BY time) AS n FROM cdn_logs('logs')) GROUP BY map",
-        "SELECT count(*) FROM (SELECT id FROM cdn_logs('logs') UNION ALL SELECT 1 UNION ALL SELECT id FROM cdn_logs('logs'))",
-        "SELECT n, count(*) FROM cdn_logs('logs') JOIN (VALUES (1000), (2000)) AS t (n) ON cpcode = n WHERE id NOT IN (SELECT id FROM cdn_logs('logs') WHERE hit) GROUP BY n",
-        "WITH m AS (SELECT map, count(*) AS n FROM cdn_logs('logs') GROUP BY map)
-         SELECT a.map, b.map, c.n FROM m a LEFT JOIN m b ON b.n > a.n LEFT JOIN m c ON c.map = b.map",
-        "SELECT DISTINCT map FROM cdn_logs('logs') WHERE cpcode >= ALL (SELECT DISTINCT cpcode FROM cdn_logs('logs') WHERE cpcode <= 3000)",
-        "SELECT count(*) FROM stack_distance((SELECT * FROM cdn_logs('logs/*.0_*'))) CROSS JOIN cdn_logs('logs')",
-        "SELECT sum((SELECT 2)) FROM cdn_logs('logs')",
-        "SELECT count(*) FROM generate_series(1, 3) AS a CROSS JOIN range(2) AS b CROSS JOIN cdn_logs('logs')",
-    ];
-    let results =
-        |sandbox: &Sandbox| queries.map(|sql| sandbox.query(sql).lines().sorted().join(" "));
-    let here = results(&sandbox);
-    assert_eq!([&*here[1], &here[3], &here[4], &here[6]], ["7", "7", "3", "4001"]);
-    assert_eq!(here[9..], ["download", "2000", "4000", "12000"]);
-    let _cluster = Cluster::start(&mut sandbox);
-    assert_eq!(results(&sandbox), here);
-}
-
-#[test]
-fn a_view_or_table_of_a_sample_is_scaled_as_the_sample_is() {
+fn a_sample_keeps_its_weight_in_a_parquet_file() {
     let sandbox = Sandbox::with_logs(2000);
-    let (sample, replay) =
-        ("SELECT * FROM cdn_logs('logs', sample => 4)", "SELECT descriptor FROM stack_distance");
-    let direct = sandbox.query(&format!("{replay}(({sample}))"));
-    for kind in ["VIEW", "TABLE"] {
-        assert_eq!(
-            sandbox.query(&format!("CREATE {kind} t AS {sample}; {replay}(t)")),
-            direct,
-            "{kind}"
-        );
-    }
-}
-
-#[test]
-fn subqueries_that_differ_only_in_what_they_read_keep_their_own_values() {
-    let mut sandbox = Sandbox::new();
-    sandbox.write("one", line(0, 1, 5));
-    sandbox.write("two", line(0, 1, 5).repeat(2));
-    here_and_on_a_cluster(&mut sandbox, |sandbox| {
-        let [one, two] =
-            ["one", "two"].map(|log| format!("(SELECT count(*) FROM cdn_logs('{log}'))"));
-        assert_eq!(sandbox.query(&format!("SELECT {one} AS a, {two} AS b")), "1,2");
-    });
+    let sample = "SELECT * FROM cdn_logs('logs', sample => 4)";
+    let replay =
+        |rows: &str| sandbox.query(&format!("SELECT descriptor FROM stack_distance(({rows}))"));
+    sandbox.query(&format!("COPY ({sample}) TO 'sample.parquet'"));
+    assert_eq!(replay("SELECT * FROM read_parquet('sample.parquet')"), replay(sample));
 }

@@ -3,6 +3,9 @@
 pub mod certificates;
 pub mod chromium;
 pub mod cluster;
+#[expect(dead_code, reason = "the tests of fd-store use the rest")]
+#[path = "../../../../fd-store/tests/it/mock.rs"]
+pub mod mock;
 pub mod proxy;
 pub mod store;
 

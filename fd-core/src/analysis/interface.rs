@@ -1,0 +1,58 @@
+//! What a replay and an analysis promise each other.
+
+use std::fmt::Debug;
+
+use crate::factor::Factor;
+use crate::outcome::{Outcome, ReplayError};
+use crate::request::{ObjectNumber, Request};
+
+/// Something that is computed from one cache's requests, in the order that they happened.
+///
+/// It is called once a batch, so its own loop over the requests can be inlined and can prefetch.
+/// Its result must not depend on where one batch ends and the next begins.
+pub trait Analysis: Debug + Send + Sync {
+    /// Takes the next requests. An error ends the replay.
+    fn push(&mut self, batch: &Batch<'_>) -> Result<(), ReplayError>;
+
+    /// The most bytes that it holds during and after pushes of `more` further requests, each of
+    /// which may be for a new object. The caller reserves this much before it pushes them.
+    fn memory_with(&self, more: usize) -> usize;
+
+    /// Adds its tables to the outcome. It is called only if some request was counted.
+    fn finish(
+        self: Box<Self>,
+        summary: &ReplaySummary,
+        outcome: &mut Outcome,
+    ) -> Result<(), ReplayError>;
+}
+
+/// Consecutive requests in their final order, with ties settled.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    /// From 1 to [`Batch::MAX_LEN`] requests. Those with no size are among them.
+    pub requests: &'a [Request],
+    /// The object of each request.
+    pub objects: &'a [ObjectNumber],
+    /// How many objects the replay has seen, this batch included. Every number is below this.
+    pub distinct_objects: usize,
+    /// False during pre-warming, when requests fill caches and count nowhere. A batch is never
+    /// partly counted.
+    pub is_counted: bool,
+}
+
+impl Batch<'_> {
+    /// Few enough that a batch stays in the processor's cache from one analysis to the next.
+    pub const MAX_LEN: usize = 1024;
+}
+
+/// What is known of a replay once it is over.
+#[derive(Clone, Copy, Debug)]
+pub struct ReplaySummary {
+    /// The Unix second at which counting began.
+    pub counted_from: u64,
+    /// The seconds from then to the last request.
+    pub duration: u64,
+    /// How many objects each replayed object stands for: N in a sample of 1 in N. Counts, bytes
+    /// and distances are multiplied by it, and times are not.
+    pub sample_weight: Factor,
+}

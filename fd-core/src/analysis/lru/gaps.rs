@@ -1,0 +1,119 @@
+//! Reuses summed by their gap in seconds: the rows of a descriptor.
+
+use foldhash::HashMap;
+use prefetch_index::prefetch_index;
+
+use crate::analysis::lru::reuse::Reuse;
+use crate::descriptor::{Row, Traffic};
+use crate::overflow::{TooLarge, narrow};
+
+/// Starting with this much room spares each of a run's many small caches a dozen doublings.
+const INITIAL_CAPACITY: usize = 4096;
+const PREFETCH_DISTANCE: usize = 12;
+/// Two 32-bit numbers, a control byte, and the slack of a table that is never quite full.
+const BYTES_PER_INDEX_ENTRY: usize = 10;
+
+#[derive(Debug, Default)]
+pub(super) struct Gaps {
+    /// Where each gap's sums are. Apart from them, it is small enough for the processor's cache.
+    index_of_gap: HashMap<u32, u32>,
+    sums: Vec<GapSums>,
+    /// In the order of `sums`, and empty until the replay is over.
+    transitions: Vec<Transitions>,
+    /// The index of each reuse of the current batch.
+    batch_indexes: Vec<u32>,
+}
+
+/// It is aligned to take exactly one cache line.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+struct GapSums {
+    distance_bytes: u128,
+    distance_objects: u128,
+    reuses: u64,
+    fresh_reuses: u64,
+    bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Transitions {
+    bytes: u64,
+    requests: u64,
+}
+
+impl Gaps {
+    /// Finds every reuse's sums first, so that they can be prefetched while others are added to.
+    pub(super) fn add(&mut self, reuses: &[Reuse]) {
+        if self.sums.is_empty() {
+            self.sums.reserve(INITIAL_CAPACITY);
+            self.index_of_gap.reserve(INITIAL_CAPACITY);
+        }
+        self.batch_indexes.clear();
+        for reuse in reuses {
+            let index = self.index_of_gap.entry(reuse.gap_seconds()).or_insert_with(|| {
+                self.sums.push(GapSums::default());
+                (self.sums.len() - 1) as u32
+            });
+            self.batch_indexes.push(*index);
+        }
+        for (place, (reuse, &index)) in reuses.iter().zip(&self.batch_indexes).enumerate() {
+            if let Some(&later) = self.batch_indexes.get(place + PREFETCH_DISTANCE) {
+                prefetch_index(&self.sums, later as usize);
+            }
+            self.sums[index as usize].add(reuse);
+        }
+    }
+
+    /// A transition counts only if some reuse had this very gap.
+    pub(super) fn add_transition(&mut self, gap: u32, size: u64) {
+        if let Some(&index) = self.index_of_gap.get(&gap) {
+            self.transitions.resize(self.sums.len(), Transitions::default());
+            let transitions = &mut self.transitions[index as usize];
+            transitions.bytes += size;
+            transitions.requests += 1;
+        }
+    }
+
+    /// By rising gap.
+    pub(super) fn rows(&self) -> Result<Vec<Row>, TooLarge> {
+        let mut gaps: Vec<_> = self.index_of_gap.iter().map(|(&gap, &at)| (gap, at)).collect();
+        gaps.sort_unstable_by_key(|&(gap, _)| gap);
+        gaps.into_iter().map(|(gap, index)| self.row(gap, index as usize)).collect()
+    }
+
+    fn row(&self, gap: u32, index: usize) -> Result<Row, TooLarge> {
+        let sums = &self.sums[index];
+        let transitions = self.transitions.get(index).copied().unwrap_or_default();
+        let mean = |sum: u128| narrow(sum / u128::from(sums.reuses));
+        Ok(Row {
+            gap: gap.into(),
+            distance_mib: mean(sums.distance_bytes)? >> 20,
+            distance_objects: mean(sums.distance_objects)?,
+            traffic: Traffic {
+                requests: sums.fresh_reuses,
+                bytes: sums.bytes,
+                transition_bytes: transitions.bytes,
+                transition_requests: transitions.requests,
+            },
+        })
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.sums.capacity() * (size_of::<GapSums>() + size_of::<Transitions>())
+            + self.index_of_gap.capacity() * BYTES_PER_INDEX_ENTRY
+    }
+}
+
+impl GapSums {
+    #[inline]
+    fn add(&mut self, reuse: &Reuse) {
+        // A descriptor gives distance 0 to an object that is requested twice in a row.
+        if reuse.distance.objects > 1 {
+            self.distance_bytes += u128::from(reuse.distance.bytes);
+            self.distance_objects += u128::from(reuse.distance.objects);
+        }
+        self.reuses += 1;
+        self.fresh_reuses += u64::from(reuse.is_fresh);
+        self.bytes += reuse.miss_bytes;
+    }
+}

@@ -1,0 +1,98 @@
+//! Cuts requests that are in their final order into batches, and gives each to every analysis.
+
+use std::num::NonZeroU64;
+
+use crate::analysis::{self, Analysis, Batch, ReplaySummary};
+use crate::counting::Options;
+use crate::outcome::{Outcome, ReplayError};
+use crate::replay::numbering::Numbering;
+use crate::request::{ObjectNumber, Request};
+
+#[derive(Debug)]
+pub(super) struct Feeder {
+    options: Options,
+    analyses: Vec<Box<dyn Analysis>>,
+    numbering: Numbering,
+    batch_objects: Vec<ObjectNumber>,
+    /// The second at which counting begins, once the first request has decided it.
+    counted_from: Option<u64>,
+    last_second: u64,
+    has_counted: bool,
+}
+
+impl Feeder {
+    pub(super) fn new(options: &Options) -> Self {
+        Self {
+            options: options.clone(),
+            analyses: analysis::start_all(options),
+            numbering: Numbering::new(),
+            batch_objects: Vec::new(),
+            counted_from: None,
+            last_second: 0,
+            has_counted: false,
+        }
+    }
+
+    pub(super) fn feed(&mut self, requests: &[Request]) -> Result<(), ReplayError> {
+        let Some(first) = requests.first() else { return Ok(()) };
+        let counted_from =
+            *self.counted_from.get_or_insert_with(|| counting_start(&self.options, first));
+        let first_counted = requests.partition_point(|request| second_of(request) < counted_from);
+        let (prewarming, counted) = requests.split_at(first_counted);
+        if let Some(last) = counted.last() {
+            self.last_second = second_of(last);
+            self.has_counted = self.has_counted || counted.iter().any(Request::has_size);
+        }
+
+        for (part, is_counted) in [(prewarming, false), (counted, true)] {
+            for requests in part.chunks(Batch::MAX_LEN) {
+                self.numbering.number_all(requests, &mut self.batch_objects)?;
+                let batch = Batch {
+                    requests,
+                    objects: &self.batch_objects,
+                    distinct_objects: self.numbering.count(),
+                    is_counted,
+                };
+                for analysis in &mut self.analyses {
+                    analysis.push(&batch)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn memory_with(&self, more: usize) -> usize {
+        let analyses: usize = self.analyses.iter().map(|analysis| analysis.memory_with(more)).sum();
+        self.numbering.memory_with(more) + analyses
+    }
+
+    pub(super) fn finish(self, sample_weight: NonZeroU64) -> Result<Option<Outcome>, ReplayError> {
+        let Some(counted_from) = self.counted_from.filter(|_| self.has_counted) else {
+            return Ok(None);
+        };
+        // Its memory is better spent on the results.
+        drop(self.numbering);
+        let summary = ReplaySummary {
+            counted_from,
+            duration: self.last_second - counted_from,
+            sample_weight: sample_weight.into(),
+        };
+        let mut outcome = Outcome::default();
+        outcome.totals.counted_from = counted_from;
+        for analysis in self.analyses {
+            analysis.finish(&summary, &mut outcome)?;
+        }
+        Ok(Some(outcome))
+    }
+}
+
+/// Counting begins when pre-warming ends, and never before the first request.
+fn counting_start(options: &Options, first: &Request) -> u64 {
+    let prewarm_start = options.prewarm_from.unwrap_or(second_of(first));
+    let prewarm_end = prewarm_start.saturating_add(options.prewarm_seconds);
+    prewarm_end.max(second_of(first))
+}
+
+fn second_of(request: &Request) -> u64 {
+    request.time_ms / 1000
+}

@@ -1,0 +1,129 @@
+//! Dates as logs and spreadsheets spell them.
+
+use std::sync::LazyLock;
+
+use chrono::format::{Item, Parsed, StrftimeItems, parse_and_remainder};
+use chrono::{DateTime, NaiveDate, NaiveTime};
+use fd_core::text::quoted;
+use fd_settings::choices;
+use serde::{Deserialize, Serialize};
+
+choices! {
+    /// Whether the day or the month comes first in a date that could be read either way.
+    #[derive(Serialize, Deserialize)]
+    pub enum DateOrder as "ORDER" {
+        /// 31/12/2024
+        Dmy = "dmy",
+        /// 12/31/2024
+        Mdy = "mdy",
+    }
+}
+
+/// The order that the samples prove, if they need one. Needing one and proving none is an error.
+pub(crate) fn infer_date_order(samples: &[&str]) -> Result<Option<DateOrder>, String> {
+    let mut ambiguous = None;
+    for text in samples.iter().filter(|text| parse_date(text, None).is_none()) {
+        match (parse_date(text, Some(DateOrder::Dmy)), parse_date(text, Some(DateOrder::Mdy))) {
+            (Some(_), None) => return Ok(Some(DateOrder::Dmy)),
+            (None, Some(_)) => return Ok(Some(DateOrder::Mdy)),
+            (Some(_), Some(_)) => ambiguous = ambiguous.or(Some(text)),
+            (None, None) => {}
+        }
+    }
+    ambiguous.map_or(Ok(None), |text| {
+        Err(format!(
+            "in the date {}, the day or the month could come first; pass --date-order dmy or --date-order mdy",
+            quoted(text)
+        ))
+    })
+}
+
+/// Patterns are compiled once, and tried in order.
+type Patterns = LazyLock<Vec<Vec<Item<'static>>>>;
+
+fn patterns(texts: &[&'static str]) -> Vec<Vec<Item<'static>>> {
+    texts.iter().map(|text| StrftimeItems::new(text).collect()).collect()
+}
+
+static YEAR_FIRST: Patterns =
+    LazyLock::new(|| patterns(&["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"]));
+static UNAMBIGUOUS: Patterns = LazyLock::new(|| {
+    patterns(&[
+        "%d/%B/%Y",
+        "%d.%m.%Y",
+        "%d-%B-%Y",
+        "%d %B %Y",
+        "%B %d, %Y",
+        "%B %d %Y",
+        "%A, %d %B %Y",
+        "%A, %B %d, %Y",
+    ])
+});
+static DAY_FIRST: Patterns = LazyLock::new(|| patterns(&["%d/%m/%Y", "%d-%m-%Y"]));
+static MONTH_FIRST: Patterns = LazyLock::new(|| patterns(&["%m/%d/%Y", "%m-%d-%Y"]));
+static TWELVE_HOURS: Patterns = LazyLock::new(|| patterns(&["%I:%M:%S%.f %p", "%I:%M %p"]));
+static HOURS: Patterns = LazyLock::new(|| patterns(&["%H:%M:%S%.f", "%H:%M", "%H%M%S%.f"]));
+static OFFSETS: Patterns = LazyLock::new(|| patterns(&["%#z"]));
+
+/// Parses the start of `text` by the first pattern that fits, and gives the rest.
+fn first_fit<'a>(text: &'a str, patterns: &Patterns) -> Option<(Parsed, &'a str)> {
+    patterns.iter().find_map(|items| {
+        let mut parsed = Parsed::new();
+        let rest = parse_and_remainder(&mut parsed, text, items.iter()).ok()?;
+        Some((parsed, rest))
+    })
+}
+
+/// Reads a date with an optional time and zone, as milliseconds since 1970. No zone means UTC.
+pub(crate) fn parse_date(text: &str, order: Option<DateOrder>) -> Option<u64> {
+    if let Ok(instant) = DateTime::parse_from_rfc3339(text) {
+        return Some(instant.timestamp_millis().try_into().unwrap_or(0));
+    }
+    let (day, rest) = parse_day(text, order)?;
+    let rest = rest.trim_start_matches(['T', ' ', ':', ',', '_']);
+    // A fraction of a second may follow a decimal comma.
+    let with_point = rest.contains(',').then(|| rest.replace(',', "."));
+    let (time, zone) = parse_time_of_day(with_point.as_deref().unwrap_or(rest))?;
+    let offset = parse_offset(zone)?;
+    let ms = day.and_time(time).and_utc().timestamp_millis() - i64::from(offset) * 1000;
+    Some(ms.try_into().unwrap_or(0))
+}
+
+/// Reads the day that `text` starts with, and gives the rest.
+fn parse_day(text: &str, order: Option<DateOrder>) -> Option<(NaiveDate, &str)> {
+    let (parsed, rest) = if text.as_bytes().get(..4)?.iter().all(u8::is_ascii_digit) {
+        first_fit(text, &YEAR_FIRST)?
+    } else {
+        first_fit(text, &UNAMBIGUOUS).or_else(|| match order? {
+            DateOrder::Dmy => first_fit(text, &DAY_FIRST),
+            DateOrder::Mdy => first_fit(text, &MONTH_FIRST),
+        })?
+    };
+    let year = match parsed.year()? {
+        short @ 0..70 => short + 2000,
+        short @ 70..100 => short + 1900,
+        year => year,
+    };
+    Some((NaiveDate::from_ymd_opt(year, parsed.month()?, parsed.day()?)?, rest))
+}
+
+/// Reads the time that `text` starts with, and gives the rest. No time means midnight.
+fn parse_time_of_day(text: &str) -> Option<(NaiveTime, &str)> {
+    if text.is_empty() {
+        return Some((NaiveTime::MIN, ""));
+    }
+    let with_am_or_pm =
+        if text.contains(['M', 'm']) { first_fit(text, &TWELVE_HOURS) } else { None };
+    let (parsed, rest) = with_am_or_pm.or_else(|| first_fit(text, &HOURS))?;
+    Some((parsed.to_naive_time().ok()?, rest))
+}
+
+/// Reads a zone such as `+0100` or `GMT-5`, as seconds ahead of UTC.
+fn parse_offset(zone: &str) -> Option<i32> {
+    let zone = zone.trim().trim_start_matches("UTC").trim_start_matches("GMT");
+    if zone.is_empty() {
+        return Some(0);
+    }
+    let (parsed, rest) = first_fit(zone, &OFFSETS)?;
+    if rest.is_empty() { parsed.offset() } else { None }
+}

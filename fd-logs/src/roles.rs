@@ -1,0 +1,136 @@
+//! What a column of a CSV, JSON or Parquet log can hold, and `--columns`, which says so by hand.
+
+use std::fmt;
+use std::str::FromStr;
+
+use fd_core::text::quoted;
+use fd_settings::{choices, value_as_text};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+choices! {
+    #[derive(Hash, Serialize, Deserialize)]
+    pub(crate) enum Role as "ROLE" {
+        Time = "time",
+        Id = "id",
+        Size = "size",
+        Bytes = "bytes",
+        Map = "map",
+        Serial = "serial",
+        Cpcode = "cpcode",
+        Site = "site",
+        Server = "server",
+        Status = "status",
+        Method = "method",
+        Ttl = "ttl",
+        Cache = "cache",
+        Host = "host",
+        Path = "path",
+        Query = "query",
+    }
+}
+
+impl Role {
+    /// The headers that it is found by, best first.
+    pub(crate) fn headers(self) -> impl Iterator<Item = &'static str> {
+        let others = match self {
+            Self::Time => {
+                "timestamp ts datetime clock_time event_time time_iso8601 time_local epoch date"
+            }
+            Self::Id => "obj_id object_id object obj key cache_key md5 hash",
+            Self::Size => "obj_size object_size size_bytes file_size",
+            Self::Bytes => {
+                "bytes_sent body_bytes_sent sent response_body_size response_bytes content_length"
+            }
+            Self::Map | Self::Serial | Self::Cpcode => "",
+            Self::Site => "pop datacenter",
+            Self::Server => "fastly_server",
+            Self::Status => "status_code response_status http_status",
+            Self::Method => "request_method http_method",
+            Self::Ttl => "max_age",
+            Self::Cache => "cache_status upstream_cache_status response_state hit",
+            Self::Host => "http_host",
+            Self::Path => "url request_uri uri request_url",
+            Self::Query => "query_string args",
+        };
+        std::iter::once(self.name()).chain(others.split_whitespace())
+    }
+}
+
+/// The value of `--columns`, such as `time=date+clock,id=3`. A column is a name, or a number from 1.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ColumnChoice(Vec<(Role, Vec<String>)>);
+
+value_as_text!("ROLE=COLUMN,…": ColumnChoice);
+
+impl ColumnChoice {
+    /// The columns that were chosen for each role.
+    pub(crate) fn entries(&self) -> &[(Role, Vec<String>)] {
+        &self.0
+    }
+
+    /// Whether a file with no header can be read.
+    pub(crate) fn is_by_number(&self) -> bool {
+        let is_number = |column: &String| column.parse::<usize>().is_ok();
+        !self.0.is_empty() && self.0.iter().all(|(_, columns)| columns.iter().all(is_number))
+    }
+
+    /// The columns that may be absent from JSON lines, which leave out empty fields.
+    pub(crate) fn sparse(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().flat_map(|(role, columns)| {
+            let required = match role {
+                Role::Ttl | Role::Query => 0,
+                Role::Id => 1,
+                Role::Time
+                | Role::Size
+                | Role::Bytes
+                | Role::Map
+                | Role::Serial
+                | Role::Cpcode
+                | Role::Site
+                | Role::Server
+                | Role::Status
+                | Role::Method
+                | Role::Cache
+                | Role::Host
+                | Role::Path => columns.len(),
+            };
+            columns.iter().skip(required)
+        })
+    }
+}
+
+impl FromStr for ColumnChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let entries: Vec<_> = text.split(',').map(parse_entry).try_collect()?;
+        match entries.iter().map(|(role, _)| *role).duplicates().next() {
+            Some(role) => Err(format!("{role} is given twice")),
+            None => Ok(Self(entries)),
+        }
+    }
+}
+
+impl fmt::Display for ColumnChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let entries = self.0.iter().map(|(role, columns)| format!("{role}={}", columns.join("+")));
+        write!(f, "{}", entries.format(","))
+    }
+}
+
+/// Reads `role=column`, or `role=column+column`.
+fn parse_entry(entry: &str) -> Result<(Role, Vec<String>), String> {
+    let parts = entry.split_once('=').filter(|(_, columns)| !columns.trim().is_empty());
+    let Some((name, columns)) = parts else {
+        return Err(format!("{} should look like size=COLUMN", quoted(entry)));
+    };
+    let Some(role) = Role::ALL.iter().copied().find(|role| role.name() == name.trim()) else {
+        return Err(format!("{} is not one of {}", quoted(name), Role::ALL.iter().join(", ")));
+    };
+    let columns: Vec<_> = columns.split('+').map(|column| column.trim().to_owned()).collect();
+    if columns.len() > 1 && !matches!(role, Role::Time | Role::Id) {
+        return Err(format!("only time and id can join columns, not {name}"));
+    }
+    Ok((role, columns))
+}

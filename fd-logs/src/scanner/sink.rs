@@ -1,0 +1,37 @@
+//! What a scan takes from its caller, and what it gives back.
+
+use std::io;
+
+use crate::rows::Rows;
+
+#[derive(Clone, Copy, Debug)]
+pub struct LogFile<'a> {
+    pub path: &'a str,
+    /// Its place among the job's files, by path. Simultaneous requests keep this order.
+    pub place: u32,
+}
+
+pub trait Sink {
+    /// Takes a batch. If it filters the rows, it returns which passed, so that the tally is true.
+    fn take(&mut self, rows: Rows) -> Result<Option<Vec<bool>>, ScanError>;
+}
+
+/// It does not name the file, which the caller knows.
+#[derive(Debug, thiserror::Error)]
+pub enum ScanError {
+    /// The reader failed, or its bytes are damaged. The caller decides whether to skip the file.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The file was read, but it is not a log of this format under these settings.
+    #[error("{0}")]
+    Invalid(String),
+    /// The sink, or a limit on rows, ended the scan.
+    #[error("the scan was stopped")]
+    Stopped,
+}
+
+impl ScanError {
+    pub fn invalid(cause: impl ToString) -> Self {
+        Self::Invalid(cause.to_string())
+    }
+}

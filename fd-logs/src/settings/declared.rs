@@ -1,0 +1,192 @@
+//! Every setting that decides how logs are read, selected and routed.
+//!
+//! Each is declared here once. Its flag's name is also its key in a settings file and its argument
+//! to `cdn_logs`.
+
+use std::num::{NonZeroU32, NonZeroU64};
+
+use bytesize::ByteSize;
+use fd_core::Percent;
+use fd_settings::settings;
+
+use super::values::{Attempt, Combine, Network, Split, UnixTime};
+use crate::clock::TimeUnit;
+use crate::date::DateOrder;
+use crate::formats::Format;
+use crate::roles::ColumnChoice;
+
+settings! {
+    /// What the user says about the logs. [`Rules`](crate::Rules) is the checked form.
+    #[heading = "Logs"]
+    pub struct LogSettings {}
+    and {
+        reading: Reading,
+        selection: Selection,
+        routing: Routing,
+    }
+}
+
+settings! {
+    /// How the bytes of a log become requests.
+    #[heading = "Reading"]
+    pub struct Reading {
+        /// The logs' format
+        #[setting(variable = "FD_FORMAT")]
+        format: Format,
+        /// Where csv, jsonl and parquet keep things, by name or number: time=ts,id=host+url,size=5
+        columns: Option<ColumnChoice>,
+        /// Give every object this size, for a table with no sizes
+        object_size: Option<ByteSize>,
+        /// The unit of times that are plain numbers [default: by their magnitude]
+        time_unit: Option<TimeUnit>,
+        /// How to read dates like 01/02/2024
+        date_order: Option<DateOrder>,
+        /// Leave the query string out of an object's identity
+        ignore_query: bool,
+        /// Fail if more than this share of the lines, and more than 10, are malformed; 0 allows none
+        max_malformed: Percent = "1".parse().expect("1 is a percentage"),
+        /// Leave out, whole, the files that are truncated, corrupt or gone
+        skip_unreadable: bool,
+    }
+}
+
+settings! {
+    /// Which files and lines are kept, and in which streams.
+    #[heading = "Selection"]
+    pub struct Selection {
+        /// Keep one object in N, and scale the results up by N
+        sample: Option<NonZeroU64>,
+        /// 0 turns sampling on, by --sample-buckets
+        #[setting(variable = "FD_MAPREDUCE_SAMPLE_ON_ATTEMPT")]
+        sample_on_attempt: Option<Attempt>,
+        /// Keep one object in N, if sampling is on
+        #[setting(variable = "FD_MAPREDUCE_SAMPLE_BUCKETS")]
+        sample_buckets: Option<NonZeroU64>,
+        /// Other sampling rates for some maps: mapname:network:keep:scale^…
+        #[setting(variable = "FD_MAPREDUCE_SAMPLE_BUCKETS_OVERRIDE", placeholder = "LIST")]
+        sample_buckets_override: Option<String>,
+        /// Drop requests from peers
+        #[setting(variable = "FD_MAPREDUCE_IGNORE_ICP_LINES")]
+        ignore_icp_lines: bool = true,
+        /// The earliest time to keep: Unix seconds or a date, UTC unless it says otherwise
+        #[setting(variable = "FD_MAPREDUCE_START_TIME")]
+        start_time: Option<UnixTime>,
+        /// The latest time to keep; a date alone means its first instant
+        #[setting(variable = "FD_MAPREDUCE_END_TIME")]
+        end_time: Option<UnixTime>,
+        /// Maps to keep, in groups: mm1,h,200-210 or (mm1,w143)(h)
+        #[setting(variable = "FD_MAPREDUCE_MAPRULES", placeholder = "LIST")]
+        maprules: Option<String>,
+        /// Cpcodes to keep
+        #[setting(variable = "FD_MAPREDUCE_CPCODES", placeholder = "LIST")]
+        cpcodes: Option<String>,
+        /// Cpcodes to keep, one a line
+        #[setting(variable = "FD_MAPREDUCE_CPCODES_FILE", placeholder = "LOC")]
+        cpcodes_file: Option<String>,
+        /// Drop the listed cpcodes instead
+        #[setting(variable = "FD_MAPREDUCE_EXCLUDE_SPECIFIED_CPCODES")]
+        exclude_cpcodes: bool,
+        /// Vcds to keep
+        #[setting(variable = "FD_MAPREDUCE_VCDS", placeholder = "LIST")]
+        vcds: Option<String>,
+        /// Vcds to keep, one a line
+        #[setting(variable = "FD_MAPREDUCE_VCDS_FILE", placeholder = "LOC")]
+        vcds_file: Option<String>,
+        /// Drop the listed vcds instead
+        #[setting(variable = "FD_MAPREDUCE_EXCLUDE_SPECIFIED_VCDS")]
+        exclude_vcds: bool,
+        /// Regions to keep
+        #[setting(variable = "FD_MAPREDUCE_REGIONS", placeholder = "LIST")]
+        regions: Option<String>,
+        /// Regions to keep, one a line
+        #[setting(variable = "FD_MAPREDUCE_REGIONS_FILE", placeholder = "LOC")]
+        regions_file: Option<String>,
+        /// Drop the listed regions instead
+        #[setting(variable = "FD_MAPREDUCE_EXCLUDE_SPECIFIED_REGIONS")]
+        exclude_regions: bool,
+        /// Whether a line must match all of those lists, or one
+        #[setting(variable = "FD_MAPREDUCE_FILTER_COMBINE")]
+        filter_combine: Combine = Combine::And,
+        /// Lines of `arlid vcd`, for requests whose vcd is 0
+        #[setting(variable = "FD_MAPREDUCE_ARL_VCD_TRANSLATION_FILE", placeholder = "LOC")]
+        arl_vcd_file: Option<String>,
+        /// Read only the files named fd_storelog_[REGION_]ADDRESS_… for these addresses
+        #[setting(variable = "FD_MAPREDUCE_GHOSTIP", placeholder = "LIST")]
+        servers: Option<String>,
+        /// Those addresses, one a line
+        #[setting(variable = "FD_MAPREDUCE_GHOSTIP_FILE", placeholder = "LOC")]
+        servers_file: Option<String>,
+        /// Lines of `date metro type:network traffic` that choose folders below the input
+        #[setting(variable = "FD_MAPREDUCE_PATH_FILTER_FILE", placeholder = "LOC")]
+        path_filter_file: Option<String>,
+        /// Leave prefetches out of the served stream
+        #[setting(variable = "FD_MAPREDUCE_IGNORE_PREFETCH_LINES")]
+        ignore_prefetch_lines: bool,
+        /// The same for some maps: mapname:network:true|false^…
+        #[setting(variable = "FD_MAPREDUCE_IGNORE_PREFETCH_OVERRIDE", placeholder = "LIST")]
+        ignore_prefetch_override: Option<String>,
+        /// Describe the miss stream, which is what a parent tier sees
+        #[setting(variable = "FD_MAPREDUCE_PROCESS_MISSES_ONLY")]
+        misses_only: bool,
+        /// Describe both streams; the miss stream's names end in ^miss
+        #[setting(variable = "FD_MAPREDUCE_COMPUTE_BOTH_SERVED_AND_MISS_FDS")]
+        served_and_misses: bool,
+    }
+}
+
+settings! {
+    /// Which descriptor each request goes to.
+    #[heading = "Routing"]
+    pub struct Routing {
+        /// The number of caches that share the traffic, by serial or else by id
+        #[setting(variable = "NUM_REDUCERS")]
+        reducers: NonZeroU64 = NonZeroU64::MIN,
+        /// A descriptor for each of these
+        split_by: Option<Split>,
+        /// Spread each map group over this many caches, by id
+        #[setting(variable = "FD_MAPREDUCE_URL_BUCKET")]
+        url_bucket: u32,
+        /// The same as --split-by cpcode
+        #[setting(variable = "FD_MAPREDUCE_SPLIT_BY_CPCODE")]
+        split_by_cpcode: bool,
+        /// The same as --split-by map
+        #[setting(variable = "FD_MAPREDUCE_SPLIT_BY_MAPID")]
+        split_by_mapid: bool,
+        /// A descriptor for each name in --cpcode-map-file
+        #[setting(variable = "FD_MAPREDUCE_SPLIT_BY_ACCOUNT")]
+        split_by_account: bool,
+        /// The same as --split-by-account
+        #[setting(variable = "FD_MAPREDUCE_SPLIT_BY_ARLID")]
+        split_by_arlid: bool,
+        /// Lines of `cpcode name`
+        #[setting(variable = "FD_MAPREDUCE_CPCODE_MAP_FILE", placeholder = "LOC")]
+        cpcode_map_file: Option<String>,
+        /// Only these of its names
+        #[setting(variable = "FD_MAPREDUCE_ACCOUNTS", placeholder = "LIST")]
+        accounts: Option<String>,
+        /// A descriptor for each name in --vcd-map-network-file
+        #[setting(variable = "FD_MAPREDUCE_SPLIT_BY_VCD_MAP_NETWORK")]
+        split_by_vcd_map_network: bool,
+        /// Lines of `vcd mapname network name`
+        #[setting(variable = "FD_MAPREDUCE_VCD_MAP_NETWORK_FILE", placeholder = "LOC")]
+        vcd_map_network_file: Option<String>,
+        /// Hot serials, each spread over spare keys: 7,100-103
+        #[setting(variable = "FD_MAPREDUCE_SERIALS", placeholder = "LIST")]
+        serials: Option<String>,
+        /// The spare keys for each hot serial
+        #[setting(variable = "FD_MAPREDUCE_SERIAL_BUCKET")]
+        serial_bucket: NonZeroU32 = NonZeroU32::new(8).expect("8 is not zero"),
+        /// Drop all but the hot serials
+        #[setting(variable = "FD_MAPREDUCE_REHASH_ONLY")]
+        rehash_only: bool,
+        /// How serials fold into keys
+        #[setting(variable = "FD_MAPREDUCE_NETWORK")]
+        network: Network = Network::Ff,
+    }
+}
+
+impl Selection {
+    pub(crate) fn is_sampling_on(&self) -> bool {
+        self.sample.is_some() || self.sample_on_attempt == Some(Attempt::SAMPLED)
+    }
+}

@@ -1,0 +1,13 @@
+//! Logs as they are really written, saved and damaged, and the settings that select and route them.
+
+mod columns;
+mod compression;
+mod damage;
+mod http;
+mod routing;
+mod settings;
+mod storelog;
+mod support;
+mod tables;
+mod traces;
+mod unused;

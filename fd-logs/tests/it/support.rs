@@ -1,0 +1,148 @@
+//! Scans logs that are in memory, with settings written as flags.
+
+use std::io::Read;
+
+use fd_logs::generate::Workload;
+use fd_logs::{
+    Column, Format, LogFile, LogSettings, Rows, Rules, ScanError, Scanner, Sink, Tally, Values,
+};
+use fd_settings::Settings;
+
+const NOW_MS: u64 = 1_800_000_000_000;
+/// 2024-03-05 10:00:00 UTC, in milliseconds.
+pub const T: i64 = 1_709_632_800_000;
+
+/// Time, id, size and bytes.
+pub type Request = (i64, u64, i64, i64);
+
+/// Reads `--name value --switch`.
+pub fn settings(flags: &str) -> LogSettings {
+    let flags = flags.split("--").skip(1).map(str::trim);
+    LogSettings::from_pairs(flags.map(|flag| flag.split_once(' ').unwrap_or((flag, "true"))))
+        .unwrap()
+}
+
+pub fn rules(flags: &str) -> Result<Rules, String> {
+    Rules::new(&settings(flags), NOW_MS, &side_file).map_err(|error| error.to_string())
+}
+
+fn side_file(name: &str) -> Result<Vec<u8>, String> {
+    match name {
+        "accounts" => Ok("5 acme\n".into()),
+        "customers" => Ok("9 mm1 f mm1^f^acme\n9 h s h^s^acme\n".into()),
+        "misnamed" => Ok("9 mm1 f acme\n".into()),
+        _ => Err(format!("{name}: no such file")),
+    }
+}
+
+struct Batches(Vec<Vec<Values>>);
+
+impl Sink for Batches {
+    fn take(&mut self, rows: Rows) -> Result<Option<Vec<bool>>, ScanError> {
+        self.0.push(rows.into_columns());
+        Ok(None)
+    }
+}
+
+fn scan_batches(
+    flags: &str,
+    columns: &[Column],
+    files: &mut [&mut dyn Read],
+) -> Result<(Vec<Vec<Values>>, Tally), String> {
+    let rules = rules(flags)?;
+    let mut batches = Batches(Vec::new());
+    let mut scanner = Scanner::new(&rules, columns, 7, &mut batches);
+    for (place, file) in (0..).zip(files) {
+        scanner.read(LogFile { path: "log", place }, file).map_err(|error| error.to_string())?;
+    }
+    let tally = scanner.finish().unwrap();
+    let lines = &tally.lines;
+    assert_eq!(lines.read, lines.kept + lines.malformed + lines.skipped.values().sum::<u64>());
+    Ok((batches.0, tally))
+}
+
+pub fn scan_all(flags: &str, files: &mut [&mut dyn Read]) -> Result<(Vec<Request>, Tally), String> {
+    let columns =
+        [Column::Time, Column::Id, Column::Size, Column::Bytes, Column::Path, Column::Class];
+    let (batches, tally) = scan_batches(flags, &columns, files)?;
+    let mut requests = Vec::new();
+    for batch in batches {
+        let [
+            Values::Milliseconds(time),
+            Values::Unsigned(id),
+            Values::Signed(size),
+            Values::Signed(bytes),
+            ..,
+        ] = &batch[..]
+        else {
+            panic!("the columns have the wrong types: {batch:?}")
+        };
+        requests.extend((0..time.len()).map(|row| (time[row], id[row], size[row], bytes[row])));
+    }
+    Ok((requests, tally))
+}
+
+pub fn scan(flags: &str, log: impl AsRef<[u8]>) -> Result<(Vec<Request>, Tally), String> {
+    scan_all(flags, &mut [&mut log.as_ref()])
+}
+
+/// The requests of a log that must have no malformed line.
+pub fn clean(flags: &str, log: impl AsRef<[u8]>) -> Vec<Request> {
+    let (requests, tally) = scan(flags, log).unwrap();
+    assert_eq!(tally.lines.malformed, 0, "{}", tally.malformed_examples());
+    requests
+}
+
+#[track_caller]
+pub fn assert_fails(flags: &str, log: impl AsRef<[u8]>, phrase: &str) {
+    let error = scan(flags, log).unwrap_err();
+    assert!(error.contains(phrase), "{error}");
+}
+
+/// One column of every row, as text. A null is empty.
+pub fn column(flags: &str, column: Column, log: impl AsRef<[u8]>) -> Vec<String> {
+    let (batches, _) = scan_batches(flags, &[column], &mut [&mut log.as_ref()]).unwrap();
+    batches.into_iter().flatten().flat_map(cells).collect()
+}
+
+fn cells(values: Values) -> Vec<String> {
+    fn shown(cell: Option<impl ToString>) -> String {
+        cell.map_or(String::new(), |cell| cell.to_string())
+    }
+    match values {
+        Values::Small(numbers) => numbers.iter().map(u16::to_string).collect(),
+        Values::Unsigned(numbers) => numbers.iter().map(u64::to_string).collect(),
+        Values::Milliseconds(numbers) | Values::Signed(numbers) => {
+            numbers.iter().map(i64::to_string).collect()
+        }
+        Values::Optional(numbers, present) => numbers
+            .iter()
+            .zip(present)
+            .map(|(number, is_there)| shown(is_there.then_some(number)))
+            .collect(),
+        Values::Flags(flags) => flags.into_iter().map(shown).collect(),
+        Values::Texts(texts) => {
+            let cell = |ends: &[i32]| texts.text[ends[0] as usize..ends[1] as usize].to_owned();
+            texts.offsets.windows(2).map(cell).collect()
+        }
+    }
+}
+
+pub fn generated(format: Format) -> Vec<u8> {
+    let workload = Workload { requests: 40, seed: 3, seconds: 600, steady: true };
+    let mut log = Vec::new();
+    format.write_header(&mut log).unwrap();
+    for request in workload.generate() {
+        format.write(&request, &mut log).unwrap();
+    }
+    log
+}
+
+pub fn streamed_formats() -> impl Iterator<Item = Format> {
+    Format::ALL.iter().copied().filter(|format| *format != Format::Parquet)
+}
+
+/// A record of an `oracle-general` trace.
+pub fn trace_record(second: u32, id: u64, size: u32) -> Vec<u8> {
+    [&second.to_le_bytes()[..], &id.to_le_bytes(), &size.to_le_bytes(), &[0xFF; 8]].concat()
+}

@@ -1,0 +1,44 @@
+//! One class's cache, at every size.
+
+use fd_core::Descriptor;
+use fd_core::exact::{Observed, TrafficPeriod};
+use fd_core::sizing::Sizing;
+use fd_run::Stream;
+
+#[derive(Clone, Debug)]
+pub struct Cache {
+    pub name: String,
+    pub stream: Stream,
+    /// A mix that was written into a run's folder is not one of the run's caches.
+    pub in_fleet: bool,
+    pub sizing: Sizing,
+    /// Loaded only for a report, as `traffic` is.
+    pub descriptor: Option<Descriptor>,
+    pub traffic: Vec<TrafficPeriod>,
+    pub observed: Option<Observed>,
+}
+
+impl Cache {
+    /// From a descriptor alone.
+    pub(crate) fn estimated(name: &str, stream: Stream, descriptor: &Descriptor) -> Self {
+        Self {
+            name: name.into(),
+            stream,
+            in_fleet: true,
+            sizing: Sizing::estimated(descriptor),
+            descriptor: None,
+            traffic: Vec::new(),
+            observed: None,
+        }
+    }
+
+    /// Of 100 requests of 1 MiB, so many are reuses at each distance in MiB.
+    #[cfg(test)]
+    pub(crate) fn with_reuses(name: &str, reuses: &[(u64, u64)]) -> Self {
+        let mut text = format!("# 100 {} 60 0 50 {}\n", 100 << 20, 1_u64 << 40);
+        for (gap, (mib, requests)) in reuses.iter().enumerate() {
+            text += &format!("{gap} {mib} 1 {requests} {} 0 0\n", requests << 20);
+        }
+        Self::estimated(name, Stream::Served, &text.parse().unwrap())
+    }
+}

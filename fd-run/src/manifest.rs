@@ -1,0 +1,143 @@
+//! `_manifest.json`: what a run read, did and wrote.
+//!
+//! It has a checksum of each file of the run, and one of itself, so no number can change unnoticed.
+//! Its own checksum leaves out the names of the inputs, which people remove before sharing a run.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use fd_logs::{Lines, Split};
+use fd_store::{StoredFile, checksum};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::class::Class;
+use crate::fault::RunFault;
+use crate::spec::RunSpec;
+
+/// Of the manifest and of the Parquet files. `docs/formats.md` says which changes raise it.
+pub const FORMAT_VERSION: u32 = 2;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    /// The version that it was written in.
+    pub format_version: u32,
+    pub footprint_version: String,
+    pub created: DateTime<Utc>,
+    #[serde(rename = "settings")]
+    pub spec: RunSpec,
+    pub lines: Lines,
+    /// The files that `--skip-unreadable` left out, and why.
+    pub unreadable: BTreeMap<String, String>,
+    /// How many sites the kept lines name; 0 if the logs do not say.
+    pub sites: usize,
+    pub servers: usize,
+    /// The field of the logs that tells the classes apart, if one does.
+    pub split_by: Option<Split>,
+    #[serde(rename = "descriptors")]
+    pub classes: Vec<Class>,
+    /// Every other file of the run, by name.
+    pub outputs: Vec<Output>,
+    pub inputs: Vec<StoredFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    /// Without any `.keyN`.
+    pub name: String,
+    pub size: u64,
+    pub sha256: String,
+}
+
+#[derive(Serialize)]
+struct Sealed<'a> {
+    checksum: String,
+    #[serde(flatten)]
+    manifest: &'a Manifest,
+}
+
+impl Manifest {
+    pub(crate) fn to_json(&self) -> Result<String, RunFault> {
+        let checksum = checksum_of(&serde_json::to_string(self)?)?;
+        Ok(serde_json::to_string_pretty(&Sealed { checksum, manifest: self })? + "\n")
+    }
+
+    /// Reads the current version.
+    pub(crate) fn from_json(json: &str) -> Result<Self, RunFault> {
+        #[derive(Deserialize)]
+        struct Seal {
+            checksum: String,
+        }
+        let seal: Seal = serde_json::from_str(json)?;
+        if seal.checksum != checksum_of(json)? {
+            return Err(RunFault::EditedManifest);
+        }
+        Ok(serde_json::from_str(json)?)
+    }
+}
+
+/// Of the JSON itself and not of our structs, so that it holds whatever a later release adds. Layout
+/// and the order of keys do not matter.
+fn checksum_of(json: &str) -> Result<String, RunFault> {
+    // A million inputs are skipped as text, without being parsed into values.
+    let mut parts: BTreeMap<String, &RawValue> = serde_json::from_str(json)?;
+    parts.remove("checksum");
+    parts.remove("inputs");
+    let mut covered: Value = serde_json::to_value(&parts)?;
+    if let Some(settings) = covered.get_mut("settings").and_then(Value::as_object_mut) {
+        settings.remove("input");
+    }
+    if let Some(unreadable) = covered.get_mut("unreadable") {
+        *unreadable = unreadable.as_object().map_or(0, |files| files.len()).into();
+    }
+    covered.sort_all_objects();
+    Ok(checksum(covered.to_string().as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    use fd_settings::Settings;
+    use serde_json::json;
+
+    use super::*;
+
+    fn reread(edit: impl FnOnce(&mut Value)) -> Result<Manifest, RunFault> {
+        let manifest = Manifest {
+            format_version: FORMAT_VERSION,
+            footprint_version: "1.2.3".into(),
+            created: DateTime::UNIX_EPOCH,
+            spec: RunSpec::from_pairs([("input", "/private/logs"), ("sample", "4")]).unwrap(),
+            lines: Lines::default(),
+            unreadable: [("/private/logs/a.gz".into(), "cut".into())].into(),
+            sites: 2,
+            servers: 4,
+            split_by: None,
+            classes: Vec::new(),
+            outputs: Vec::new(),
+            inputs: Vec::new(),
+        };
+        let mut value = serde_json::from_str(&manifest.to_json().unwrap()).unwrap();
+        edit(&mut value);
+        Manifest::from_json(&value.to_string())
+    }
+
+    #[test]
+    fn it_may_be_laid_out_anew_and_lose_the_names_of_its_inputs() {
+        let scrubbed = reread(|value| {
+            value["settings"]["input"] = json!(["logs"]);
+            value["unreadable"] = json!({"a.gz": "cut"});
+        });
+        assert_eq!(scrubbed.unwrap().sites, 2);
+    }
+
+    #[test]
+    fn any_other_edit_is_refused() {
+        for (key, edited) in
+            [("sites", json!(1)), ("settings", json!({})), ("unreadable", json!({}))]
+        {
+            let error = reread(|value| value[key] = edited).unwrap_err();
+            assert!(matches!(error, RunFault::EditedManifest), "{key}: {error}");
+        }
+    }
+}

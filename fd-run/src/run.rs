@@ -1,0 +1,173 @@
+//! A finished run, opened for reading.
+
+use std::collections::{BTreeSet, HashMap};
+
+use fd_core::analysis::HISTOGRAM;
+use fd_core::exact::Bucket;
+use fd_core::sizing::{Basis, Sizing};
+use fd_core::table::{Table, TableSchema};
+use fd_core::text::{decode, quoted};
+use fd_core::{Descriptor, Header};
+use fd_store::{Folder, Location, Storage, StoreError, StoredFile, checksum, in_parallel};
+use serde::Deserialize;
+
+use crate::class::Class;
+use crate::fault::RunFault;
+use crate::manifest::{FORMAT_VERSION, Manifest, Output};
+use crate::names::{MANIFEST, table_file};
+use crate::{tables, version_1};
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub manifest: Manifest,
+    folder: Folder,
+    storage: Storage,
+    /// The manifest's outputs, by name.
+    outputs: HashMap<String, Output>,
+}
+
+impl Run {
+    /// Opens a run of any released format version.
+    pub fn open(storage: &Storage, location: &Location) -> Result<Self, StoreError> {
+        let folder = Folder::open(storage, location)?;
+        let run = Self::in_folder(storage, &folder)?;
+        run.ok_or_else(|| RunFault::NotARun(MANIFEST.into()).at(location))
+    }
+
+    /// `None` if the folder has no manifest.
+    pub(crate) fn in_folder(
+        storage: &Storage,
+        folder: &Folder,
+    ) -> Result<Option<Self>, StoreError> {
+        let Some(file) = folder.file(MANIFEST)? else { return Ok(None) };
+        let manifest = parse_manifest(&decode(&storage.read(&file)?));
+        let manifest = manifest.map_err(|fault| fault.at(&file.location))?;
+        Ok(Some(Self::new(storage, folder.clone(), manifest)))
+    }
+
+    pub(crate) fn new(storage: &Storage, folder: Folder, manifest: Manifest) -> Self {
+        let outputs = manifest.outputs.iter().map(|output| (output.name.clone(), output.clone()));
+        Self { outputs: outputs.collect(), manifest, folder, storage: storage.clone() }
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.folder.location
+    }
+
+    /// The listed file of this name, and the checksum that it must have.
+    pub(crate) fn output(&self, name: &str) -> Result<(StoredFile, &str), StoreError> {
+        let missing = || RunFault::MissingFile.at(&self.location().join(name));
+        let output = self.outputs.get(name).ok_or_else(missing)?;
+        let file = self.folder.file(name)?.ok_or_else(missing)?;
+        Ok((file, &output.sha256))
+    }
+
+    fn read(&self, name: &str) -> Result<Vec<u8>, StoreError> {
+        let (file, sha256) = self.output(name)?;
+        read_checked(&self.storage, &file, Some(sha256))
+    }
+
+    pub fn descriptor(&self, class: &Class) -> Result<Descriptor, StoreError> {
+        let text = self.read(&class.file)?;
+        let descriptor = decode(&text).parse().map_err(RunFault::Descriptor);
+        descriptor.map_err(|fault| fault.at(&self.location().join(&class.file)))
+    }
+
+    /// A table's file, after a check of its content, for readers that open it themselves.
+    pub fn table_file(&self, table: &'static TableSchema) -> Result<StoredFile, StoreError> {
+        let name = self.name_of(table)?;
+        self.read(&name)?;
+        Ok(self.output(&name)?.0)
+    }
+
+    /// A table for each class that has rows in it.
+    pub fn table(&self, table: &'static TableSchema) -> Result<HashMap<String, Table>, StoreError> {
+        let name = self.name_of(table)?;
+        let by_class = tables::read(table, self.read(&name)?);
+        by_class.map_err(|fault| fault.at(&self.location().join(&name)))
+    }
+
+    fn name_of(&self, table: &'static TableSchema) -> Result<String, StoreError> {
+        let name = table_file(table);
+        if !self.outputs.contains_key(&name) {
+            return Err(RunFault::NoSuchTable(table.name).at(self.location()));
+        }
+        Ok(name)
+    }
+
+    /// The measured LRU curve of each class, in the manifest's order.
+    pub fn curves(&self) -> Result<Vec<Sizing>, StoreError> {
+        // Version 1 has no checksum of its manifest, so its totals are checked against files that do.
+        if self.manifest.format_version == 1 {
+            in_parallel(&self.manifest.classes, |class| self.check_header(class))?;
+        }
+        let mut histograms = self.table(&HISTOGRAM)?;
+        let curve = |class: &Class| {
+            let table = histograms.remove(&class.name).unwrap_or_else(|| Table::empty(&HISTOGRAM));
+            let buckets = Bucket::by_bytes(&table).map_err(RunFault::Table);
+            let buckets = buckets.map_err(|fault| fault.at(self.location()))?;
+            Ok(Sizing::measured(class.header, &buckets, class.stack_bytes, self.basis(class)))
+        };
+        self.manifest.classes.iter().map(curve).collect()
+    }
+
+    fn basis(&self, class: &Class) -> Basis {
+        if class.sampled {
+            Basis::Sampled
+        } else if self.manifest.unreadable.is_empty() {
+            Basis::Exact
+        } else {
+            Basis::Partial
+        }
+    }
+
+    fn check_header(&self, class: &Class) -> Result<(), StoreError> {
+        let text = self.read(&class.file)?;
+        if Header::of_text(&decode(&text)).ok() == Some(class.header) {
+            return Ok(());
+        }
+        let fault = RunFault::WrongTotals { class: quoted(&class.name), file: class.file.clone() };
+        Err(fault.at(&self.location().join(MANIFEST)))
+    }
+}
+
+fn parse_manifest(json: &str) -> Result<Manifest, RunFault> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format_version: u32,
+    }
+    let versioned: Versioned = serde_json::from_str(json)?;
+    match versioned.format_version {
+        1 => version_1::upgrade(json),
+        FORMAT_VERSION => Manifest::from_json(json),
+        found => Err(RunFault::UnknownVersion { found, latest: FORMAT_VERSION }),
+    }
+}
+
+/// Reads a whole file, which must have the checksum if one is given.
+pub(crate) fn read_checked(
+    storage: &Storage,
+    file: &StoredFile,
+    sha256: Option<&str>,
+) -> Result<Vec<u8>, StoreError> {
+    let bytes = storage.read(file)?;
+    if sha256.is_some_and(|expected| expected != checksum(&bytes)) {
+        return Err(RunFault::ChangedFile.at(&file.location));
+    }
+    Ok(bytes)
+}
+
+/// The names of the files that the folder's run wrote; none if it holds no run.
+///
+/// It reads only the manifest's list of outputs, so it also serves for a run that cannot be opened.
+pub fn files_of_run(storage: &Storage, folder: &Folder) -> Result<BTreeSet<String>, StoreError> {
+    #[derive(Deserialize)]
+    struct Listed {
+        outputs: Vec<Output>,
+    }
+    let Some(file) = folder.file(MANIFEST)? else { return Ok(BTreeSet::new()) };
+    let listed: Listed = serde_json::from_str(&decode(&storage.read(&file)?))
+        .map_err(|error| RunFault::NotAManifest(error).at(&file.location))?;
+    let names = listed.outputs.into_iter().map(|output| output.name);
+    Ok(names.chain([MANIFEST.into()]).collect())
+}

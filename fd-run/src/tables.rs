@@ -1,0 +1,180 @@
+//! An analysis's table as Arrow rows, and as a Parquet file that holds it for every class.
+//!
+//! All of it follows from the table's declaration in `fd-core`, so a new table needs no code here.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, RecordBatch, StringArray, TimestampMillisecondArray, UInt64Array,
+};
+use arrow::datatypes::{
+    DataType, Field, Schema, SchemaRef, TimeUnit, TimestampMillisecondType, UInt64Type,
+};
+use fd_core::table::{ColumnSchema, Kind, Table, TableSchema, Values};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::basic::{Compression, Encoding};
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+
+use crate::fault::RunFault;
+use crate::manifest::FORMAT_VERSION;
+
+/// The first column of every table's file.
+const CLASS: &str = "class";
+const VERSION_KEY: &str = "footprint.format_version";
+const BATCH_ROWS: usize = 8192;
+
+/// The columns of one class's table.
+pub fn schema(table: &TableSchema) -> SchemaRef {
+    let field = |column: &ColumnSchema| {
+        let data_type = match column.kind {
+            Kind::Number => DataType::UInt64,
+            Kind::Time => DataType::Timestamp(TimeUnit::Millisecond, None),
+            Kind::Text => DataType::Utf8,
+        };
+        Field::new(column.name, data_type, false)
+    };
+    Arc::new(Schema::new(table.columns.iter().map(field).collect::<Vec<_>>()))
+}
+
+pub fn to_batch(table: Table) -> Result<RecordBatch, RunFault> {
+    let array = |values: Values| -> ArrayRef {
+        match values {
+            Values::Numbers(numbers) => Arc::new(UInt64Array::from(numbers)),
+            Values::Times(times) => {
+                let times = times.into_iter().map(u64::cast_signed);
+                Arc::new(TimestampMillisecondArray::from_iter_values(times))
+            }
+            Values::Texts(texts) => Arc::new(StringArray::from_iter_values(texts)),
+        }
+    };
+    let schema = schema(table.schema());
+    Ok(RecordBatch::try_new(schema, table.into_columns().into_iter().map(array).collect())?)
+}
+
+/// Builds a table's file, a class at a time.
+pub(crate) struct TableWriter {
+    schema: SchemaRef,
+    writer: ArrowWriter<Vec<u8>>,
+}
+
+impl TableWriter {
+    pub(crate) fn new(table: &TableSchema) -> Result<Self, RunFault> {
+        let mut fields = vec![Arc::new(Field::new(CLASS, DataType::Utf8, false))];
+        fields.extend(schema(table).fields().iter().cloned());
+        let schema = Arc::new(Schema::new(fields));
+
+        let version = KeyValue::new(VERSION_KEY.into(), FORMAT_VERSION.to_string());
+        let mut properties = WriterProperties::builder()
+            .set_key_value_metadata(Some(vec![version]))
+            .set_compression(Compression::SNAPPY)
+            .set_statistics_enabled(EnabledStatistics::None);
+        // Numbers rarely repeat but often rise, so differences are smaller and faster than a dictionary.
+        for column in table.columns.iter().filter(|column| column.kind != Kind::Text) {
+            properties = properties
+                .set_column_dictionary_enabled(column.name.into(), false)
+                .set_column_encoding(column.name.into(), Encoding::DELTA_BINARY_PACKED);
+        }
+        let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()))?;
+        Ok(Self { schema, writer })
+    }
+
+    pub(crate) fn write(&mut self, class: &str, rows: &RecordBatch) -> Result<(), RunFault> {
+        let mut columns: Vec<ArrayRef> =
+            vec![Arc::new(StringArray::new_repeated(class, rows.num_rows()))];
+        columns.extend_from_slice(rows.columns());
+        Ok(self.writer.write(&RecordBatch::try_new(self.schema.clone(), columns)?)?)
+    }
+
+    pub(crate) fn finish(self) -> Result<Vec<u8>, RunFault> {
+        Ok(self.writer.into_inner()?)
+    }
+}
+
+/// Each class's table, from the bytes of its file. Columns are found by name, and others ignored.
+pub(crate) fn read(
+    table: &'static TableSchema,
+    file: Vec<u8>,
+) -> Result<HashMap<String, Table>, RunFault> {
+    let reader = ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(file))?;
+    let mut by_class: HashMap<String, Vec<Values>> = HashMap::new();
+    for batch in reader.with_batch_size(BATCH_ROWS).build()? {
+        let batch = batch?;
+        let classes = batch.column_by_name(CLASS).ok_or(RunFault::WrongColumn(CLASS))?;
+        let names = classes.as_string_opt::<i32>().ok_or(RunFault::WrongColumn(CLASS))?;
+        for rows in arrow::compute::partition(std::slice::from_ref(classes))?.ranges() {
+            let class = names.value(rows.start).to_owned();
+            let columns =
+                by_class.entry(class).or_insert_with(|| Table::empty(table).into_columns());
+            let rows = batch.slice(rows.start, rows.len());
+            for (column, values) in table.columns.iter().zip(columns) {
+                let array = rows.column_by_name(column.name);
+                array
+                    .and_then(|array| append(values, array))
+                    .ok_or(RunFault::WrongColumn(column.name))?;
+            }
+        }
+    }
+    let finish = |(class, columns)| Ok((class, Table::new(table, columns)?));
+    by_class.into_iter().map(finish).collect()
+}
+
+/// `None` if the array has another type.
+fn append(values: &mut Values, array: &dyn Array) -> Option<()> {
+    match values {
+        Values::Numbers(numbers) => {
+            numbers.extend_from_slice(array.as_primitive_opt::<UInt64Type>()?.values());
+        }
+        Values::Times(times) => {
+            let array = array.as_primitive_opt::<TimestampMillisecondType>()?;
+            times.extend(array.values().iter().map(|time| time.unsigned_abs()));
+        }
+        Values::Texts(texts) => {
+            for text in array.as_string_opt::<i32>()?.iter().map(Option::unwrap_or_default) {
+                // Texts come in long runs, which share one allocation.
+                let repeated = texts.last().filter(|last| ***last == *text).cloned();
+                texts.push(repeated.unwrap_or_else(|| text.into()));
+            }
+        }
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    static EVERY_KIND: TableSchema = TableSchema {
+        name: "every_kind",
+        columns: &[
+            ColumnSchema { name: "count", kind: Kind::Number },
+            ColumnSchema { name: "at", kind: Kind::Time },
+            ColumnSchema { name: "unit", kind: Kind::Text },
+        ],
+    };
+
+    fn table(rows: u64) -> Table {
+        let columns = vec![
+            Values::Numbers((0..rows).map(|row| u64::MAX - row).collect()),
+            Values::Times((0..rows).map(|row| row * 1000).collect()),
+            Values::Texts((0..rows).map(|row| (row / 3).to_string().into()).collect()),
+        ];
+        Table::new(&EVERY_KIND, columns).unwrap()
+    }
+
+    #[test]
+    fn a_table_that_is_only_declared_is_written_and_read_back() {
+        let tables = [("a", table(5)), ("b/c", table(BATCH_ROWS as u64 + 7))];
+        let mut writer = TableWriter::new(&EVERY_KIND).unwrap();
+        for (class, table) in &tables {
+            writer.write(class, &to_batch(table.clone()).unwrap()).unwrap();
+        }
+        let read = read(&EVERY_KIND, writer.finish().unwrap()).unwrap();
+        assert_eq!(read.len(), 2);
+        for (class, table) in &tables {
+            assert_eq!(read[*class].columns(), table.columns());
+        }
+    }
+}

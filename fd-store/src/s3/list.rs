@@ -1,0 +1,52 @@
+//! Listings of a bucket.
+
+use object_store::list::{PaginatedListOptions, PaginatedListStore};
+
+use super::answer::Operation;
+use super::clients::{Clients, Role};
+use super::object::stored_file;
+use super::runtime::wait_for;
+use crate::error::Cause;
+use crate::location::{Location, StoredFile};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Depth {
+    /// Leaves out the keys that have a `/` after the prefix.
+    Shallow,
+    Recursive,
+}
+
+/// The objects in the bucket of `place` whose keys start with `prefix`.
+pub(crate) fn list(
+    clients: &Clients,
+    place: &Location,
+    prefix: String,
+    depth: Depth,
+    role: Role,
+) -> Result<Vec<StoredFile>, Cause> {
+    let client = clients.get(place, None, role)?;
+    let retry = clients.retry_policy();
+    let place = place.clone();
+    let delimiter = match depth {
+        Depth::Shallow => Some("/".into()),
+        Depth::Recursive => None,
+    };
+    wait_for(async move {
+        let mut options = PaginatedListOptions { delimiter, ..Default::default() };
+        let mut files = Vec::new();
+        loop {
+            let request = || client.list_paginated(Some(&prefix), options.clone());
+            let page = retry.run(Operation::List, request).await?;
+            for meta in page.result.objects {
+                // The folder's own marker object comes without its last slash, and is no file.
+                if meta.location.as_ref().starts_with(&prefix) {
+                    files.push(stored_file(place.with_path(meta.location.as_ref()), &meta));
+                }
+            }
+            options.page_token = page.page_token;
+            if options.page_token.is_none() {
+                return Ok(files);
+            }
+        }
+    })
+}

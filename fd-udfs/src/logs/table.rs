@@ -1,0 +1,120 @@
+//! Logs as a table that DataFusion can plan a scan of.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::error::Result;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion_proto::bytes::Serializeable;
+use fd_logs::Column;
+use fd_run::RunSpec;
+use fd_store::Location;
+use itertools::Itertools;
+
+use super::batches;
+use super::find::Logs;
+use super::parse::ParseLogs;
+use crate::call::Call;
+use crate::error::usage_error;
+use crate::host::Tuning;
+use crate::step::{StepExec, slices};
+
+/// Bounds what a lost executor's task costs to run again.
+const MAX_TASK_BYTES: u64 = 1 << 30;
+
+pub(crate) fn cdn_logs(call: &mut Call<'_>) -> Result<LogicalPlan> {
+    let planning = call.planning;
+    let logs = match call.typed::<Logs>() {
+        Some(logs) => logs,
+        None => {
+            let spec =
+                RunSpec { input: call.locations()?, logs: call.settings()?, ..RunSpec::default() };
+            call.refuse_unused(&spec.logs.unused_by_rows())?;
+            Arc::new(Logs::find(&planning.host.storage, &spec)?)
+        }
+    };
+    let has_standard_input = logs.files.iter().any(|file| file.location == Location::Standard);
+    if planning.tuning.on_cluster && has_standard_input {
+        return Err(usage_error("a cluster cannot read standard input"));
+    }
+    let mut sources = planning.sources();
+    sources.log_bytes += logs.bytes();
+    sources.files.extend_from_slice(&logs.side_files);
+    sources.files.extend_from_slice(&logs.files);
+    call.scan(LogTable { logs, tuning: planning.tuning })
+}
+
+#[derive(Debug)]
+struct LogTable {
+    logs: Arc<Logs>,
+    tuning: Tuning,
+}
+
+impl LogTable {
+    fn partitions(&self) -> usize {
+        let Tuning { partitions, scan_partitions, on_cluster, .. } = self.tuning;
+        if on_cluster {
+            let cost: u64 = self.logs.files.iter().map(|file| slices::cost(file.size)).sum();
+            let fewest = cost.div_ceil(MAX_TASK_BYTES) as usize;
+            return scan_partitions.unwrap_or(partitions).max(fewest);
+        }
+        // In one process all run at once. Two to a core keep it busy to the end; each has its buffers.
+        scan_partitions.unwrap_or(2 * partitions).min(4 * partitions)
+    }
+}
+
+#[async_trait]
+impl TableProvider for LogTable {
+    fn schema(&self) -> SchemaRef {
+        batches::schema(Column::ALL, &self.logs.rules)
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Temporary
+    }
+
+    // The scan filters, so that it can count the lines that a condition takes.
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> Result<Vec<TableProviderFilterPushDown>> {
+        let support = |filter: &&Expr| match filter.to_bytes() {
+            Ok(_) => TableProviderFilterPushDown::Exact,
+            Err(_) => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(filters.iter().map(support).collect())
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        _limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let output = match projection {
+            Some(places) => places.iter().map(|place| Column::ALL[*place]).collect(),
+            None => Column::ALL.to_vec(),
+        };
+        let filter = conjunction(filters.iter().cloned().map(unnormalize_col));
+        let tested = filter.iter().flat_map(Expr::column_refs).sorted();
+        let only_tested = tested
+            .filter_map(|column| Column::named(&column.name))
+            .filter(|column| !output.contains(column))
+            .collect();
+        let step = ParseLogs {
+            rules: self.logs.rules.clone(),
+            output,
+            only_tested,
+            filter: filter.map(|filter| filter.to_bytes().map(Vec::from)).transpose()?,
+            batch_rows: self.tuning.scan_batch_rows.unwrap_or(self.tuning.batch_rows()),
+        };
+        let files = slices::source(&self.logs.files, |file| file.size, self.partitions())?;
+        StepExec::over(files, Arc::new(step))
+    }
+}

@@ -1,0 +1,127 @@
+//! Requests as they travel through the shuffle and the sort, in as few columns as they can.
+//!
+//! ```text
+//! key     class, or its name's hash (22 bits) │ milliseconds since 1970 (42 bits)
+//! id      the object
+//! size    flags                               │ the object's size (50 bits)
+//! ```
+//!
+//! One 64-bit key sorts five times as fast as class and time apart. The other columns are there only
+//! if the replay needs them.
+
+use std::ops::Range;
+
+use datafusion::arrow::array::{AsArray, RecordBatch, StringArray};
+use datafusion::arrow::datatypes::{ArrowPrimitiveType, Int64Type, UInt64Type};
+use fd_core::replay::{Request, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, Ties};
+
+pub(crate) const KEY: &str = "key";
+pub(crate) const ID: &str = "id";
+pub(crate) const SIZE: &str = "size";
+pub(crate) const BYTES: &str = "bytes";
+pub(crate) const TIEBREAK: &str = "tiebreak";
+pub(crate) const SERIAL: &str = "serial";
+pub(crate) const MAX_AGE: &str = "max_age";
+pub(crate) const WEIGHT: &str = "weight";
+/// The class, where the key has only its hash.
+pub(crate) const NAME: &str = "name";
+
+pub(crate) const NO_MAX_AGE: i64 = -1;
+pub(crate) const NOT_SAMPLED: i64 = 0;
+
+pub(crate) const HAS_VERDICT: u64 = SIZE_LIMIT;
+pub(crate) const HIT: u64 = SIZE_LIMIT << 1;
+pub(crate) const MAY_GROW: u64 = SIZE_LIMIT << 2;
+pub(crate) const TIES_AS_TEXT: u64 = SIZE_LIMIT << 3;
+pub(crate) const IS_MISS: u64 = SIZE_LIMIT << 4;
+
+pub(super) struct Packed<'a> {
+    key: &'a [u64],
+    id: &'a [u64],
+    size: &'a [u64],
+    bytes: Option<&'a [i64]>,
+    tiebreak: Option<&'a [i64]>,
+    serial: Option<&'a [i64]>,
+    max_age: Option<&'a [i64]>,
+    weight: Option<&'a [i64]>,
+    name: Option<&'a StringArray>,
+}
+
+impl<'a> Packed<'a> {
+    /// `None` if the batch is something else.
+    pub(super) fn of(batch: &'a RecordBatch) -> Option<Self> {
+        fn values<'a, T: ArrowPrimitiveType>(
+            batch: &'a RecordBatch,
+            name: &str,
+        ) -> Option<&'a [T::Native]> {
+            Some(batch.column_by_name(name)?.as_primitive_opt::<T>()?.values())
+        }
+        let signed = |name| values::<Int64Type>(batch, name);
+        Some(Self {
+            key: values::<UInt64Type>(batch, KEY)?,
+            id: values::<UInt64Type>(batch, ID)?,
+            size: values::<UInt64Type>(batch, SIZE)?,
+            bytes: signed(BYTES),
+            tiebreak: signed(TIEBREAK),
+            serial: signed(SERIAL),
+            max_age: signed(MAX_AGE),
+            weight: signed(WEIGHT),
+            name: batch.column_by_name(NAME).and_then(|names| names.as_string_opt()),
+        })
+    }
+
+    /// The class bits of the row's key.
+    pub(super) fn group(&self, row: usize) -> u64 {
+        self.key[row] >> TIME_BITS
+    }
+
+    pub(super) fn class(&self, row: usize) -> String {
+        match self.name {
+            Some(names) => names.value(row).to_owned(),
+            None => self.group(row).to_string(),
+        }
+    }
+
+    /// The leading part of `rows` that has one class.
+    pub(super) fn first_class(&self, rows: Range<usize>) -> Range<usize> {
+        let group = self.group(rows.start);
+        let in_group = self.key[rows.clone()].iter().take_while(|key| *key >> TIME_BITS == group);
+        let mut end = rows.start + in_group.count();
+        if let Some(names) = self.name {
+            let name = names.value(rows.start);
+            end = (rows.start..end).find(|row| names.value(*row) != name).unwrap_or(end);
+        }
+        rows.start..end
+    }
+
+    /// `None` if the rows differ in it.
+    pub(super) fn weight(&self, rows: Range<usize>) -> Option<i64> {
+        let Some(weights) = self.weight else { return Some(NOT_SAMPLED) };
+        let first = weights[rows.start];
+        weights[rows].iter().all(|weight| *weight == first).then_some(first)
+    }
+
+    /// `None` if the rows differ in it.
+    pub(super) fn is_miss(&self, rows: Range<usize>) -> Option<bool> {
+        let misses = self.size[rows.clone()].iter().filter(|size| *size & IS_MISS != 0).count();
+        (misses == 0 || misses == rows.len()).then_some(misses > 0)
+    }
+
+    #[inline]
+    pub(super) fn request(&self, row: usize) -> Request {
+        let has = |flag: u64| self.size[row] & flag != 0;
+        let size = self.size[row] % SIZE_LIMIT;
+        Request {
+            time_ms: self.key[row] % TIME_LIMIT_MS,
+            id: self.id[row],
+            size: size.cast_signed(),
+            bytes: self.bytes.map_or(size, |values| values[row].cast_unsigned()),
+            tiebreak: self.tiebreak.map_or(0, |values| values[row]),
+            serial: self.serial.map_or(0, |values| values[row]),
+            max_age: self.max_age.map_or(NO_MAX_AGE, |values| values[row]),
+            hit: has(HAS_VERDICT).then_some(has(HIT)),
+            may_grow: has(MAY_GROW),
+            ties: if has(TIES_AS_TEXT) { Ties::Storelog } else { Ties::Order },
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Which column of a relation plays which part in a request.
+//!
+//! A role is filled by the argument of its name, or else by the column that `cdn_logs` has for it.
+//! Nothing else is known of where the rows came from: a sample's weight, the stream and the rule for
+//! ties are columns like any other.
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::{DFSchemaRef, TableReference};
+use datafusion::error::Result;
+use datafusion::logical_expr::{Expr, lit, when};
+use fd_core::replay::Options;
+use fd_logs::Column;
+use fd_settings::choices;
+
+use super::pack::input;
+use crate::call::Call;
+use crate::error::usage_error;
+
+choices! {
+    /// The order of simultaneous requests.
+    enum TieRule as "RULE" {
+        /// As the text of their storelog lines sorts
+        Storelog = "storelog",
+        /// By `order`, and then by id and size
+        Order = "order",
+    }
+}
+
+/// The arguments that were given.
+pub(super) struct Roles {
+    relation: DFSchemaRef,
+    class: Option<Expr>,
+    time: Option<Expr>,
+    id: Option<Expr>,
+    size: Option<Expr>,
+    bytes: Option<Expr>,
+    order: Option<Expr>,
+    max_age: Option<Expr>,
+    weight: Option<Expr>,
+    ties: Option<TieRule>,
+}
+
+impl Roles {
+    pub(super) fn take(call: &mut Call<'_>, relation: &DFSchemaRef) -> Result<Self> {
+        let roles = Self {
+            relation: relation.clone(),
+            class: call.expression("class", relation)?,
+            time: call.expression("time", relation)?,
+            id: call.expression("id", relation)?,
+            size: call.expression("size", relation)?,
+            bytes: call.expression("bytes", relation)?,
+            order: call.expression("order", relation)?,
+            max_age: call.expression("max_age", relation)?,
+            weight: call.expression("weight", relation)?,
+            ties: call.value("ties")?,
+        };
+        if roles.order.is_some() && roles.ties == Some(TieRule::Storelog) {
+            return Err(call.error("order has no effect beside ties => 'storelog'"));
+        }
+        Ok(roles)
+    }
+
+    /// The input of [`super::pack::Pack`]. Each column that is left out is one less to sort.
+    pub(super) fn columns(&self, options: &Options) -> Result<Vec<Expr>> {
+        // The later fields of a storelog line order only requests that differ in nothing else, which
+        // matters only where a line's own TTL or serial is used.
+        let uses_whole_line = options.ttl || options.serial_info;
+        let (ties_as_text, tiebreak) = self.ties(uses_whole_line)?;
+        let serial = if options.serial_info {
+            Some(self.required(&None, Column::Serial)?)
+        } else {
+            self.column(Column::Serial).filter(|_| uses_whole_line)
+        };
+        let max_age = options.ttl.then(|| self.required(&self.max_age, Column::MaxAge));
+        let stream = self.column_where(Column::Stream, DataType::is_string);
+        let columns = [
+            (input::CLASS, self.optional(&self.class, Column::Class)),
+            (input::TIME, Some(self.required(&self.time, Column::Time)?)),
+            (input::ID, Some(self.required(&self.id, Column::Id)?)),
+            (input::SIZE, Some(self.required(&self.size, Column::Size)?)),
+            (input::BYTES, self.optional(&self.bytes, Column::Bytes)),
+            (input::TIEBREAK, tiebreak),
+            (input::SERIAL, serial),
+            (input::MAX_AGE, max_age.transpose()?),
+            (input::WEIGHT, self.weight()?),
+            (input::HIT, self.flag(Column::Hit)),
+            (input::MAY_GROW, self.flag(Column::SizeMayGrow)),
+            (input::TIES_AS_TEXT, ties_as_text),
+            (input::IS_MISS, stream.map(|stream| stream.eq(lit("miss")))),
+        ];
+        Ok(columns.into_iter().filter_map(|(name, column)| Some(column?.alias(name))).collect())
+    }
+
+    /// Whether each row's ties sort as text, and the number that breaks them.
+    fn ties(&self, uses_whole_line: bool) -> Result<(Option<Expr>, Option<Expr>)> {
+        let cpcode = self.column(Column::Cpcode).filter(|_| uses_whole_line);
+        let order = self.optional(&self.order, Column::LogOrder);
+        let as_text = match self.ties {
+            Some(TieRule::Storelog) => return Ok((Some(lit(true)), cpcode)),
+            Some(TieRule::Order) => None,
+            None => self.flag(Column::TiesAsText).filter(|_| self.order.is_none()),
+        };
+        let Some(as_text) = as_text else { return Ok((None, order)) };
+        let or_zero = |number: Option<Expr>| number.unwrap_or(lit(0_i64));
+        let tiebreak = when(as_text.clone(), or_zero(cpcode)).otherwise(or_zero(order))?;
+        Ok((Some(as_text), Some(tiebreak)))
+    }
+
+    /// Guessing wrong here would scale a descriptor by the wrong number, so it does not guess.
+    fn weight(&self) -> Result<Option<Expr>> {
+        let weight = self.optional(&self.weight, Column::SampleWeight);
+        let name = Column::SampleWeight.name();
+        if weight.is_none() && self.relation.fields_with_unqualified_name(name).len() > 1 {
+            let cause = format!("several columns are named {name}; choose with weight => COLUMN");
+            return Err(usage_error(format!("stack_distance: {cause}")));
+        }
+        Ok(weight)
+    }
+
+    fn optional(&self, argument: &Option<Expr>, usual: Column) -> Option<Expr> {
+        argument.clone().or_else(|| self.column(usual))
+    }
+
+    fn required(&self, argument: &Option<Expr>, usual: Column) -> Result<Expr> {
+        self.optional(argument, usual).ok_or_else(|| {
+            usage_error(format!(
+                "stack_distance finds no column named {usual}; name one with {usual} => COLUMN"
+            ))
+        })
+    }
+
+    fn flag(&self, column: Column) -> Option<Expr> {
+        self.column_where(column, |data_type| *data_type == DataType::Boolean)
+    }
+
+    fn column(&self, column: Column) -> Option<Expr> {
+        self.column_where(column, |_| true)
+    }
+
+    /// Where a join has several of that name, it is the one from the id's table.
+    fn column_where(&self, column: Column, has_type: fn(&DataType) -> bool) -> Option<Expr> {
+        let mut found = self.relation.qualified_fields_with_unqualified_name(column.name());
+        if found.len() > 1 {
+            found.retain(|(table, _)| table.is_some() && *table == self.table_of_id());
+        }
+        let [(table, field)] = found[..] else { return None };
+        has_type(field.data_type()).then(|| Expr::Column((table, field).into()))
+    }
+
+    fn table_of_id(&self) -> Option<&TableReference> {
+        self.id.as_ref()?.try_as_col()?.relation.as_ref()
+    }
+}

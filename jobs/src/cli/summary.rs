@@ -1,0 +1,35 @@
+//! What a command says of its work.
+
+use fd_logs::Tally;
+use fd_report::units::counted;
+use fd_store::Location;
+
+const MAX_LISTED: usize = 10;
+
+/// What became of the lines.
+pub fn lines(tally: &Tally) -> String {
+    let mut text = vec![format!("Lines: {}.", tally.lines)];
+    for columns in tally.columns.iter().take(MAX_LISTED) {
+        text.push(format!("Columns: {}", columns.escape_debug()));
+    }
+    if !tally.examples.is_empty() {
+        text.push(format!("The first malformed lines:\n{}", tally.malformed_examples()));
+    }
+    if !tally.unreadable.is_empty() {
+        let files = counted(tally.unreadable.len(), "unreadable file");
+        text.push(format!("Left out {files}, so no answer from these logs is exact:"));
+        for (file, cause) in tally.unreadable.iter().take(MAX_LISTED) {
+            text.push(format!("  {file}: {cause}"));
+        }
+    }
+    text.join("\n")
+}
+
+pub fn wrote(files: &[Location]) -> String {
+    match files {
+        [] => "Wrote nothing".into(),
+        [Location::Standard] => "Wrote to standard output".into(),
+        [file] => format!("Wrote {file}"),
+        [first, ..] => format!("Wrote {} to {}", counted(files.len(), "file"), first.parent()),
+    }
+}

@@ -1,0 +1,112 @@
+//! A look at the start of some logs, before a long job.
+
+use std::collections::{HashMap, HashSet};
+
+use datafusion::arrow::array::{AsArray, RecordBatch};
+use datafusion::arrow::datatypes::UInt64Type;
+use fd_core::replay::BYTES_PER_OBJECT;
+use fd_logs::{Column, Format, Tally};
+use fd_run::RunSpec;
+use fd_store::StoredFile;
+use fd_udfs::columns::{named, texts};
+use fd_udfs::{Logs, Preview};
+use itertools::Itertools;
+
+use super::compute::condition;
+use super::error::SessionError;
+use super::runner::Session;
+
+/// The bytes of a request as it is sorted, with one of the optional columns.
+const SORTED_BYTES: f64 = 40.0;
+
+#[derive(Debug)]
+pub struct Inspection {
+    /// What `compute` should be given: the spec that was asked about, with its format.
+    pub spec: RunSpec,
+    pub files: usize,
+    pub stored_bytes: u64,
+    /// The requests at the start of each file that was read.
+    pub requests: Vec<RecordBatch>,
+    pub tally: Tally,
+    /// `None` for a stream of unknown length.
+    pub needs: Option<Needs>,
+}
+
+/// Estimates for the whole input.
+#[derive(Clone, Copy, Debug)]
+pub struct Needs {
+    pub requests: u64,
+    /// At least this many.
+    pub classes: usize,
+    /// For the objects of the largest class. They repeat more in a whole log than in its start, so
+    /// this is a bound.
+    pub memory_bytes: u64,
+    /// For a sort that does not fit in memory.
+    pub disk_bytes: u64,
+}
+
+impl Session {
+    /// Reads the start of the first, middle and last file. With `finds_format`, the logs decide the
+    /// format and not the spec.
+    pub fn inspect(&self, spec: &RunSpec, finds_format: bool) -> Result<Inspection, SessionError> {
+        condition(spec)?;
+        let mut spec = spec.clone();
+        if finds_format {
+            // Only a table takes every setting of reading.
+            spec.logs.reading.format = Format::Csv;
+        }
+        let logs = Logs::find(&self.host.storage, &spec)?;
+        let last = logs.files.len() - 1;
+        let chosen = [0, logs.files.len() / 2, last].into_iter().dedup();
+        let chosen = chosen.map(|place| &logs.files[place]).collect_vec();
+        let previews: Vec<_> =
+            chosen.iter().map(|file| Preview::read(&self.host, file)).try_collect()?;
+        let mut rules = logs.rules.clone();
+        if finds_format {
+            let format = previews.iter().find_map(|preview| preview.format(&rules));
+            let unknown = || SessionError::UnknownFormat(chosen[0].location.clone());
+            spec.logs.reading.format = format.ok_or_else(unknown)?;
+            rules = logs.with_settings(&self.host.storage, &spec)?.rules;
+        }
+
+        let mut tally = Tally::default();
+        let mut requests = Vec::new();
+        let mut bytes_read = Some(0.0);
+        for (preview, StoredFile { size, .. }) in previews.iter().zip(chosen) {
+            let parsed = preview.parse(&self.host, &rules, spec.condition.as_deref())?;
+            tally.merge(parsed.tally);
+            requests.push(parsed.requests);
+            let of_file = parsed.share_of_file.map(|share| share * (*size).max(1) as f64);
+            bytes_read = bytes_read.zip(of_file).map(|(sum, more)| sum + more);
+        }
+        let scale = bytes_read.map(|read| (logs.bytes() as f64 / read).max(1.0));
+        Ok(Inspection {
+            needs: scale.map(|scale| needs(&requests, scale)).transpose()?,
+            spec,
+            files: logs.files.len(),
+            stored_bytes: logs.bytes(),
+            requests,
+            tally,
+        })
+    }
+}
+
+/// `scale` is how many times larger the whole input is.
+fn needs(requests: &[RecordBatch], scale: f64) -> Result<Needs, SessionError> {
+    let mut objects: HashMap<String, HashSet<u64>> = HashMap::new();
+    for batch in requests {
+        let classes = texts(named(batch, Column::Class.name())?)?;
+        let ids = named(batch, Column::Id.name())?.as_primitive::<UInt64Type>();
+        for (class, id) in classes.iter().flatten().zip(ids.values()) {
+            objects.entry(class.into()).or_default().insert(*id);
+        }
+    }
+    let all_requests = requests.iter().map(RecordBatch::num_rows).sum::<usize>() as f64 * scale;
+    let most_objects = objects.values().map(HashSet::len).max().unwrap_or(0) as f64 * scale;
+    Ok(Needs {
+        requests: all_requests as u64,
+        classes: objects.len(),
+        memory_bytes: (most_objects * *BYTES_PER_OBJECT.end() as f64) as u64,
+        disk_bytes: (all_requests * SORTED_BYTES) as u64,
+    })
+}

@@ -1,0 +1,20 @@
+//! The jobs. Each checks what it was asked, fills in the parameters of its file in `sql/`, and commits
+//! what comes back. A session needs Tokio's multi-threaded runtime.
+
+mod combine;
+mod compute;
+mod convert;
+mod debug;
+mod error;
+mod inspect;
+mod local_copies;
+mod runner;
+mod shared_objects;
+
+pub use combine::{Combination, Combined, ConcatSpec, MixSpec};
+pub use compute::{ComputeOptions, Computed};
+pub use convert::{Conversion, ConvertSpec};
+pub use debug::{Dump, DumpStage};
+pub use error::SessionError;
+pub use inspect::{Inspection, Needs};
+pub use runner::{Cleanup, Executed, Session, SessionSettings};
