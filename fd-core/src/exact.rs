@@ -1,6 +1,7 @@
 //! Typed views of what a replay measures beyond the descriptor: every reuse's true distance,
 //! traffic over time, and what the real cache did.
 
-pub use crate::analysis::lru::histogram::{Bucket, lower_edge};
+pub use crate::analysis::lru::bypass::Gain;
+pub use crate::analysis::lru::histogram::{Bucket, edge_at_or_above, lower_edge};
 pub use crate::analysis::traffic::{TRAFFIC_PERIOD_SECONDS, TrafficPeriod};
-pub use crate::outcome::Observed;
+pub use crate::outcome::{Observed, Verdicts};

@@ -34,7 +34,23 @@ pub struct Totals {
     /// The bytes of every object that entered the stack, during pre-warming too. A larger cache
     /// never fills.
     pub stack_bytes: u64,
+    /// The size of the largest of those. It and `exact_from` are 0 in a sample.
+    pub largest_object: u64,
+    /// A smaller cache would refuse more objects than the replay followed.
+    pub exact_from: u64,
     pub observed: Observed,
+    pub verdicts: Verdicts,
+}
+
+/// How the log's own hits and misses agree with the ids. A sample's are not scaled up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verdicts {
+    /// The logged hits of the last half to three quarters of the requests.
+    pub late_hits: u64,
+    pub late_hits_on_new_ids: u64,
+    /// Requests for an object that had only just been served.
+    pub quick_repeats: u64,
+    pub quick_repeats_missed: u64,
 }
 
 /// What the real cache did, over the counted requests whose log line says hit or miss.

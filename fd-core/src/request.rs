@@ -27,7 +27,8 @@ pub struct Request {
     pub max_age: i64,
     /// Whether the real cache had the object, if the log says.
     pub hit: Option<bool>,
-    /// Whether `size` is only what was sent, so that the object grows if it was smaller.
+    /// Whether `size` may be less than the whole, so that the object grows if it was smaller. With no
+    /// size, the request is a use of the object at the size that an earlier one gave.
     pub may_grow: bool,
     pub ties: Ties,
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::descriptor::{Descriptor, Header};
-use crate::exact::{Bucket, lower_edge};
+use crate::exact::{Bucket, Gain, edge_at_or_above, lower_edge};
 
 /// Ratios are sums of floats, so one that is this close to its target has reached it.
 const RATIO_TOLERANCE: f64 = 1e-12;
@@ -15,6 +15,11 @@ pub enum Basis {
     Exact,
     /// The size lies between two exact sizes that are at most 1.6% apart.
     Interpolated,
+    /// So many objects are larger than the cache that only some of what refusing them gains is known.
+    #[serde(rename = "lower_bound")]
+    LowerBound,
+    /// Some requests are for ranges of objects whose size the logs do not give.
+    Ranges,
     /// The run left out damaged files.
     Partial,
     /// The run replayed a sample of the objects.
@@ -39,6 +44,45 @@ pub struct Sizing {
     pub footprint: u64,
     /// By rising distance. The sums of each include those of all before it.
     segments: Vec<Segment>,
+    oversized: Oversized,
+}
+
+/// What a replay found about caches that are smaller than some objects.
+#[derive(Clone, Debug, Default)]
+pub struct Oversized {
+    pub gains: Vec<Gain>,
+    pub largest_object: u64,
+    pub exact_from: u64,
+}
+
+impl Oversized {
+    /// The hits and the spared bytes that a cache gains. Between two edges they are interpolated.
+    fn gain_at(&self, cache_bytes: u64) -> (f64, f64) {
+        let at_edge = |edge| match self.gains.binary_search_by_key(&edge, |gain| gain.cache_bytes) {
+            Ok(place) => self.gains[place],
+            Err(_) => Gain::default(),
+        };
+        if cache_bytes == 0 || cache_bytes >= self.largest_object {
+            return (0.0, 0.0);
+        }
+        let (low, high) = (lower_edge(cache_bytes), edge_at_or_above(cache_bytes));
+        let share = (cache_bytes - low) as f64 / (high - low) as f64;
+        let between = |low: u64, high: u64| low as f64 + share * (high as f64 - low as f64);
+        let (low, high) = (at_edge(low), at_edge(high));
+        (between(low.requests, high.requests), between(low.bytes, high.bytes))
+    }
+
+    fn basis_at(&self, cache_bytes: u64) -> Basis {
+        if cache_bytes == 0 || cache_bytes >= self.largest_object {
+            Basis::Exact
+        } else if cache_bytes < self.exact_from {
+            Basis::LowerBound
+        } else if cache_bytes == edge_at_or_above(cache_bytes) {
+            Basis::Exact
+        } else {
+            Basis::Interpolated
+        }
+    }
 }
 
 /// A stretch of the curve: the distances above `from`, up to and including `edge`.
@@ -98,7 +142,13 @@ impl Sizing {
             .collect();
         segments.sort_by_key(|segment| segment.edge);
         accumulate(&mut segments);
-        Self { header, basis, footprint: stack_bytes, segments }
+        Self { header, basis, footprint: stack_bytes, segments, oversized: Oversized::default() }
+    }
+
+    /// The curve of a cache that passes on the objects that are larger than itself.
+    pub fn passing_on(self, mut oversized: Oversized) -> Self {
+        oversized.gains.sort_by_key(|gain| gain.cache_bytes);
+        Self { oversized, ..self }
     }
 
     /// The curve of `t2s`, which jumps at each row's mean distance.
@@ -124,14 +174,21 @@ impl Sizing {
             0 => u64::MAX,
             bytes => bytes,
         };
-        Self { header: descriptor.header, basis: Basis::Estimated, footprint, segments }
+        Self {
+            header: descriptor.header,
+            basis: Basis::Estimated,
+            footprint,
+            segments,
+            oversized: Oversized::default(),
+        }
     }
 
     pub fn at(&self, cache_bytes: u64) -> Answer {
         let fitting = self.sums_through(cache_bytes);
-        let mut hits = fitting.hits;
-        let mut spared_bytes = fitting.spared_bytes;
-        let mut basis = self.basis;
+        let (gained_hits, gained_bytes) = self.oversized.gain_at(cache_bytes);
+        let mut hits = fitting.hits + gained_hits;
+        let mut spared_bytes = fitting.spared_bytes + gained_bytes;
+        let mut basis = self.basis.max(self.oversized.basis_at(cache_bytes));
         let next = self.segments.get(self.count_fitting(cache_bytes));
         if let Some(next) = next.filter(|next| next.from < cache_bytes) {
             let share = (cache_bytes - next.from) as f64 / (next.edge - next.from) as f64;
@@ -167,8 +224,14 @@ impl Sizing {
         if !falls_short(0) {
             return Some(0);
         }
-        let too_small = self.segments.partition_point(|segment| falls_short(segment.edge));
-        self.segments.get(too_small).map(|segment| segment.edge)
+        // Below the largest object the curve can fall, as a larger cache lets in a larger object.
+        let edges = self.segments.iter().map(|segment| segment.edge);
+        let uneven = edges.take_while(|edge| *edge < self.oversized.largest_object);
+        let rising = &self.segments[uneven.clone().count()..];
+        let gaining = self.oversized.gains.iter().map(|gain| gain.cache_bytes);
+        let first_uneven = uneven.chain(gaining).filter(|size| !falls_short(*size)).min();
+        let too_small = rising.partition_point(|segment| falls_short(segment.edge));
+        first_uneven.or(rising.get(too_small).map(|segment| segment.edge))
     }
 
     fn count_fitting(&self, size: u64) -> usize {

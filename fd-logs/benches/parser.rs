@@ -32,7 +32,9 @@ fn parser(criterion: &mut Criterion) {
         let scan = || {
             let mut sink = Discard;
             let mut scanner = Scanner::new(&rules, &COLUMNS, 65_536, &mut sink);
-            scanner.read(LogFile { path: "log", place: 0 }, &mut &log[..]).unwrap();
+            scanner
+                .read(LogFile { path: "log", place: 0, has_grown: &|| false }, &mut &log[..])
+                .unwrap();
             assert_eq!(scanner.finish().unwrap().lines.kept, LINES);
         };
         group.throughput(Throughput::Bytes(log.len() as u64)).sample_size(10);

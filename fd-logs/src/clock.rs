@@ -7,7 +7,7 @@ use fd_core::text::quoted;
 use fd_settings::choices;
 use serde::{Deserialize, Serialize};
 
-use crate::date::{DateOrder, infer_date_order, parse_date};
+use crate::date::{DateOrder, compact_date, infer_date_order, parse_date};
 use crate::field::thousandths;
 use crate::record::Reject;
 
@@ -56,16 +56,25 @@ impl Clock {
     }
 
     /// A clock for a table's column, which could hold any form of time.
-    /// `samples` are its first values.
+    /// `samples` are its first values, and `order_by_name` is what its name suggests.
     pub(crate) fn of_column(
         samples: &[Vec<u8>],
         unit: Option<TimeUnit>,
         order: Option<DateOrder>,
+        order_by_name: Option<DateOrder>,
         now_ms: u64,
     ) -> Result<Self, String> {
         let texts: Vec<&str> =
             samples.iter().filter_map(|time| str::from_utf8(time).ok()).collect();
+        let is_compact = |text: &&str| compact_date(text.as_bytes()).is_some();
+        let are_compact = texts.iter().filter(|text| is_compact(text)).count() * 2 > texts.len();
         let order = match order {
+            None if are_compact && unit.is_none() => Some(order_by_name.ok_or_else(|| {
+                format!(
+                    "the time {} could be a date or seconds; pass --date-order ymd or --time-unit s",
+                    quoted(texts[0])
+                )
+            })?),
             None => infer_date_order(&texts)?,
             order => order,
         };
@@ -126,6 +135,9 @@ impl Clock {
             // A day number is a rounded quotient, so 12:00:01 may be stored as 12:00:00.9997.
             let seconds = ((days - SPREADSHEET_1970) * 86_400.0).round() as u64;
             return seconds.checked_mul(1000);
+        }
+        if self.order == Some(DateOrder::Ymd) && field.len() == 8 {
+            return compact_date(field);
         }
         if let Some(time) = self.number(field) {
             return Some(time);

@@ -35,7 +35,7 @@ choices! {
         Stream = "stream",
         /// The class, before a number is taken modulo the reducers.
         RoutingKey = "routing_key",
-        /// Whether the size is only what was sent, so that the object may prove larger.
+        /// Whether a later request may show that the object is larger.
         SizeMayGrow = "size_may_grow",
         /// Rises with the files' paths, and with the lines in each file.
         LogOrder = "log_order",
@@ -70,4 +70,21 @@ pub enum Values {
 pub struct Texts {
     pub offsets: Vec<i32>,
     pub text: String,
+}
+
+impl Default for Texts {
+    fn default() -> Self {
+        Self { offsets: vec![0], text: String::new() }
+    }
+}
+
+impl Texts {
+    /// Adds a row of what `write` appends, and returns its length.
+    #[inline]
+    pub(crate) fn push(&mut self, write: impl FnOnce(&mut String)) -> usize {
+        let start = self.text.len();
+        write(&mut self.text);
+        self.offsets.push(self.text.len() as i32);
+        self.text.len() - start
+    }
 }

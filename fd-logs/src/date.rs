@@ -16,6 +16,8 @@ choices! {
         Dmy = "dmy",
         /// 12/31/2024
         Mdy = "mdy",
+        /// 20241231, which could also be a number of seconds
+        Ymd = "ymd",
     }
 }
 
@@ -74,8 +76,42 @@ fn first_fit<'a>(text: &'a str, patterns: &Patterns) -> Option<(Parsed, &'a str)
     })
 }
 
+/// Reads eight digits such as `20240131`, if they are a day from 1990 to 2099.
+pub(crate) fn compact_date(text: &[u8]) -> Option<u64> {
+    let is_in_range = text.starts_with(b"199") || text.starts_with(b"20");
+    if text.len() != 8 || !is_in_range || !text.iter().all(u8::is_ascii_digit) {
+        return None;
+    }
+    parse_date(str::from_utf8(text).ok()?, None)
+}
+
+/// Whether the text has a time of day, or is a plain number, and is short enough to be no more.
+pub(crate) fn looks_like_a_time(text: &[u8]) -> bool {
+    let is_number =
+        text.len() >= 9 && text.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.');
+    is_number || (text.len() <= 40 && text.contains(&b':'))
+}
+
+/// `2024-12-31 23:59:59` is so common that it is worth reading without patterns.
+fn plain_date_and_time(text: &str) -> Option<u64> {
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T', _, _, b':', _, _, b':', _, _] =
+        text.as_bytes()
+    else {
+        return None;
+    };
+    let number = |digits: std::ops::Range<usize>| {
+        atoi_simd::parse_pos::<u32, false>(&text.as_bytes()[digits]).ok()
+    };
+    let day = NaiveDate::from_ymd_opt(number(0..4)?.cast_signed(), number(5..7)?, number(8..10)?)?;
+    let instant = day.and_hms_opt(number(11..13)?, number(14..16)?, number(17..19)?)?;
+    instant.and_utc().timestamp_millis().try_into().ok()
+}
+
 /// Reads a date with an optional time and zone, as milliseconds since 1970. No zone means UTC.
 pub(crate) fn parse_date(text: &str, order: Option<DateOrder>) -> Option<u64> {
+    if let Some(time) = plain_date_and_time(text) {
+        return Some(time);
+    }
     if let Ok(instant) = DateTime::parse_from_rfc3339(text) {
         return Some(instant.timestamp_millis().try_into().unwrap_or(0));
     }
@@ -97,6 +133,7 @@ fn parse_day(text: &str, order: Option<DateOrder>) -> Option<(NaiveDate, &str)> 
         first_fit(text, &UNAMBIGUOUS).or_else(|| match order? {
             DateOrder::Dmy => first_fit(text, &DAY_FIRST),
             DateOrder::Mdy => first_fit(text, &MONTH_FIRST),
+            DateOrder::Ymd => None,
         })?
     };
     let year = match parsed.year()? {

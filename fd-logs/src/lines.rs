@@ -18,9 +18,12 @@ pub(crate) struct LineSplitter {
 
 impl LineSplitter {
     /// Gives each line that is not blank, and its number. A line ends at LF, CRLF or CR.
+    ///
+    /// A last line with no end is left out if `is_unfinished` says that its writer is still at work.
     pub(crate) fn for_each<E: From<io::Error>>(
         &mut self,
         mut reader: impl Read,
+        is_unfinished: impl Fn() -> bool,
         mut take: impl FnMut(u64, Result<&[u8], TooLong>) -> Result<(), E>,
     ) -> Result<(), E> {
         self.buffer.resize(MAX_LINE_BYTES + READ_SIZE, 0);
@@ -35,6 +38,9 @@ impl LineSplitter {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 read => read?,
             };
+            if read == 0 && held > 0 && is_unfinished() {
+                return Ok(());
+            }
             if read == 0 {
                 // The last line may have no end of its own.
                 buffer[held] = b'\n';

@@ -4,8 +4,10 @@ use fd_core::replay::scramble;
 use fd_core::text::quoted;
 use fd_settings::choices;
 
+use crate::slices::Slices;
+
 /// One request. Text that the log lacks is empty.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Record<'a> {
     pub time_ms: u64,
     pub id: u64,
@@ -15,8 +17,16 @@ pub struct Record<'a> {
     pub size: i64,
     /// What this request was sent.
     pub bytes: u64,
-    /// The size is only what was sent, so a later request may show that the object is larger.
+    /// A later request may show that the object is larger. With a size of 0, an earlier one gives it.
     pub size_may_grow: bool,
+    /// It is for a range, and the log does not tell how large the cached object is.
+    pub hides_size: bool,
+    /// If the cache keeps the object in slices, it is a request for each of these.
+    pub(crate) slices: Option<Slices>,
+    /// Its place among simultaneous requests, if that is not its place in the logs.
+    pub order: Option<i64>,
+    /// It came from storelog, though it is now in a table.
+    pub ties_as_text: bool,
     /// Whether the cache that wrote the log had the object.
     pub hit: Option<bool>,
     pub is_from_peer: bool,
@@ -41,6 +51,31 @@ pub struct Record<'a> {
     pub path: &'a [u8],
     pub site: &'a [u8],
     pub server: &'a [u8],
+    pub(crate) fields: Option<&'a Fields>,
+}
+
+/// The values of the log's own fields that a job asked for, in that order.
+#[derive(Debug, Default)]
+pub(crate) struct Fields {
+    values: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl Fields {
+    pub(crate) fn clear(&mut self) {
+        self.values.clear();
+        self.ends.clear();
+    }
+
+    pub(crate) fn push(&mut self, value: &[u8]) {
+        self.values.extend_from_slice(value);
+        self.ends.push(self.values.len());
+    }
+
+    pub(crate) fn get(&self, place: usize) -> &[u8] {
+        let start = place.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.values[start..self.ends[place]]
+    }
 }
 
 impl Record<'_> {
@@ -92,6 +127,10 @@ choices! {
         Status = "status",
         Uncacheable = "uncacheable",
         NoSize = "no size",
+        Edge = "edge",
+        Shield = "shield",
+        Subrequest = "subrequest",
+        QueryStripped = "query stripped",
         Serial = "serial",
         Sample = "sample",
         Peer = "peer",

@@ -27,6 +27,15 @@ choices! {
         Host = "host",
         Path = "path",
         Query = "query",
+        /// A whole request line, such as `GET /path HTTP/1.1`.
+        Request = "request",
+        /// The `Content-Length` header.
+        Length = "length",
+        /// A `Range` or `Content-Range` header, or the range's first offset.
+        Range = "range",
+        RangeEnd = "range_end",
+        /// A number that orders simultaneous requests.
+        Order = "order",
     }
 }
 
@@ -35,7 +44,7 @@ impl Role {
     pub(crate) fn headers(self) -> impl Iterator<Item = &'static str> {
         let others = match self {
             Self::Time => {
-                "timestamp ts datetime clock_time event_time time_iso8601 time_local epoch date"
+                "timestamp ts datetime clock_time event_time time_iso8601 time_local msec epoch date"
             }
             Self::Id => "obj_id object_id object obj key cache_key md5 hash",
             Self::Size => "obj_size object_size size_bytes file_size",
@@ -45,15 +54,26 @@ impl Role {
             Self::Map | Self::Serial | Self::Cpcode => "",
             Self::Site => "pop datacenter",
             Self::Server => "fastly_server",
-            Self::Status => "status_code response_status http_status",
+            Self::Status => "status_code response_status http_status response_code response",
             Self::Method => "request_method http_method",
             Self::Ttl => "max_age",
             Self::Cache => "cache_status upstream_cache_status response_state hit",
-            Self::Host => "http_host",
+            Self::Host => "http_host vhost server_name",
             Self::Path => "url request_uri uri request_url",
-            Self::Query => "query_string args",
+            Self::Query => "query_string args cs-uri-query",
+            Self::Request => "request_line",
+            Self::Range => "content_range sent_http_content_range http_range range_start",
+            Self::RangeEnd => "",
+            // These words mean other things too often to be guessed.
+            Self::Length | Self::Order => return None.into_iter().chain("".split_whitespace()),
         };
-        std::iter::once(self.name()).chain(others.split_whitespace())
+        Some(self.name()).into_iter().chain(others.split_whitespace())
+    }
+
+    /// Whether the role's column at this place is so often empty that JSON's first lines may lack it.
+    pub(crate) fn is_often_empty(self, place: usize) -> bool {
+        matches!(self, Self::Ttl | Self::Query | Self::Range | Self::RangeEnd)
+            || (self == Self::Id && place > 0)
     }
 }
 
@@ -73,30 +93,6 @@ impl ColumnChoice {
     pub(crate) fn is_by_number(&self) -> bool {
         let is_number = |column: &String| column.parse::<usize>().is_ok();
         !self.0.is_empty() && self.0.iter().all(|(_, columns)| columns.iter().all(is_number))
-    }
-
-    /// The columns that may be absent from JSON lines, which leave out empty fields.
-    pub(crate) fn sparse(&self) -> impl Iterator<Item = &String> {
-        self.0.iter().flat_map(|(role, columns)| {
-            let required = match role {
-                Role::Ttl | Role::Query => 0,
-                Role::Id => 1,
-                Role::Time
-                | Role::Size
-                | Role::Bytes
-                | Role::Map
-                | Role::Serial
-                | Role::Cpcode
-                | Role::Site
-                | Role::Server
-                | Role::Status
-                | Role::Method
-                | Role::Cache
-                | Role::Host
-                | Role::Path => columns.len(),
-            };
-            columns.iter().skip(required)
-        })
     }
 }
 

@@ -62,6 +62,7 @@ enum ExtraColumn {
     TiesAsText(Vec<Option<bool>>),
     Optional { read: fn(&Row<'_>) -> Option<i64>, numbers: Vec<i64>, present: Vec<bool> },
     Text { write: fn(&Row<'_>, &mut String), texts: Texts },
+    Field { place: usize, texts: Texts },
 }
 
 /// Where a column's values come from.
@@ -77,10 +78,7 @@ impl Source {
             let present = Vec::with_capacity(capacity);
             Self::Extra(ExtraColumn::Optional { read, numbers, present })
         };
-        let textual = |write| {
-            let texts = Texts { offsets: vec![0], text: String::new() };
-            Self::Extra(ExtraColumn::Text { write, texts })
-        };
+        let textual = |write| Self::Extra(ExtraColumn::Text { write, texts: Texts::default() });
         let flags = || Vec::with_capacity(capacity);
         match column {
             Column::Class if numbered_classes => Self::Core(CoreColumn::Class),
@@ -124,17 +122,22 @@ impl Column {
 }
 
 impl Rows {
-    pub(crate) fn new(wanted: &[Column], numbered_classes: bool, capacity: usize) -> Self {
+    /// It has the wanted columns, and then one for each of the rules' fields.
+    pub(crate) fn new(wanted: &[Column], rules: &Rules, capacity: usize) -> Self {
         let mut order = Vec::new();
         let mut extras = Vec::new();
         for column in wanted {
-            match Source::of(*column, numbered_classes, capacity) {
+            match Source::of(*column, rules.has_numbered_classes(), capacity) {
                 Source::Core(column) => order.push(Some(column)),
                 Source::Extra(column) => {
                     order.push(None);
                     extras.push(column);
                 }
             }
+        }
+        for place in 0..rules.options.fields.len() {
+            order.push(None);
+            extras.push(ExtraColumn::Field { place, texts: Texts::default() });
         }
         Self { order, core: CoreValues::with_capacity(capacity), extras, count: 0, text_bytes: 0 }
     }
@@ -167,17 +170,20 @@ impl Rows {
             match column {
                 ExtraColumn::LogOrder(orders) => orders.push(row.log_order),
                 ExtraColumn::SizeMayGrow(flags) => flags.push(Some(row.record.size_may_grow)),
-                ExtraColumn::TiesAsText(flags) => flags.push(Some(row.rules.ties_as_text())),
+                ExtraColumn::TiesAsText(flags) => {
+                    flags.push(Some(row.rules.ties_as_text() || row.record.ties_as_text))
+                }
                 ExtraColumn::Optional { read, numbers, present } => {
                     let number = read(row);
                     numbers.push(number.unwrap_or(0));
                     present.push(number.is_some());
                 }
                 ExtraColumn::Text { write, texts } => {
-                    let start = texts.text.len();
-                    write(row, &mut texts.text);
-                    self.text_bytes += texts.text.len() - start;
-                    texts.offsets.push(texts.text.len() as i32);
+                    self.text_bytes += texts.push(|out| write(row, out));
+                }
+                ExtraColumn::Field { place, texts } => {
+                    let value = row.record.fields.map_or(&b""[..], |fields| fields.get(*place));
+                    self.text_bytes += texts.push(|out| out.push_str(&text(value)));
                 }
             }
         }
@@ -231,7 +237,7 @@ impl ExtraColumn {
             Self::LogOrder(orders) => Values::Signed(orders),
             Self::SizeMayGrow(flags) | Self::TiesAsText(flags) => Values::Flags(flags),
             Self::Optional { numbers, present, .. } => Values::Optional(numbers, present),
-            Self::Text { texts, .. } => Values::Texts(texts),
+            Self::Text { texts, .. } | Self::Field { texts, .. } => Values::Texts(texts),
         }
     }
 }

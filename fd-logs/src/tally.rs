@@ -6,6 +6,10 @@ use fd_core::Percent;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use crate::record::Skip;
+use crate::rules::Rules;
+use crate::trial::Trial;
+
 pub(crate) const MAX_EXAMPLES: usize = 5;
 /// A few lines cut by log rotation must not fail a small job, whatever their share.
 const MALFORMED_ALWAYS_ALLOWED: u64 = 10;
@@ -41,6 +45,15 @@ pub struct Tally {
     pub servers: BTreeSet<String>,
     /// The columns chosen in the files that had a choice.
     pub columns: BTreeSet<String>,
+    /// The lines that were kept, though they are for ranges of objects whose size they do not give.
+    pub hidden_sizes: u64,
+    /// The fields that were asked for and that some file has.
+    pub fields: BTreeSet<String>,
+    pub(crate) trials: Vec<Trial>,
+    /// The name of each file, by the digest of its start.
+    pub(crate) starts: BTreeMap<u64, String>,
+    /// The first two files, by name, that start alike.
+    pub(crate) copies: Option<[String; 2]>,
     /// The size of the files as stored, before they are unpacked.
     pub bytes_read: u64,
 }
@@ -61,7 +74,41 @@ impl Tally {
         self.sites.extend(other.sites);
         self.servers.extend(other.servers);
         self.columns.extend(other.columns);
+        self.hidden_sizes += other.hidden_sizes;
+        self.fields.extend(other.fields);
+        other.trials.into_iter().for_each(|trial| trial.add_to(&mut self.trials));
+        other.copies.into_iter().for_each(|pair| self.note_copies(pair));
+        other.starts.into_iter().for_each(|(digest, file)| self.note_start(digest, file));
         self.bytes_read += other.bytes_read;
+    }
+
+    pub(crate) fn note_start(&mut self, digest: u64, file: String) {
+        let earlier = self.starts.entry(digest).or_insert_with(|| file.clone()).clone();
+        // A query may read one file twice.
+        if earlier != file {
+            self.note_copies([earlier, file]);
+        }
+    }
+
+    fn note_copies(&mut self, mut pair: [String; 2]) {
+        pair.sort();
+        self.copies = self.copies.take().into_iter().chain([pair]).min();
+    }
+
+    /// Fails if the logs as a whole show that they were misread, or that some were read twice.
+    pub fn check(&self, rules: &Rules) -> Result<(), String> {
+        self.check_malformed(rules.max_malformed)?;
+        if let Some([one, other]) = &self.copies {
+            return Err(format!(
+                "{one} and {other} start with the same lines. Requests that are read twice look like \
+                 hits, so leave one of them out"
+            ));
+        }
+        self.trials.iter().try_for_each(Trial::check)?;
+        match rules.options.fields.iter().find(|name| !self.fields.contains(*name)) {
+            Some(name) if self.lines.read > 0 => Err(format!("no line has a field named {name}")),
+            Some(_) | None => Ok(()),
+        }
     }
 
     /// A line for each example.
@@ -73,7 +120,7 @@ impl Tally {
     }
 
     /// Fails if too many lines are malformed. A limit of 0% allows none.
-    pub fn check_malformed(&self, limit: Percent) -> Result<(), String> {
+    pub(crate) fn check_malformed(&self, limit: Percent) -> Result<(), String> {
         let Lines { read, malformed, .. } = self.lines;
         let always_allowed = if limit == Percent::default() { 0 } else { MALFORMED_ALWAYS_ALLOWED };
         if malformed > always_allowed && limit.is_exceeded(malformed, read) {
@@ -83,6 +130,34 @@ impl Tally {
             ));
         }
         Ok(())
+    }
+}
+
+impl Lines {
+    /// A sentence for each kind of line that was skipped, and that a user may want counted.
+    pub fn advice(&self) -> Vec<String> {
+        let kinds = [
+            (
+                Skip::Shield,
+                "a shield's or parent's lines, which repeat the edges' misses; --tier shield sizes that tier",
+            ),
+            (
+                Skip::Subrequest,
+                "a Worker's subrequests; --tier subrequest sizes the cache behind the Worker",
+            ),
+            (
+                Skip::QueryStripped,
+                "URLs whose query Squid removed, so their objects are unknown; log with strip_query_terms off",
+            ),
+        ];
+        let sentence = |(reason, words): (Skip, &str)| {
+            Some(format!(
+                "Skipped {} of {} lines as {words}.",
+                self.skipped.get(reason.name())?,
+                self.read
+            ))
+        };
+        kinds.into_iter().filter_map(sentence).collect()
     }
 }
 

@@ -1,10 +1,62 @@
 //! Sentences that go with a run's numbers, wherever they are shown.
 
+use fd_core::exact::Verdicts;
 use fd_logs::{Route, Split};
-use fd_run::Manifest;
+use fd_run::{Manifest, Stream};
 use itertools::Itertools;
 
-use crate::units::counted;
+use crate::units::{counted, percent};
+
+/// The log's verdicts cast doubt on the ids if at least so many of them, and such a share, disagree.
+const MIN_DISAGREEMENTS: u64 = 10;
+const MIN_SHARE: f64 = 0.25;
+
+/// Each reason to think that the run's objects or requests are not those of the real cache.
+pub fn doubts(run: &Manifest) -> Vec<String> {
+    let mut doubts = run.lines.advice();
+    if run.hidden_sizes > 0 {
+        doubts.push(format!(
+            "The logs do not give the whole size behind {} for ranges, so no answer is exact. Log \
+             Content-Range; if the cache keeps slices, pass their size with --slice.",
+            counted(run.hidden_sizes as usize, "request")
+        ));
+    }
+    if let Some(share) =
+        disagreeing(run, |verdicts| (verdicts.late_hits_on_new_ids, verdicts.late_hits))
+    {
+        doubts.push(format!(
+            "Late in the logs, {share} of the logged hits are for ids never seen before, so these hit \
+             ratios are too low. If the cache's key leaves out the query or the host, pass \
+             --ignore-query or --ignore-host; otherwise the logs are too short, or are a sample."
+        ));
+    }
+    if let Some(share) =
+        disagreeing(run, |verdicts| (verdicts.quick_repeats_missed, verdicts.quick_repeats))
+    {
+        let cause = if run.sites > 1 && !matches!(run.split_by, Some(Split::Site | Split::Server)) {
+            "Each site has a cache of its own; --split-by site models that"
+        } else if run.servers > 1 && run.split_by != Some(Split::Server) {
+            "Each server may have a cache of its own; --split-by server models that"
+        } else {
+            "The cache's key has more than the id, or some content is not cached: name the id's columns \
+             with --columns, drop any --ignore-query or --ignore-host, or leave that content out with --where"
+        };
+        doubts.push(format!(
+            "The logs have a miss for {share} of the requests for an object that was just served, so \
+             these hit ratios are higher than that cache's. {cause}."
+        ));
+    }
+    doubts
+}
+
+/// `count` gives the verdicts that disagree with the ids, and all that were tested.
+fn disagreeing(run: &Manifest, count: fn(&Verdicts) -> (u64, u64)) -> Option<String> {
+    let served = run.classes.iter().filter(|class| class.stream == Stream::Served);
+    let counts = served.filter_map(|class| class.verdicts.as_ref()).map(count);
+    let (against, tested) = counts.fold((0, 0), |sum, more| (sum.0 + more.0, sum.1 + more.1));
+    let share = against as f64 / tested as f64;
+    (against >= MIN_DISAGREEMENTS && share >= MIN_SHARE).then(|| percent(share))
+}
 
 /// For whatever comes from a run that skipped damaged logs.
 pub fn left_out(name: &str, files: usize) -> String {

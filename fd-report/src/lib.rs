@@ -15,7 +15,7 @@ pub mod units;
 
 pub use answers::{AnswerRow, Question, answer};
 pub use cache::Cache;
-pub use cautions::{left_out, pooling};
+pub use cautions::{doubts, left_out, pooling};
 pub use load::Detail;
 pub use page::page;
 pub use subject::Subject;

@@ -11,7 +11,7 @@ use fd_store::{Cause, Location, Storage, StoreError, in_parallel};
 use itertools::Itertools;
 
 use crate::cache::Cache;
-use crate::cautions::pooling;
+use crate::cautions::{doubts, pooling};
 use crate::subject::Subject;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +47,7 @@ impl Subject {
             subject.files_left_out = run.manifest.unreadable.len();
             if found.is_one_file {
                 subject.notes.push(pooling(&run.manifest));
+                subject.notes.extend(doubts(&run.manifest));
                 subject
                     .notes
                     .push(format!("Its run has measured answers: ask about {}.", found.folder));

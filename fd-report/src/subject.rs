@@ -4,7 +4,7 @@ use fd_run::{Manifest, Stream};
 use fd_store::StoredFile;
 
 use crate::cache::Cache;
-use crate::cautions::{left_out, pooling};
+use crate::cautions::{doubts, left_out, pooling};
 use crate::fleet::Fleet;
 
 #[derive(Clone, Debug, Default)]
@@ -38,6 +38,7 @@ impl Subject {
         match &self.manifest {
             Some(run) => {
                 notes.push(pooling(run));
+                notes.extend(doubts(run));
                 if run.classes.iter().all(|class| class.stream == Stream::Miss) {
                     notes.push(ONLY_MISSES.into());
                 }

@@ -23,6 +23,8 @@ pub(crate) fn basis(basis: Basis) -> &'static str {
     match basis {
         Basis::Exact => "exact",
         Basis::Interpolated => "interpolated",
+        Basis::LowerBound => "at least",
+        Basis::Ranges => "estimate (ranges)",
         Basis::Partial => "partial",
         Basis::Sampled => "estimate (sample)",
         Basis::Estimated => "estimate",
@@ -58,6 +60,14 @@ pub(crate) fn legend(rows: &[AnswerRow]) -> Vec<String> {
         (
             has(Basis::Interpolated),
             "interpolated: between two exact sizes that are at most 1.6% apart.",
+        ),
+        (
+            has(Basis::LowerBound),
+            "at least: very many objects are larger than this cache, and one that passes them on may do better. For an exact answer, compute with --where \"size <= BYTES\".",
+        ),
+        (
+            has(Basis::Ranges),
+            "estimate (ranges): the logs do not give the whole size of some objects.",
         ),
         (has(Basis::Partial), "partial: measured, but on only the logs that could be read."),
         (

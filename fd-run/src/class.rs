@@ -1,6 +1,6 @@
 //! A class is the requests that one cache sees. A run has a descriptor for each.
 
-use fd_core::exact::Observed;
+use fd_core::exact::{Observed, Verdicts};
 use fd_core::{Header, MISS_SUFFIX};
 use serde::{Deserialize, Serialize};
 
@@ -23,8 +23,16 @@ pub struct Class {
     pub sample_weight: Option<u64>,
     /// The size of every object that entered the stack: a larger cache never fills.
     pub stack_bytes: u64,
+    /// The size of the largest of those. It and `exact_from` are 0 in a sample and in version 1.
+    #[serde(default)]
+    pub largest_object: u64,
+    /// For a smaller cache, the hit ratio is only a lower bound.
+    #[serde(default)]
+    pub exact_from: u64,
     /// What the logs said happened, if they say.
     pub observed: Option<Observed>,
+    /// How that agrees with the ids.
+    pub verdicts: Option<Verdicts>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -30,6 +30,9 @@ pub struct Manifest {
     pub lines: Lines,
     /// The files that `--skip-unreadable` left out, and why.
     pub unreadable: BTreeMap<String, String>,
+    /// How many of the kept lines are for ranges of objects whose size the logs do not give.
+    #[serde(default)]
+    pub hidden_sizes: u64,
     /// How many sites the kept lines name; 0 if the logs do not say.
     pub sites: usize,
     pub servers: usize,
@@ -110,6 +113,7 @@ mod tests {
             spec: RunSpec::from_pairs([("input", "/private/logs"), ("sample", "4")]).unwrap(),
             lines: Lines::default(),
             unreadable: [("/private/logs/a.gz".into(), "cut".into())].into(),
+            hidden_sizes: 0,
             sites: 2,
             servers: 4,
             split_by: None,

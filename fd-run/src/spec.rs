@@ -18,7 +18,7 @@ settings! {
         input: Vec<Location>,
         /// Read only files named *.gz or *.gz.keyN [default: if S3_PREFIX names the input]
         only_gzip: bool,
-        /// Keep only requests that meet this SQL condition on the columns of cdn_logs
+        /// Keep only requests that meet this SQL condition on the columns of cdn_logs or the log's own fields
         #[setting(name = "where", variable = "FD_WHERE", placeholder = "SQL")]
         condition: Option<String>,
     }
@@ -55,8 +55,10 @@ impl RunSpec {
         let mut unused =
             if has_condition { self.logs.unused_by_rows() } else { self.logs.unused() };
         unused.extend(self.counting.unused());
-        let format = self.logs.reading.format;
-        if self.counting.ttl && !format.has_ttl() {
+        let reading = &self.logs.reading;
+        if let Some(format) =
+            reading.known_format().filter(|_| self.counting.ttl && !reading.has_ttl())
+        {
             unused.push(Unused::new("ttl", format!("on {format} logs, which have no TTLs")));
         }
         unused

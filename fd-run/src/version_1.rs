@@ -59,7 +59,10 @@ pub(crate) fn upgrade(json: &str) -> Result<Manifest, RunFault> {
         sampled: old.sampled,
         sample_weight: None,
         stack_bytes: old.stack_bytes,
+        largest_object: 0,
+        exact_from: 0,
         observed: old.observed,
+        verdicts: None,
     };
     Ok(Manifest {
         format_version: 1,
@@ -68,6 +71,7 @@ pub(crate) fn upgrade(json: &str) -> Result<Manifest, RunFault> {
         spec,
         lines: old.lines,
         unreadable: old.unreadable,
+        hidden_sizes: 0,
         sites: old.sites,
         servers: old.servers,
         split_by: old.split_by,

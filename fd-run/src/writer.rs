@@ -112,6 +112,7 @@ impl RunWriter {
             spec: spec.clone(),
             lines: scan.tally.lines.clone(),
             unreadable: scan.tally.unreadable.clone(),
+            hidden_sizes: scan.tally.hidden_sizes,
             sites: scan.tally.sites.len(),
             servers: scan.tally.servers.len(),
             split_by: scan.split_by,
@@ -149,7 +150,10 @@ impl RunWriter {
             sampled: result.sample_weight.is_some(),
             sample_weight: result.sample_weight.map(NonZeroU64::get),
             stack_bytes: result.totals.stack_bytes,
+            largest_object: result.totals.largest_object,
+            exact_from: result.totals.exact_from,
             observed: (observed.requests > 0).then_some(observed),
+            verdicts: (observed.requests > 0).then_some(result.totals.verdicts),
         })
     }
 
@@ -193,7 +197,9 @@ fn old_run(
     if !overwrite {
         return Err(RunFault::HoldsRun.at(&folder.location));
     }
-    files_of_run(storage, folder).map_err(|error| {
+    // A manifest that fails its checks could name any file.
+    let checked = Run::in_folder(storage, folder).and_then(|_| files_of_run(storage, folder));
+    checked.map_err(|error| {
         let Cause::Invalid(cause) = &error.cause else { return error };
         let fault =
             RunFault::UnknownOldRun { cause: cause.to_string(), files: listed(&like_a_run) };

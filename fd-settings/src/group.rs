@@ -44,6 +44,10 @@ impl Setting {
         Self { variable: Some(variable), ..self }
     }
 
+    pub fn heading(self, heading: &'static str) -> Self {
+        Self { heading, ..self }
+    }
+
     pub fn placeholder(self, placeholder: &'static str) -> Self {
         Self { placeholder, ..self }
     }

@@ -25,6 +25,7 @@ mod s3;
 mod scratch;
 mod settings;
 mod staging;
+mod standard_input;
 mod storage;
 mod temporary;
 

@@ -12,31 +12,56 @@ use crate::location::{Location, StoredFile};
 pub(crate) fn stored_file(path: &Path, metadata: &Metadata) -> Result<StoredFile, Cause> {
     let path = path.to_str().ok_or_else(|| Cause::other("its name is not UTF-8"))?;
     let location = Location::Local(path.into());
-    Ok(StoredFile { location, size: metadata.len(), version: version(metadata) })
+    Ok(StoredFile {
+        location,
+        size: metadata.len(),
+        version: version(metadata),
+        inode: Some(metadata.ino()),
+    })
 }
 
 fn version(metadata: &Metadata) -> String {
     format!("{}{:09}", metadata.mtime(), metadata.mtime_nsec())
 }
 
+/// Whether a file may be longer than when it was listed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Growth {
+    Allowed,
+    Refused,
+}
+
+pub(crate) fn has_grown(listed: &StoredFile, now: &Metadata) -> bool {
+    listed.inode == Some(now.ino()) && now.len() > listed.size
+}
+
 /// Reads a range of a file. It fails at its start or its end if the file is not as it was listed.
 pub(crate) struct Reader {
     file: Take<File>,
     listed: StoredFile,
+    growth: Growth,
 }
 
 impl Reader {
-    pub(crate) fn open(path: &Path, listed: &StoredFile, range: Range<u64>) -> Result<Self, Cause> {
+    pub(crate) fn open(
+        path: &Path,
+        listed: &StoredFile,
+        range: Range<u64>,
+        growth: Growth,
+    ) -> Result<Self, Cause> {
         let mut file = File::open(path)?;
         file.seek(SeekFrom::Start(range.start))?;
         let length = range.end.saturating_sub(range.start);
-        let reader = Self { file: file.take(length), listed: listed.clone() };
+        let reader = Self { file: file.take(length), listed: listed.clone(), growth };
         reader.check_unchanged()?;
         Ok(reader)
     }
 
     fn check_unchanged(&self) -> io::Result<()> {
         let metadata = self.file.get_ref().metadata()?;
+        if self.growth == Growth::Allowed && has_grown(&self.listed, &metadata) {
+            return Ok(());
+        }
         if metadata.len() != self.listed.size || version(&metadata) != self.listed.version {
             return Err(io::Error::other(Cause::Changed));
         }

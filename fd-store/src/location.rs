@@ -25,6 +25,9 @@ pub struct StoredFile {
     pub size: u64,
     /// The ETag, or the time of the last change in nanoseconds.
     pub version: String,
+    /// Of a local file. It tells a log that has grown from a larger one that took its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inode: Option<u64>,
 }
 
 impl Location {

@@ -11,10 +11,11 @@ use object_store::PutMode;
 
 use crate::confinement::Confinement;
 use crate::error::{At, Cause, StoreError};
-use crate::local::{self, WithCause};
+use crate::local::{self, Growth, WithCause};
 use crate::location::{Location, StoredFile};
 use crate::s3::{Clients, Depth, Download, Object, Role};
 use crate::settings::StorageSettings;
+use crate::standard_input::StandardInput;
 
 const LOCAL_BUFFER_BYTES: usize = 1 << 16;
 /// The limit for a file that is read into memory in one piece.
@@ -26,6 +27,7 @@ pub struct Storage {
     clients: Arc<Clients>,
     role: Role,
     confinement: Option<Arc<Confinement>>,
+    standard_input: StandardInput,
 }
 
 impl fmt::Debug for Storage {
@@ -37,7 +39,12 @@ impl fmt::Debug for Storage {
 impl Storage {
     /// Opens nothing: settings are checked when a location needs them.
     pub fn new(settings: StorageSettings) -> Self {
-        Self { clients: Arc::new(Clients::new(settings)), role: Role::Input, confinement: None }
+        Self {
+            clients: Arc::new(Clients::new(settings)),
+            role: Role::Input,
+            confinement: None,
+            standard_input: StandardInput::default(),
+        }
     }
 
     /// Reads local files only below these folders, and never its own keys file.
@@ -51,6 +58,25 @@ impl Storage {
         self.open_range(file, 0..file.size)
     }
 
+    /// As [`Self::open`], but a server may still be adding to it. It ends where it did when it was listed.
+    pub fn open_log(&self, file: &StoredFile) -> Result<Box<dyn BufRead + Send>, StoreError> {
+        self.open_part(file, 0..file.size, Growth::Allowed)
+    }
+
+    /// Opens a log to read its start. Standard input can be read again afterwards.
+    pub fn look_at_log(&self, file: &StoredFile) -> Result<Box<dyn BufRead + Send>, StoreError> {
+        match file.location {
+            Location::Standard => Ok(buffered(self.standard_input.look())),
+            Location::Local(_) | Location::S3 { .. } => self.open_log(file),
+        }
+    }
+
+    /// Whether more has been written to a local file since it was listed.
+    pub fn has_grown(&self, file: &StoredFile) -> bool {
+        let now = file.location.as_local().and_then(|path| path.metadata().ok());
+        now.is_some_and(|now| local::has_grown(file, &now))
+    }
+
     /// Opens a part of a file. An S3 download starts at once, so it can be opened ahead of its turn.
     ///
     /// Every error of the reader wraps a [`Cause`].
@@ -59,11 +85,20 @@ impl Storage {
         file: &StoredFile,
         range: Range<u64>,
     ) -> Result<Box<dyn BufRead + Send>, StoreError> {
+        self.open_part(file, range, Growth::Refused)
+    }
+
+    fn open_part(
+        &self,
+        file: &StoredFile,
+        range: Range<u64>,
+        growth: Growth,
+    ) -> Result<Box<dyn BufRead + Send>, StoreError> {
         let location = &file.location;
         match location {
             Location::Local(path) => {
                 let path = self.local_path(path).at(location)?;
-                Ok(buffered(local::Reader::open(&path, file, range).at(location)?))
+                Ok(buffered(local::Reader::open(&path, file, range, growth).at(location)?))
             }
             Location::S3 { .. } => {
                 let object = self.object(location).at(location)?;
@@ -72,7 +107,7 @@ impl Storage {
             Location::Standard if self.confinement.is_some() => {
                 Err(Cause::Setup("a cluster cannot read it".into()).at(location))
             }
-            Location::Standard => Ok(buffered(io::stdin())),
+            Location::Standard => Ok(buffered(self.standard_input.read())),
         }
     }
 
@@ -105,7 +140,7 @@ impl Storage {
     fn check_key(&self, files: &[&StoredFile]) -> Result<(), StoreError> {
         for file in files {
             // Opening looks the key up, even for an empty file, which then proves nothing more.
-            let mut reader = self.open_range(file, 0..file.size.min(1))?;
+            let mut reader = self.open_part(file, 0..file.size.min(1), Growth::Allowed)?;
             match reader.read(&mut [0]).at(&file.location) {
                 Ok(0) => {}
                 Ok(_) => return Ok(()),
@@ -140,9 +175,12 @@ impl Storage {
             Location::Local(path) => self.stat_local(path),
             Location::S3 { key, .. } if key.is_empty() => Err(Cause::NotFound),
             Location::S3 { .. } => self.object(location).and_then(Object::stat),
-            Location::Standard => {
-                Ok(StoredFile { location: Location::Standard, size: 0, version: String::new() })
-            }
+            Location::Standard => Ok(StoredFile {
+                location: Location::Standard,
+                size: 0,
+                version: String::new(),
+                inode: None,
+            }),
         };
         match found {
             Ok(file) => Ok(Some(file)),

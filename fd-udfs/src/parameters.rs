@@ -6,17 +6,16 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::sync::Arc;
 
 use datafusion::error::Result;
 use datafusion::sql::parser::{self, DFParserBuilder};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
-use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use crate::error::{failure, usage_error};
+use crate::logs::Filter;
 
 #[derive(Clone, Debug)]
 pub enum Parameter {
@@ -56,19 +55,8 @@ impl Parameter {
         Self::Typed(Arc::new(value))
     }
 
-    /// Refuses any text that is not exactly one expression.
-    pub fn condition(sql: &str) -> Result<Self> {
-        let refuse =
-            |cause: &dyn Display| usage_error(format!("--where takes one SQL condition: {cause}"));
-        let tokens = tokens(sql).map_err(|error| refuse(&error))?;
-        let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens.clone());
-        parser.parse_expr().map_err(|error| refuse(&error))?;
-        parser.expect_token(&Token::EOF).map_err(|error| refuse(&error))?;
-        let tokens: Vec<_> = tokens.into_iter().map(|token| token.token).collect();
-        if tokens.iter().any(|token| keyword(token) == Some(Keyword::SELECT)) {
-            return Err(refuse(&"for a subquery, write a job"));
-        }
-        Ok(Self::Condition(tokens))
+    pub fn condition(filter: &Filter) -> Result<Self> {
+        Ok(Self::Condition(tokens(&filter.sql)?.into_iter().map(|token| token.token).collect()))
     }
 
     /// What stands in the place of `placeholder`.
@@ -205,14 +193,6 @@ mod tests {
     #[test]
     fn a_value_is_never_read_as_sql() {
         assert_eq!(bound("SELECT $x", "1; DROP TABLE t"), "SELECT '1; DROP TABLE t'");
-    }
-
-    #[test]
-    fn a_condition_is_exactly_one_expression() {
-        assert!(Parameter::condition("size > 5 AND hit").is_ok());
-        for sql in ["true) OR (true", "true; SELECT 1", "id IN (SELECT 1)", ""] {
-            assert!(Parameter::condition(sql).is_err(), "{sql}");
-        }
     }
 
     #[test]

@@ -14,6 +14,7 @@ mod serials;
 pub(crate) mod traffic;
 
 pub use interface::{Analysis, Batch, ReplaySummary};
+pub use lru::bypass::BYPASS;
 pub use lru::histogram::HISTOGRAM;
 pub use traffic::TRAFFIC;
 
@@ -34,7 +35,7 @@ macro_rules! analyses {
 }
 
 analyses! {
-    lru::start => [HISTOGRAM],
+    lru::start => [HISTOGRAM, BYPASS],
     traffic::start => [TRAFFIC],
     serials::start => [],
 }

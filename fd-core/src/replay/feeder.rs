@@ -6,6 +6,7 @@ use crate::analysis::{self, Analysis, Batch, ReplaySummary};
 use crate::counting::Options;
 use crate::outcome::{Outcome, ReplayError};
 use crate::replay::numbering::Numbering;
+use crate::replay::sizeless::Sizeless;
 use crate::request::{ObjectNumber, Request};
 
 #[derive(Debug)]
@@ -13,6 +14,7 @@ pub(super) struct Feeder {
     options: Options,
     analyses: Vec<Box<dyn Analysis>>,
     numbering: Numbering,
+    sizeless: Sizeless,
     batch_objects: Vec<ObjectNumber>,
     /// The second at which counting begins, once the first request has decided it.
     counted_from: Option<u64>,
@@ -26,6 +28,7 @@ impl Feeder {
             options: options.clone(),
             analyses: analysis::start_all(options),
             numbering: Numbering::new(),
+            sizeless: Sizeless::default(),
             batch_objects: Vec::new(),
             counted_from: None,
             last_second: 0,
@@ -33,20 +36,21 @@ impl Feeder {
         }
     }
 
-    pub(super) fn feed(&mut self, requests: &[Request]) -> Result<(), ReplayError> {
+    pub(super) fn feed(&mut self, requests: &mut [Request]) -> Result<(), ReplayError> {
         let Some(first) = requests.first() else { return Ok(()) };
         let counted_from =
             *self.counted_from.get_or_insert_with(|| counting_start(&self.options, first));
         let first_counted = requests.partition_point(|request| second_of(request) < counted_from);
-        let (prewarming, counted) = requests.split_at(first_counted);
+        let (prewarming, counted) = requests.split_at_mut(first_counted);
         if let Some(last) = counted.last() {
             self.last_second = second_of(last);
-            self.has_counted = self.has_counted || counted.iter().any(Request::has_size);
         }
 
         for (part, is_counted) in [(prewarming, false), (counted, true)] {
-            for requests in part.chunks(Batch::MAX_LEN) {
+            for requests in part.chunks_mut(Batch::MAX_LEN) {
                 self.numbering.number_all(requests, &mut self.batch_objects)?;
+                self.sizeless.resolve(requests, &self.batch_objects, self.numbering.count());
+                self.has_counted |= is_counted && requests.iter().any(Request::has_size);
                 let batch = Batch {
                     requests,
                     objects: &self.batch_objects,
@@ -63,7 +67,7 @@ impl Feeder {
 
     pub(super) fn memory_with(&self, more: usize) -> usize {
         let analyses: usize = self.analyses.iter().map(|analysis| analysis.memory_with(more)).sum();
-        self.numbering.memory_with(more) + analyses
+        self.numbering.memory_with(more) + self.sizeless.memory() + analyses
     }
 
     pub(super) fn finish(self, sample_weight: NonZeroU64) -> Result<Option<Outcome>, ReplayError> {

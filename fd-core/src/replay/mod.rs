@@ -26,6 +26,7 @@
 
 mod feeder;
 mod numbering;
+mod sizeless;
 mod ties;
 
 use std::num::NonZeroU64;
@@ -96,7 +97,7 @@ impl Replay {
 
     fn feed_pending(&mut self) -> Result<(), ReplayError> {
         ties::settle(&mut self.pending);
-        self.feeder.feed(&self.pending)?;
+        self.feeder.feed(&mut self.pending)?;
         self.pending.clear();
         Ok(())
     }

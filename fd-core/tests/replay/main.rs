@@ -1,6 +1,7 @@
 //! A replay, through its public interface and against plain models.
 
 mod models;
+mod oversized;
 
 use std::num::NonZeroU64;
 
@@ -50,7 +51,7 @@ fn random_case(seed: u64) -> (Options, Vec<Request>) {
             bytes: bytes as u64,
             tiebreak,
             max_age: [-1, 0, 5, 60][random.random_range(0..4)],
-            may_grow,
+            may_grow: may_grow && size > 0,
             ..Request::default()
         });
     }
@@ -161,6 +162,26 @@ fn the_length_of_pushes_changes_nothing() {
         options.serial_info = true;
         let at_once = replayed(&options, &requests, requests.len());
         assert!(replayed(&options, &requests, 1) == at_once, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_request_that_may_grow_from_no_size_is_a_use_at_the_size_given_before() {
+    let not_modified = |time_ms, id| Request { may_grow: true, ..request(time_ms, id, 0) };
+    let as_logged = [
+        not_modified(0, 1),
+        not_modified(1, 1),
+        request(2, 1, 50),
+        request(3, 2, 9),
+        not_modified(4, 1),
+    ];
+    let spelled_out =
+        [request(2, 1, 50), request(3, 2, 9), Request { bytes: 0, ..request(4, 1, 50) }];
+    for push_len in [1, 5] {
+        assert_eq!(
+            replayed(&Options::default(), &as_logged, push_len),
+            replayed(&Options::default(), &spelled_out, 3)
+        );
     }
 }
 

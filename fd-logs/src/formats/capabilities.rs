@@ -16,6 +16,10 @@ pub(crate) struct Capabilities {
     pub(crate) peers_and_prefetches: bool,
     /// Columns of the user's own, whose roles and form of time are found in each file.
     pub(crate) named_columns: bool,
+    /// Named fields besides those that make a request, which a condition can test.
+    pub(crate) fields: bool,
+    /// Marks on the lines that a shield or a Worker logged.
+    pub(crate) tiers: bool,
     /// Simultaneous requests are ordered by their text, and not by their place in the logs.
     pub(crate) ties_as_text: bool,
 }
@@ -32,6 +36,8 @@ impl Capabilities {
         region: false,
         peers_and_prefetches: false,
         named_columns: false,
+        fields: false,
+        tiers: false,
         ties_as_text: false,
     };
 
@@ -40,6 +46,15 @@ impl Capabilities {
         Self { bytes_sent: true, url: true, cache_status: true, ..Self::NONE };
 
     /// What the columns of a table can hold.
-    pub(super) const TABLE: Self =
-        Self { ttl: true, serial: true, named_columns: true, ..Self::HTTP };
+    pub(super) const TABLE: Self = Self {
+        ttl: true,
+        serial: true,
+        named_columns: true,
+        fields: true,
+        tiers: true,
+        ..Self::HTTP
+    };
+
+    /// What the fields of a `--layout` can hold.
+    pub(crate) const LAYOUT: Self = Self { tiers: false, ..Self::TABLE };
 }

@@ -5,14 +5,17 @@ use std::io::{self, Write};
 use super::capabilities::Capabilities;
 use super::delimited::FieldSplitter;
 use super::options::Options;
-use super::spec::{Encoding, FormatSpec, LineParser};
-use super::table::Table;
+use super::spec::{Encoding, FormatSpec, LineParser, TextFormat};
+use super::table::{Header, Table};
 use super::text::{uncommented, whole_lines};
 use crate::generate::Generated;
 use crate::record::{Record, Reject};
 
 pub(super) const SPEC: FormatSpec = FormatSpec {
-    encoding: Encoding::Lines { open: Csv::open, resembles: Some(looks_like_a_table) },
+    encoding: Encoding::Lines(TextFormat {
+        resembles: Some(looks_like_a_table),
+        ..TextFormat::new(Csv::open)
+    }),
     capabilities: Capabilities::TABLE,
     header: "time,id,size,bytes,map,cpcode,cache\n",
     write,
@@ -71,7 +74,7 @@ impl Csv {
                 let names = fields.names(line);
                 let is_spaced = fields.delimiter == b' ';
                 let next_splits = lines.get(place + 1).is_none_or(|next| fields.split(next) >= 2);
-                match Table::new(&names, options) {
+                match Table::new(Header::new(names.clone()), options) {
                     Ok(table) if next_splits || !is_spaced => {
                         return Ok(Self::new(table, fields, &lines[..=place]));
                     }
@@ -88,7 +91,7 @@ impl Csv {
 
     /// Any lines before the first with digits for a time are titles or a header.
     fn by_number(lines: &[&[u8]], options: &Options) -> Result<Self, String> {
-        let table = Table::new(&[], options)?;
+        let table = Table::new(Header::new(Vec::new()), options)?;
         let needed = table.required_columns();
         let if_most_are_wide = |mut fields: FieldSplitter| {
             let wide = lines.iter().filter(|line| fields.split(line) >= needed).count();
@@ -120,7 +123,7 @@ impl Csv {
             }));
         }
         // Extra values mean that an unquoted delimiter has shifted the columns.
-        let width = self.table.width();
+        let width = self.table.names().len();
         if width > 0 && fields.delimiter != b' ' && !(width..count).all(is_empty) {
             let cause = format!("it has {count} fields, and the header {width}");
             return Err(Reject::Malformed(cause));
@@ -144,8 +147,8 @@ impl LineParser for Csv {
         self.table.fill(|column| fields.field(column), record)
     }
 
-    fn columns(&self) -> Option<&str> {
-        Some(self.table.columns())
+    fn table(&self) -> Option<&Table> {
+        Some(&self.table)
     }
 }
 

@@ -7,20 +7,24 @@ use itertools::Itertools;
 use super::capabilities::Capabilities;
 use super::json::{FieldExtractor, keys};
 use super::options::Options;
-use super::spec::{Encoding, FormatSpec, LineParser};
-use super::table::Table;
+use super::spec::{Encoding, FormatSpec, LineParser, TextFormat};
+use super::table::vendors::Vendor;
+use super::table::{Header, Table};
 use super::text::whole_lines;
 use crate::generate::{Generated, USER_AGENT};
 use crate::record::{Record, Reject};
 
 pub(super) const SPEC: FormatSpec = FormatSpec {
-    encoding: Encoding::Lines { open: Jsonl::open, resembles: Some(starts_with_an_object) },
+    encoding: Encoding::Lines(TextFormat {
+        resembles: Some(starts_with_an_object),
+        ..TextFormat::new(|head, options| Jsonl::of_vendor(head, None, options))
+    }),
     capabilities: Capabilities::TABLE,
     header: "",
     write,
 };
 
-struct Jsonl {
+pub(super) struct Jsonl {
     table: Table,
     extractor: FieldExtractor,
     /// For each of the table's columns, its place among the extractor's names.
@@ -28,17 +32,21 @@ struct Jsonl {
 }
 
 impl Jsonl {
-    fn open(head: &[u8], options: &Options) -> Result<Box<dyn LineParser>, String> {
+    /// With no vendor, the keys say whose log it is.
+    pub(super) fn of_vendor(
+        head: &[u8],
+        vendor: Option<&'static Vendor>,
+        options: &Options,
+    ) -> Result<Box<dyn LineParser>, String> {
         let first_lines = whole_lines(head);
-        let found: Vec<String> =
-            first_lines.iter().filter_map(|line| keys(line)).flatten().collect();
+        let found =
+            first_lines.iter().filter_map(|line| keys(line)).flatten().unique().collect_vec();
         if found.is_empty() {
             return Err("no line near its start is a JSON object".into());
         }
-        let names: Vec<_> =
-            found.into_iter().chain(options.columns.sparse().cloned()).unique().collect();
-        let mut table = Table::new(&names, options)?;
+        let mut table = Table::of_vendor(Header::sparse(found), vendor, options)?;
         let used = table.used();
+        let names = table.names();
         if used.iter().any(|column| *column >= names.len()) || options.columns.is_by_number() {
             return Err("JSON has no column numbers; give --columns the keys".into());
         }
@@ -57,11 +65,12 @@ impl Jsonl {
 impl LineParser for Jsonl {
     fn parse<'a>(&'a mut self, line: &'a [u8], record: &mut Record<'a>) -> Result<(), Reject> {
         let fields = self.extractor.extract(line)?;
-        self.table.fill(|column| fields.get(self.places[column]), record)
+        let places = &self.places;
+        self.table.fill(|column| fields.get(places[column]), record)
     }
 
-    fn columns(&self) -> Option<&str> {
-        Some(self.table.columns())
+    fn table(&self) -> Option<&Table> {
+        Some(&self.table)
     }
 }
 

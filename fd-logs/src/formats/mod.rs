@@ -9,6 +9,7 @@ mod delimited;
 pub(crate) mod detect;
 mod http;
 mod json;
+mod layout;
 mod options;
 mod spec;
 mod table;
@@ -24,16 +25,20 @@ mod oracle_general;
 mod parquet;
 mod squid;
 mod storelog;
+mod w3c;
 
 use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use capabilities::Capabilities;
+pub use detect::{Detected, advice_for_unknown};
+pub(crate) use http::digest;
+pub use layout::Layout;
 pub use options::Options;
 pub(crate) use spec::{Encoding, FixedRecords, OpenParser};
-pub use table::{Table, id_of_text};
-pub use text::HEAD_BYTES;
+pub use table::{Header, Table, id_of_text};
+pub use text::{HEAD_BYTES, read_head, whole_lines};
 
 use crate::generate::Generated;
 use spec::FormatSpec;
@@ -65,15 +70,17 @@ formats! {
     Storelog = "storelog" in storelog,
     /// Amazon CloudFront standard logs
     Cloudfront = "cloudfront" in cloudfront,
+    /// Any log with a #Fields line, as IIS writes
+    W3c = "w3c" in w3c,
     /// Akamai DataStream 2, as JSON
     Datastream = "datastream" in datastream,
     /// Cloudflare Logpush
     Cloudflare = "cloudflare" in cloudflare,
-    /// nginx, Apache and Varnish, with the common and vhost forms
+    /// nginx, Apache and Varnish, with the common and vhost forms; see --layout
     Combined = "combined" in combined,
-    /// Squid's access.log
+    /// Squid and Traffic Server
     Squid = "squid" in squid,
-    /// One JSON object a line; see --columns
+    /// One JSON object a line, as from Caddy, Fastly, Google Cloud CDN and Azure; see --columns
     Jsonl = "jsonl" in jsonl,
     /// Separated by commas, tabs, semicolons, bars or spaces; see --columns
     Csv = "csv" in csv,
@@ -83,29 +90,12 @@ formats! {
     OracleGeneral = "oracle-general" in oracle_general,
 }
 
-#[expect(clippy::derivable_impls, reason = "`choices!` takes no attribute on a variant")]
-impl Default for Format {
-    fn default() -> Self {
-        Self::Storelog
-    }
-}
-
 impl Format {
-    /// Whether its lines can say how long an object stays fresh.
-    pub fn has_ttl(self) -> bool {
-        self.capabilities().ttl
-    }
-
-    /// Whether its lines can have a serial.
-    pub fn has_serial(self) -> bool {
-        self.capabilities().serial
-    }
-
     /// The length of each record, if it is a binary format whose records all have one length.
     pub fn record_bytes(self) -> Option<usize> {
         match &self.spec().encoding {
             Encoding::Records(records) => Some(records.length),
-            Encoding::Lines { .. } | Encoding::External { .. } => None,
+            Encoding::Lines(_) | Encoding::External { .. } => None,
         }
     }
 

@@ -1,19 +1,36 @@
 //! The settings that parsers need.
 
+use std::num::NonZeroU64;
+
 use serde::{Deserialize, Serialize};
 
+use super::layout::Layout;
 use crate::clock::TimeUnit;
 use crate::date::DateOrder;
+use crate::key::{IgnoredQuery, Tier};
 use crate::roles::ColumnChoice;
 
 /// What the user says about the logs' layout.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Options {
+    pub layout: Option<Layout>,
     pub columns: ColumnChoice,
     pub object_size: Option<u64>,
     pub time_unit: Option<TimeUnit>,
     pub date_order: Option<DateOrder>,
-    pub ignore_query: bool,
+    pub ignore_query: IgnoredQuery,
+    pub ignore_host: bool,
+    pub tier: Tier,
+    pub slice: Option<NonZeroU64>,
+    /// The fields of the log that become columns of their own, by name.
+    pub fields: Vec<String>,
     /// This is fixed once for a job, so that a task that runs again keeps the same lines.
     pub now_ms: u64,
+}
+
+impl Options {
+    /// Whether they say something that only a format with named columns can use.
+    pub fn describes_a_table(&self) -> bool {
+        !self.columns.entries().is_empty() || self.object_size.is_some()
+    }
 }

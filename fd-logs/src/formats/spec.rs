@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::capabilities::Capabilities;
 use super::options::Options;
+use super::table::Table;
 use crate::generate::Generated;
 use crate::record::{Record, Reject};
 
@@ -19,16 +20,27 @@ pub(crate) struct FormatSpec {
 /// How a file's bytes are divided into requests.
 pub(crate) enum Encoding {
     /// Text with a request on each line.
-    Lines {
-        open: OpenParser,
-        /// Recognises the first lines of a file that cannot be opened until its columns are named.
-        resembles: Option<LinesTest>,
-    },
+    Lines(TextFormat),
     Records(FixedRecords),
     /// The caller decodes the file, which starts with `magic`, and gives the scanner its rows.
     External {
         magic: &'static [u8],
     },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct TextFormat {
+    pub(crate) open: OpenParser,
+    /// Whether a file that it can read is its own, and not some more general format's.
+    pub(crate) claims: LinesTest,
+    /// Recognises a file that it cannot read without the user's help, so that its error is the one shown.
+    pub(crate) resembles: Option<LinesTest>,
+}
+
+impl TextFormat {
+    pub(super) const fn new(open: OpenParser) -> Self {
+        Self { open, claims: |_| true, resembles: None }
+    }
 }
 
 /// Sets up a parser for a file that starts with these bytes, or says why the file cannot be read.
@@ -42,8 +54,8 @@ pub(crate) trait LineParser {
     /// Fills a blank `record`.
     fn parse<'a>(&'a mut self, line: &'a [u8], record: &mut Record<'a>) -> Result<(), Reject>;
 
-    /// The columns that it chose, if there was a choice.
-    fn columns(&self) -> Option<&str> {
+    /// The reader of its rows, if they have named columns.
+    fn table(&self) -> Option<&Table> {
         None
     }
 }

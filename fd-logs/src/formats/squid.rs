@@ -1,19 +1,22 @@
-//! Squid's native `access.log`: `time elapsed client result/status bytes method URL …`
+//! Squid's native `access.log`, which Traffic Server writes too:
+//! `time elapsed client result/status bytes method URL …`
 
 use std::io::{self, Write};
+use std::num::NonZeroU64;
 
 use super::capabilities::Capabilities;
-use super::http::{CacheStatus, Response, Url, UrlHasher};
+use super::http::{CacheStatus, Identity, Response, Url};
 use super::options::Options;
-use super::spec::{Encoding, FormatSpec, LineParser};
+use super::spec::{Encoding, FormatSpec, LineParser, TextFormat};
 use super::text::{uncommented, words};
 use crate::clock::Clock;
 use crate::field::{optional_bytes, split_once};
 use crate::generate::Generated;
-use crate::record::{Record, Reject};
+use crate::key::IgnoredQuery;
+use crate::record::{Record, Reject, Skip};
 
 pub(super) const SPEC: FormatSpec = FormatSpec {
-    encoding: Encoding::Lines { open: Squid::open, resembles: None },
+    encoding: Encoding::Lines(TextFormat::new(Squid::open)),
     capabilities: Capabilities::HTTP,
     header: "",
     write,
@@ -21,14 +24,16 @@ pub(super) const SPEC: FormatSpec = FormatSpec {
 
 struct Squid {
     clock: Clock,
-    urls: UrlHasher,
+    identity: Identity,
+    slice: Option<NonZeroU64>,
 }
 
 impl Squid {
     fn open(_head: &[u8], options: &Options) -> Result<Box<dyn LineParser>, String> {
         Ok(Box::new(Self {
             clock: Clock::new(options.now_ms),
-            urls: UrlHasher::new(options.ignore_query),
+            identity: Identity::new(options),
+            slice: options.slice,
         }))
     }
 }
@@ -47,20 +52,19 @@ impl LineParser for Squid {
         let response = Response {
             method,
             status,
-            cache: cache_status(result),
+            cache: CacheStatus::of_squid_result(result),
             url: Url::new(b"", url),
             sent: optional_bytes("bytes", sent)?,
             ..Response::default()
         };
-        self.urls.fill(&response, record)
+        response.fill_all_but_id(self.slice, record)?;
+        // Squid logs `/search?` for every search, unless `strip_query_terms` is off.
+        if url.ends_with(b"?") && self.identity.ignored_query != IgnoredQuery::All {
+            return Err(Skip::QueryStripped.into());
+        }
+        record.id = self.identity.of_url(response.url)?;
+        Ok(())
     }
-}
-
-/// A result is tags joined by `_`, such as `TCP_REFRESH_UNMODIFIED`.
-fn cache_status(result: &[u8]) -> CacheStatus {
-    let is_from_cache = |tag: &[u8]| matches!(tag, b"HIT" | b"UNMODIFIED" | b"OLD");
-    let mut tags = result.split(|byte| *byte == b'_');
-    if tags.any(is_from_cache) { CacheStatus::Hit } else { CacheStatus::Miss }
 }
 
 fn write(request: &Generated, out: &mut dyn Write) -> io::Result<()> {

@@ -9,7 +9,7 @@ use fd_core::replay::SIZE_LIMIT;
 
 use super::capabilities::Capabilities;
 use super::options::Options;
-use super::spec::{Encoding, FormatSpec, LineParser};
+use super::spec::{Encoding, FormatSpec, LineParser, TextFormat};
 use super::text::uncommented;
 use crate::clock::Clock;
 use crate::field::{bytes, number, optional_number, present, size};
@@ -18,7 +18,10 @@ use crate::record::{Record, Reject};
 use crate::simd::{digits, hex_id, match_mask};
 
 pub(super) const SPEC: FormatSpec = FormatSpec {
-    encoding: Encoding::Lines { open: Storelog::open, resembles: None },
+    encoding: Encoding::Lines(TextFormat {
+        resembles: Some(most_have_its_colons),
+        ..TextFormat::new(Storelog::open)
+    }),
     capabilities: Capabilities {
         bytes_sent: true,
         cache_status: true,
@@ -188,6 +191,14 @@ impl<'a> Fields<'a> {
             _ => Some(digits(self.line, start, end)? * 1000),
         }
     }
+}
+
+fn most_have_its_colons(lines: &[&[u8]]) -> bool {
+    let has_colons = |line: &&&[u8]| {
+        memchr::memchr_iter(b':', line).count() >= 6
+            && !line.iter().any(|byte| b" \t,;\"".contains(byte))
+    };
+    lines.iter().filter(has_colons).count() * 2 > lines.len()
 }
 
 fn write(request: &Generated, out: &mut dyn Write) -> io::Result<()> {

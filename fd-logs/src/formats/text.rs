@@ -1,14 +1,28 @@
 //! What the text formats share.
 
+use std::io::{self, Read};
+
 use crate::record::Reject;
 
-/// How much of a file's start is used to learn its layout.
+/// At least this much of a file's start is used to learn its layout.
 pub const HEAD_BYTES: usize = 1 << 16;
+/// The head goes on until it has a few lines, however long they are.
+const MIN_HEAD_LINES: usize = 3;
+const MAX_HEAD_BYTES: usize = 4 << 20;
+
+/// Replaces `head` with the start of a file. After an error, it holds what came before.
+pub fn read_head(reader: &mut dyn Read, head: &mut Vec<u8>) -> io::Result<()> {
+    head.clear();
+    let has_enough =
+        |head: &[u8]| whole_lines(head).len() >= MIN_HEAD_LINES || head.len() >= MAX_HEAD_BYTES;
+    while reader.take(HEAD_BYTES as u64).read_to_end(head)? == HEAD_BYTES && !has_enough(head) {}
+    Ok(())
+}
 
 /// The lines of `head` that are not blank, less one that its end may have cut.
-pub(super) fn whole_lines(head: &[u8]) -> Vec<&[u8]> {
+pub fn whole_lines(head: &[u8]) -> Vec<&[u8]> {
     let mut lines: Vec<_> = head.split(|byte| matches!(byte, b'\n' | b'\r')).collect();
-    if head.len() >= HEAD_BYTES {
+    if !head.is_empty() && head.len().is_multiple_of(HEAD_BYTES) {
         lines.pop();
     }
     lines.retain(|line| !line.trim_ascii().is_empty());

@@ -9,6 +9,8 @@ mod select;
 mod serials;
 mod side;
 
+use std::num::NonZeroU64;
+
 use fd_core::Percent;
 use fd_core::replay::SIZE_LIMIT;
 use serde::{Deserialize, Serialize};
@@ -51,10 +53,10 @@ impl Rules {
         let side_files = SideFiles::new(read);
         let files = FileFilter::new(selection, &side_files)?;
         let router = Router::new(routing, files.server_count(), &side_files)?;
-        let selector = Selector::new(selection, reading.format.capabilities(), &side_files)?;
+        let selector = Selector::new(selection, reading.capabilities(), &side_files)?;
         selector.sampling.check_names(router.customers())?;
         Ok(Self {
-            format: reading.format,
+            format: reading.assumed_format(),
             options,
             max_malformed: reading.max_malformed,
             skip_unreadable: reading.skip_unreadable,
@@ -62,12 +64,6 @@ impl Rules {
             selector,
             router,
         })
-    }
-
-    /// The same rules for another format. Selection settings that the first format could not use
-    /// stay ignored; storelog can use them all.
-    pub fn in_format(self, format: Format) -> Self {
-        Self { format, ..self }
     }
 
     /// Whether to read the file at this path below the input.
@@ -83,6 +79,10 @@ impl Rules {
 
     pub fn has_both_streams(&self) -> bool {
         self.selector.streams == Streams::Both
+    }
+
+    pub fn is_sampled(&self) -> bool {
+        self.selector.sampling.is_on()
     }
 
     pub fn has_only_misses(&self) -> bool {
@@ -118,7 +118,9 @@ impl Rules {
             Column::Bytes => has.bytes_sent,
             // A format whose ties go by text has the exact size on every line.
             Column::SizeMayGrow | Column::LogOrder => !has.ties_as_text,
-            Column::SampleWeight => self.selector.sampling.is_on(),
+            // A table may be an export of storelog.
+            Column::TiesAsText => has.serial && !has.ties_as_text,
+            Column::SampleWeight => self.is_sampled(),
             Column::Stream => self.selector.streams != Streams::Served,
             Column::Host
             | Column::Path
@@ -130,8 +132,7 @@ impl Rules {
             | Column::Mapname
             | Column::Network
             | Column::Md5
-            | Column::RoutingKey
-            | Column::TiesAsText => false,
+            | Column::RoutingKey => false,
         }
     }
 }
@@ -139,19 +140,31 @@ impl Rules {
 fn format_options(reading: &Reading, now_ms: u64) -> Result<Options, RulesError> {
     let object_size = reading.object_size.map(|size| size.0);
     let describes_a_table = reading.columns.is_some() || object_size.is_some();
-    if describes_a_table && !reading.format.capabilities().named_columns {
-        let cause = "--columns and --object-size are for --format csv, jsonl or parquet";
+    if describes_a_table && !reading.capabilities().named_columns {
+        let cause = "--columns and --object-size are for --format csv, jsonl, parquet or w3c, or a --layout";
         return Err(RulesError::setting(cause));
+    }
+    if reading.layout.is_some() && reading.assumed_format() != Format::Combined {
+        return Err(RulesError::setting("--layout takes the place of --format; leave that out"));
+    }
+    let slice = reading.slice.map(|size| size.0);
+    if slice.is_some_and(|size| !(1..SIZE_LIMIT).contains(&size)) {
+        return Err(RulesError::setting("--slice must be at least 1 byte, and below 1 PiB"));
     }
     if object_size.is_some_and(|size| !(1..SIZE_LIMIT).contains(&size)) {
         return Err(RulesError::setting("--object-size must be at least 1 byte, and below 1 PiB"));
     }
     Ok(Options {
+        layout: reading.layout.clone(),
         columns: reading.columns.clone().unwrap_or_default(),
         object_size,
         time_unit: reading.time_unit,
         date_order: reading.date_order,
-        ignore_query: reading.ignore_query,
+        ignore_query: reading.ignore_query.clone(),
+        ignore_host: reading.ignore_host,
+        tier: reading.tier,
+        slice: slice.and_then(NonZeroU64::new),
+        fields: Vec::new(),
         now_ms,
     })
 }

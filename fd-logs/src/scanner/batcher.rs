@@ -5,10 +5,11 @@ use fd_core::MISS_SUFFIX;
 use super::locations::Locations;
 use super::sink::{LogFile, ScanError, Sink};
 use crate::column::Column;
-use crate::formats::Format;
+use crate::formats::{Format, Table, digest};
 use crate::record::{Record, Reject, Skip};
 use crate::rows::{Row, Rows};
 use crate::rules::{Key, Origin, Rules};
+use crate::slices::Slices;
 use crate::tally::{MAX_EXAMPLES, MalformedLine, Tally};
 
 /// `log_order` is a file's place above this many bits of line number.
@@ -16,12 +17,17 @@ const LINE_BITS: u32 = 39;
 /// The sink is called at least this often, so that it can stop a scan that keeps nothing.
 const MAX_LINES_PER_BATCH: u64 = 1 << 22;
 
+/// Files that agree in this many bytes, or in all of theirs, are copies.
+const START_BYTES: usize = 16 << 10;
+/// Files of fewer lines may agree by chance.
+const MIN_LINES_OF_A_COPY: u64 = 10;
+
 /// What is known about the file that is being read.
 pub(super) struct OpenFile<'a> {
-    log: LogFile<'a>,
+    pub(super) log: LogFile<'a>,
     origin: Origin<'a>,
     server_place: u64,
-    has_good_line: bool,
+    good_lines: u64,
     first_malformed: Option<MalformedLine>,
 }
 
@@ -29,12 +35,12 @@ impl<'a> OpenFile<'a> {
     pub(super) fn new(file: LogFile<'a>, rules: &Rules) -> Self {
         let origin = Origin::of_path(file.path);
         let server_place = rules.files.server_place(origin).unwrap_or(0);
-        Self { log: file, origin, server_place, has_good_line: false, first_malformed: None }
+        Self { log: file, origin, server_place, good_lines: 0, first_malformed: None }
     }
 
     /// Fails if the file had only malformed lines, since it is then in some other format.
     pub(super) fn check(self, format: Format) -> Result<(), String> {
-        match self.first_malformed.filter(|_| !self.has_good_line) {
+        match self.first_malformed.filter(|_| self.good_lines == 0) {
             Some(MalformedLine { line, cause, .. }) => {
                 Err(format!("nothing in it reads as {format} (line {line}: {cause})"))
             }
@@ -46,8 +52,9 @@ impl<'a> OpenFile<'a> {
 /// A line in the current batch, which the sink may yet filter out.
 struct PendingLine {
     location: u32,
-    /// It has a row for each stream that it is in.
-    rows: u8,
+    /// It has a row for each stream that it is in, and for each of its slices.
+    rows: u32,
+    hides_size: bool,
 }
 
 pub(super) struct Batcher<'a> {
@@ -75,7 +82,7 @@ impl<'a> Batcher<'a> {
             columns,
             batch_rows,
             sink,
-            rows: Rows::new(columns, rules.has_numbered_classes(), 0),
+            rows: Rows::new(columns, rules, 0),
             pending: Vec::new(),
             locations: Locations::default(),
             skipped: [0; Skip::ALL.len()],
@@ -83,8 +90,16 @@ impl<'a> Batcher<'a> {
         }
     }
 
-    pub(super) fn note_columns(&mut self, columns: Option<&str>) {
-        self.tally.columns.extend(columns.map(String::from));
+    pub(super) fn note_table(&mut self, table: &Table) {
+        table.report(&self.rules.options, &mut self.tally);
+    }
+
+    /// Remembers how a file starts, to find copies. Two servers may well log the same requests.
+    pub(super) fn note_start(&mut self, file: &OpenFile<'_>, head: &[u8]) {
+        if file.good_lines >= MIN_LINES_OF_A_COPY && file.origin.server.is_empty() {
+            let start = &head[..head.len().min(START_BYTES)];
+            self.tally.note_start(digest(start), file.log.path.into());
+        }
     }
 
     /// Counts line `number`, and adds it to the batch if it is kept. `parsed` says whether the
@@ -98,9 +113,9 @@ impl<'a> Batcher<'a> {
         record: &mut Record<'r>,
     ) -> Result<(), ScanError> {
         match parsed.and_then(|()| self.keep(file, number, record)) {
-            Ok(()) => file.has_good_line = true,
+            Ok(()) => file.good_lines += 1,
             Err(Reject::Skip(reason)) => {
-                file.has_good_line = true;
+                file.good_lines += 1;
                 self.skipped[reason as usize] += 1;
             }
             Err(Reject::NotARequest) => return Ok(()),
@@ -125,6 +140,46 @@ impl<'a> Batcher<'a> {
         number: u64,
         record: &mut Record<'r>,
     ) -> Result<(), Reject> {
+        let rows = match record.slices.take() {
+            None => self.add_rows(file, number, record)?,
+            Some(slices) => self.add_slices(file, number, record, &slices)?,
+        };
+        let location = self.locations.number(record.site, record.server);
+        self.pending.push(PendingLine { location, rows, hides_size: record.hides_size });
+        Ok(())
+    }
+
+    /// A sample may keep some of a line's slices and not others.
+    #[inline(never)]
+    fn add_slices<'r, 'f: 'r>(
+        &mut self,
+        file: &OpenFile<'f>,
+        number: u64,
+        record: &mut Record<'r>,
+        slices: &Slices,
+    ) -> Result<u32, Reject> {
+        let object = record.id;
+        let mut rows = 0;
+        for slice in slices.iter() {
+            record.id = slice.id(object);
+            record.size = slice.size.cast_signed();
+            record.bytes = slice.sent;
+            match self.add_rows(file, number, record) {
+                Err(Reject::Skip(Skip::Sample)) => {}
+                added => rows += added?,
+            }
+        }
+        if rows == 0 { Err(Skip::Sample.into()) } else { Ok(rows) }
+    }
+
+    /// Returns how many it added.
+    #[inline(always)]
+    fn add_rows<'r, 'f: 'r>(
+        &mut self,
+        file: &OpenFile<'f>,
+        number: u64,
+        record: &mut Record<'r>,
+    ) -> Result<u32, Reject> {
         let kept = self.rules.selector.check(record)?;
         if record.site.is_empty() {
             record.site = file.origin.region.as_bytes();
@@ -140,7 +195,8 @@ impl<'a> Batcher<'a> {
                 "its class ends in {MISS_SUFFIX}, which names the miss streams"
             )));
         }
-        let log_order = i64::from(file.log.place) << LINE_BITS | number.cast_signed();
+        let place = i64::from(file.log.place) << LINE_BITS | number.cast_signed();
+        let log_order = record.order.unwrap_or(place);
         let served = Row { rules: self.rules, record, key, is_miss_stream: false, log_order };
         if kept.in_served_stream {
             self.rows.push(&served);
@@ -148,10 +204,7 @@ impl<'a> Batcher<'a> {
         if kept.in_miss_stream {
             self.rows.push(&Row { is_miss_stream: true, ..served });
         }
-        let location = self.locations.number(record.site, record.server);
-        let rows = u8::from(kept.in_served_stream) + u8::from(kept.in_miss_stream);
-        self.pending.push(PendingLine { location, rows });
-        Ok(())
+        Ok(u32::from(kept.in_served_stream) + u32::from(kept.in_miss_stream))
     }
 
     #[cold]
@@ -167,14 +220,15 @@ impl<'a> Batcher<'a> {
 
     /// Gives the batch to the sink, and counts its lines by what the sink's filter did with them.
     fn flush(&mut self, next_capacity: usize) -> Result<(), ScanError> {
-        let next = Rows::new(self.columns, self.rules.has_numbered_classes(), next_capacity);
+        let next = Rows::new(self.columns, self.rules, next_capacity);
         let passed = self.sink.take(std::mem::replace(&mut self.rows, next))?;
         let mut first_row = 0;
         for line in self.pending.drain(..) {
-            let rows = first_row..first_row + usize::from(line.rows);
+            let rows = first_row..first_row + line.rows as usize;
             first_row = rows.end;
             if passed.as_ref().is_none_or(|passed| passed[rows].contains(&true)) {
                 self.tally.lines.kept += 1;
+                self.tally.hidden_sizes += u64::from(line.hides_size);
                 self.locations.mark_kept(line.location);
             } else {
                 self.skipped[Skip::Where as usize] += 1;

@@ -12,8 +12,11 @@ pub use sink::{LogFile, ScanError, Sink};
 
 use crate::column::Column;
 use crate::formats::detect::is_not_raw_records;
-use crate::formats::{Encoding, FixedRecords, Format, HEAD_BYTES, OpenParser, Table};
+use crate::formats::{
+    Encoding, FixedRecords, Format, HEAD_BYTES, OpenParser, Table, read_head, whole_lines,
+};
 use crate::lines::{LineSplitter, TooLong};
+use crate::not_logs::is_rotation_notice;
 use crate::record::{Record, Reject};
 use crate::rules::Rules;
 use crate::tally::Tally;
@@ -54,7 +57,7 @@ impl<'a> Scanner<'a> {
         let file = OpenFile::new(file, self.rules);
         let format = self.rules.format;
         match &format.spec().encoding {
-            Encoding::Lines { open, .. } => self.read_lines(*open, file, reader),
+            Encoding::Lines(text) => self.read_lines(text.open, file, reader),
             Encoding::Records(records) => self.read_records(records, file, reader),
             Encoding::External { .. } => Err(ScanError::Invalid(format!("{format} is not text"))),
         }
@@ -69,21 +72,31 @@ impl<'a> Scanner<'a> {
         // This decodes UTF-16 if a byte order mark says so, and leaves all other bytes as they are.
         let mut text =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-        self.read_head(&mut text)?;
-        if self.head.len() < HEAD_BYTES && self.head.trim_ascii().is_empty() {
+        read_head(&mut text, &mut self.head)?;
+        if self.head.len() < HEAD_BYTES
+            && whole_lines(&self.head).into_iter().all(is_rotation_notice)
+        {
             return Ok(());
         }
         let mut parser =
             open(&self.head, &self.rules.options).map_err(|cause| self.wrong_format(&cause))?;
-        self.batcher.note_columns(parser.columns());
-        self.splitter.for_each(self.head.chain(text), |number, line| {
+        self.splitter.for_each(self.head.chain(text), file.log.has_grown, |number, line| {
             let mut record = Record::default();
             let parsed = match line {
-                Ok(line) => parser.parse(line, &mut record),
+                Ok(line) => match parser.parse(line, &mut record) {
+                    Err(Reject::Malformed(_)) if is_rotation_notice(line) => {
+                        Err(Reject::NotARequest)
+                    }
+                    parsed => parsed,
+                },
                 Err(TooLong) => Err(Reject::Malformed("it is longer than 1 MiB".into())),
             };
             self.batcher.take(&mut file, number, parsed, &mut record)
         })?;
+        if let Some(table) = parser.table() {
+            self.batcher.note_table(table);
+        }
+        self.batcher.note_start(&file, &self.head);
         file.check(self.rules.format).map_err(|cause| self.wrong_format(&cause))
     }
 
@@ -94,7 +107,8 @@ impl<'a> Scanner<'a> {
         reader: &mut dyn Read,
     ) -> Result<(), ScanError> {
         let FixedRecords { description, length, is_plausible, decode } = *records;
-        self.read_head(reader)?;
+        self.head.clear();
+        reader.take(HEAD_BYTES as u64).read_to_end(&mut self.head)?;
         if self.head.len() >= length && !is_plausible(&self.head) && is_not_raw_records(&self.head)
         {
             return Err(self.wrong_format(&format!("it is not {description}")));
@@ -121,11 +135,6 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    fn read_head(&mut self, reader: &mut dyn Read) -> io::Result<usize> {
-        self.head.clear();
-        reader.take(HEAD_BYTES as u64).read_to_end(&mut self.head)
-    }
-
     /// Adds to `cause` what the current file looks like instead.
     fn wrong_format(&self, cause: &str) -> ScanError {
         let advice = self.rules.format.advice(&self.head, &self.rules.options);
@@ -134,7 +143,6 @@ impl<'a> Scanner<'a> {
 
     /// Starts a file whose rows the caller decodes.
     pub fn rows<'s>(&'s mut self, file: LogFile<'s>, table: Table) -> TableRows<'s, 'a> {
-        self.batcher.note_columns(Some(table.columns()));
         TableRows {
             file: OpenFile::new(file, self.rules),
             format: self.rules.format,
@@ -174,6 +182,7 @@ impl TableRows<'_, '_> {
     }
 
     pub fn finish(self) -> Result<(), ScanError> {
+        self.batcher.note_table(&self.table);
         self.file.check(self.format).map_err(ScanError::Invalid)
     }
 }

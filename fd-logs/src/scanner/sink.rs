@@ -4,11 +4,13 @@ use std::io;
 
 use crate::rows::Rows;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct LogFile<'a> {
     pub path: &'a str,
     /// Its place among the job's files, by path. Simultaneous requests keep this order.
     pub place: u32,
+    /// Whether more has been written to it since it was listed.
+    pub has_grown: &'a dyn Fn() -> bool,
 }
 
 pub trait Sink {

@@ -7,13 +7,15 @@ use std::num::NonZeroU64;
 
 use fd_settings::{Settings, Unused};
 
-use super::declared::{LogSettings, Routing, Selection};
+use super::declared::{LogSettings, Reading, Routing, Selection};
 use super::routing::Route;
 use super::values::Network;
-use crate::formats::{Capabilities, Format};
+use crate::formats::Capabilities;
 
 impl LogSettings {
     /// Every setting that is not at its default and cannot change a descriptor, in declared order.
+    ///
+    /// Some depend on the format, so ask once that is known.
     pub fn unused(&self) -> Vec<Unused> {
         let idle = IdleSettings::of(self);
         let changed = self.changed();
@@ -36,13 +38,13 @@ struct IdleSettings(Vec<Unused>);
 
 impl IdleSettings {
     fn of(settings: &LogSettings) -> Self {
-        let format = settings.reading.format;
+        let reading = &settings.reading;
         let mut idle = Self::default();
-        idle.check_format(format, &settings.selection);
+        idle.check_format(reading, &settings.selection);
         idle.check_sampling(&settings.selection);
-        idle.check_lists(&settings.selection, format.capabilities());
+        idle.check_lists(&settings.selection, reading.capabilities());
         idle.check_streams(&settings.selection);
-        idle.check_routing(&settings.routing, format);
+        idle.check_routing(&settings.routing, reading);
         idle
     }
 
@@ -55,8 +57,9 @@ impl IdleSettings {
         self.0.iter().find(|unused| unused.setting == name).cloned()
     }
 
-    fn check_format(&mut self, format: Format, selection: &Selection) {
-        let has = format.capabilities();
+    fn check_format(&mut self, reading: &Reading, selection: &Selection) {
+        let format = reading.assumed_format();
+        let has = reading.capabilities();
         let mut add = |settings: &[&'static str], lack: &str| {
             self.add(settings, &format!("on {format} logs, which {lack}"));
         };
@@ -64,7 +67,10 @@ impl IdleSettings {
             add(&["time-unit", "date-order"], "have their own form of time");
         }
         if !has.url {
-            add(&["ignore-query"], "have no URLs");
+            add(&["ignore-query", "ignore-host", "slice"], "have no URLs");
+        }
+        if !has.tiers {
+            add(&["tier"], "do not mark tiers");
         }
         if format.record_bytes().is_some() {
             add(&["max-malformed"], "have no malformed lines");
@@ -123,13 +129,13 @@ impl IdleSettings {
         }
     }
 
-    fn check_routing(&mut self, routing: &Routing, format: Format) {
+    fn check_routing(&mut self, routing: &Routing, reading: &Reading) {
         const ACCOUNT_SETTINGS: &[&str] = &["cpcode-map-file", "accounts"];
         const CUSTOMER_SETTINGS: &[&str] = &["vcd-map-network-file"];
 
         match routing.requested_routes().next() {
             Some((winner, route)) => self.check_beside(winner, route, routing),
-            None => self.check_serials(routing, format),
+            None => self.check_serials(routing, reading),
         }
         let mut check_inputs = |route: Route, flag: &str, inputs: &[&'static str]| {
             let requested: Vec<_> = routing.requested_routes().collect();
@@ -163,13 +169,14 @@ impl IdleSettings {
         }
     }
 
-    fn check_serials(&mut self, routing: &Routing, format: Format) {
+    fn check_serials(&mut self, routing: &Routing, reading: &Reading) {
         if routing.serials.is_some() {
             return;
         }
         self.add(&["serial-bucket"], "without --serials");
         let reducers = routing.reducers.get();
-        if !format.has_serial() {
+        if !reading.capabilities().serial {
+            let format = reading.assumed_format();
             self.add(&["network"], &format!("on {format} logs, which have no serials"));
         } else if reducers == 1 {
             self.add(&["network"], "without --reducers above 1");

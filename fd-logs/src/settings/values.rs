@@ -4,7 +4,7 @@ use chrono::{DateTime, SecondsFormat};
 use fd_settings::{Value, choices};
 use serde::{Deserialize, Serialize};
 
-use crate::date::parse_date;
+use crate::date::{compact_date, parse_date};
 use crate::field::thousandths;
 
 choices! {
@@ -86,9 +86,10 @@ impl Value for UnixTime {
     fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let number = thousandths(text.as_bytes()).filter(|ms| *ms < Self::YEAR_3000_MS);
-        let milliseconds = number.or_else(|| parse_date(text, None)).ok_or(
-            "expected Unix seconds, or a date such as 2024-12-31 or 2024-12-31T18:00+01:00",
-        )?;
+        let milliseconds =
+            compact_date(text.as_bytes()).or(number).or_else(|| parse_date(text, None)).ok_or(
+                "expected Unix seconds, or a date such as 2024-12-31 or 2024-12-31T18:00+01:00",
+            )?;
         Ok(Self { milliseconds: milliseconds.min(Self::MAX_MS) })
     }
 
@@ -99,7 +100,8 @@ impl Value for UnixTime {
         }
         let seconds = self.milliseconds / 1000;
         match self.milliseconds % 1000 {
-            0 => seconds.to_string(),
+            // With a fraction, such a number is not taken for a date.
+            0 if compact_date(seconds.to_string().as_bytes()).is_none() => seconds.to_string(),
             fraction => format!("{seconds}.{fraction:03}"),
         }
     }

@@ -16,12 +16,12 @@ fn web_server_logs_have_their_usual_oddities() {
     let (requests, tally) = scan("--format combined", lines.join(&b'\n')).unwrap();
     assert_eq!(
         requests.iter().map(|request| (request.0, request.2)).collect::<Vec<_>>(),
-        [(T + 9000, 70), (T, 50)]
+        [(T + 9000, 70), (T, 50), (T, 0)]
     );
     assert_ne!(requests[0].1, requests[1].1);
     assert_eq!(
         tally.lines.to_string(),
-        "7 read, 2 kept, 0 malformed, 5 skipped (method: 2, no size: 2, status: 1)"
+        "7 read, 3 kept, 0 malformed, 4 skipped (method: 2, no size: 1, status: 1)"
     );
 }
 
@@ -66,7 +66,7 @@ fn cloudflare_line(time: &str, cache: &str) -> String {
 fn cloudflare_has_three_forms_of_time() {
     let times = ["1709632800", "1709632800000000000", "\"2024-03-05T10:00:00Z\""];
     let log = times.map(|time| cloudflare_line(time, "hit")).join("\n");
-    assert_eq!(clean("--format cloudflare", log), [json_request(); 3]);
+    assert_eq!(clean("--format cloudflare", log), [(T, json_request().1, 9, 9); 3]);
 }
 
 #[test]

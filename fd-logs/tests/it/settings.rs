@@ -3,7 +3,7 @@
 use fd_logs::{Attempt, LogSettings, Route, Split, UnixTime};
 use fd_settings::{Setting, Settings, Value};
 
-use crate::support::settings;
+use crate::support::as_given as settings;
 
 /// The settings that are not at their defaults, as flags.
 fn flags_of(settings: &LogSettings) -> String {
@@ -23,7 +23,11 @@ fn examples(setting: &Setting) -> Vec<&'static str> {
         "PCT" => vec!["0", "2.5%"],
         "LIST" | "LOC" => vec!["a,b:c"],
         "ROLE=COLUMN,…" => vec!["time=date + clock,id=3,size=a.b"],
-        "TIME" => vec!["0", "1709632800.05", "2024-03-05", "9999-12-31T23:59:59.5-05:00"],
+        "TIME" => {
+            vec!["0", "1709632800.05", "2024-03-05", "20240131.000", "9999-12-31T23:59:59.5-05:00"]
+        }
+        "FORMAT" => vec!["'$msec $uri';", "%t %U"],
+        "NAMES" => vec!["1", "0", "utm_*, t"],
         other => panic!("there is no example of {other}"),
     }
 }

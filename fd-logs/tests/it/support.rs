@@ -16,10 +16,17 @@ pub const T: i64 = 1_709_632_800_000;
 pub type Request = (i64, u64, i64, i64);
 
 /// Reads `--name value --switch`.
-pub fn settings(flags: &str) -> LogSettings {
+pub fn as_given(flags: &str) -> LogSettings {
     let flags = flags.split("--").skip(1).map(str::trim);
     LogSettings::from_pairs(flags.map(|flag| flag.split_once(' ').unwrap_or((flag, "true"))))
         .unwrap()
+}
+
+/// The format is storelog unless the flags say otherwise.
+pub fn settings(flags: &str) -> LogSettings {
+    let mut settings = as_given(flags);
+    settings.reading.format = settings.reading.known_format().or(Some(Format::Storelog));
+    settings
 }
 
 pub fn rules(flags: &str) -> Result<Rules, String> {
@@ -53,7 +60,9 @@ fn scan_batches(
     let mut batches = Batches(Vec::new());
     let mut scanner = Scanner::new(&rules, columns, 7, &mut batches);
     for (place, file) in (0..).zip(files) {
-        scanner.read(LogFile { path: "log", place }, file).map_err(|error| error.to_string())?;
+        scanner
+            .read(LogFile { path: &format!("log{place}"), place, has_grown: &|| false }, file)
+            .map_err(|error| error.to_string())?;
     }
     let tally = scanner.finish().unwrap();
     let lines = &tally.lines;

@@ -16,7 +16,7 @@ fn assert_unused(effective: &str, idle: &str) {
     expected.sort();
     assert_eq!(named, expected);
 
-    let log = generated(settings(effective).reading.format);
+    let log = generated(settings(effective).reading.format.unwrap());
     for one in Column::ALL.iter().copied().filter(|one| *one != Column::RoutingKey) {
         assert_eq!(column(&both, one, &log), column(effective, one, &log), "{one}");
     }

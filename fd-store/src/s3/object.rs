@@ -118,7 +118,7 @@ fn in_range(range: Range<u64>) -> GetOptions {
 }
 
 pub(super) fn stored_file(location: Location, meta: &ObjectMeta) -> StoredFile {
-    StoredFile { location, size: meta.size, version: version(meta.e_tag.as_deref()) }
+    StoredFile { location, size: meta.size, version: version(meta.e_tag.as_deref()), inode: None }
 }
 
 /// The ETag without its quotes, which Ceph does not accept in a conditional write, and without

@@ -7,17 +7,19 @@ use datafusion::arrow::array::{
     TimestampMillisecondArray, UInt16Array, UInt64Array,
 };
 use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
-use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::error::Result;
 use fd_logs::{Column, Rows, Rules, Texts, Values};
 
+/// The columns, and then the fields that the rules ask for.
 pub(super) fn schema(columns: &[Column], rules: &Rules) -> SchemaRef {
     let field = |column: &Column| {
         let empty = column.values(rules.has_numbered_classes(), 0);
         let nullable = matches!(empty, Values::Optional(..) | Values::Flags(..) | Values::Texts(_));
         Field::new(column.name(), array(empty).data_type().clone(), nullable)
     };
-    Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
+    let own = rules.options.fields.iter().map(|name| Field::new(name, DataType::Utf8, true));
+    Arc::new(Schema::new(columns.iter().map(field).chain(own).collect::<Vec<_>>()))
 }
 
 pub(super) fn batch(rows: Rows, schema: &SchemaRef) -> Result<RecordBatch> {

@@ -1,38 +1,49 @@
 //! From a run's settings to the files that it reads, and the rules that it reads them by.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use datafusion::error::Result;
 use fd_logs::{Rules, RulesError};
 use fd_run::RunSpec;
-use fd_store::{Found, Storage, StoredFile};
-use itertools::Itertools;
+use fd_store::{Location, Storage, StoredFile};
 
+use super::{detect, list};
 use crate::error::{failure, usage_error};
 
 #[derive(Clone, Debug)]
 pub struct Logs {
+    /// The spec that was asked for, with the format that was found if it named none.
+    pub spec: RunSpec,
     pub rules: Arc<Rules>,
     /// By path, which is also the order of simultaneous requests.
     pub files: Vec<StoredFile>,
     /// The lists and maps that the rules were made from.
     pub side_files: Vec<StoredFile>,
+    /// What lay among the logs and is none, or is a second copy of one.
+    pub passed_over: Vec<Location>,
 }
 
 impl Logs {
-    /// Reads the side files, lists the logs and tries their keys.
-    pub fn find(storage: &Storage, spec: &RunSpec) -> Result<Self> {
-        let (rules, side_files) = read_rules(storage, spec)?;
-        let files = list(storage, spec, &rules)?;
-        storage.check_keys(files.iter()).map_err(failure)?;
-        Ok(Self { rules: Arc::new(rules), files, side_files })
-    }
-
-    /// The same files, to be read by the rules of another spec.
-    pub fn with_settings(&self, storage: &Storage, spec: &RunSpec) -> Result<Self> {
-        let (rules, side_files) = read_rules(storage, spec)?;
-        Ok(Self { rules: Arc::new(rules), files: self.files.clone(), side_files })
+    /// Reads the side files, lists the logs, tries their keys and finds their format. `fields` are those
+    /// of the logs' own that are wanted as columns, if they have any.
+    pub fn find(storage: &Storage, spec: &RunSpec, fields: &[String]) -> Result<Self> {
+        let (mut rules, mut side_files) = read_rules(storage, spec)?;
+        let mut listing = list::list(storage, spec, &rules)?;
+        storage.check_keys(listing.files.iter()).map_err(failure)?;
+        listing.drop_other_files(storage, &rules.options)?;
+        listing.drop_archived_copies(storage)?;
+        let mut spec = spec.clone();
+        if spec.logs.reading.known_format().is_none() {
+            spec.logs.reading.format =
+                Some(detect::format(storage, &listing.files, &rules.options)?);
+            (rules, side_files) = read_rules(storage, &spec)?;
+        }
+        if spec.logs.reading.has_fields() {
+            rules.options.fields = fields.to_vec();
+        }
+        let list::Listing { files, passed_over } = listing;
+        Ok(Self { spec, rules: Arc::new(rules), files, side_files, passed_over })
     }
 
     /// As they are stored.
@@ -55,32 +66,4 @@ fn read_rules(storage: &Storage, spec: &RunSpec) -> Result<(Rules, Vec<StoredFil
         RulesError::Unreadable(_) | RulesError::SideFile { .. } => failure(error),
     })?;
     Ok((rules, side_files.into_inner()))
-}
-
-fn list(storage: &Storage, spec: &RunSpec, rules: &Rules) -> Result<Vec<StoredFile>> {
-    let not_gzip = Cell::new(0);
-    let filtered = Cell::new(0);
-    let is_wanted = |found: &Found| {
-        let is_gzip = found.file.location.plain_name().to_ascii_lowercase().ends_with(".gz");
-        if spec.only_gzip && !is_gzip {
-            not_gzip.update(|count| count + 1);
-            return false;
-        }
-        if !rules.wants_file(found.relative_path()) {
-            filtered.update(|count| count + 1);
-            return false;
-        }
-        true
-    };
-    let files = storage.find_all(&spec.input, is_wanted).map_err(failure)?;
-    if files.is_empty() {
-        return Err(failure(format!(
-            "{}: no input files are left: the server and folder filters took {}, and S3_PREFIX or \
-             --only-gzip left out {} that are not *.gz",
-            spec.input.iter().join(", "),
-            filtered.get(),
-            not_gzip.get()
-        )));
-    }
-    Ok(files)
 }

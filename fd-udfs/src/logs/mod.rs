@@ -7,14 +7,18 @@
 mod batches;
 mod cells;
 mod condition;
+mod detect;
+mod filter;
 mod find;
+mod list;
 mod open;
 mod parquet;
 mod parse;
 mod preview;
 mod table;
 
+pub use filter::Filter;
 pub use find::Logs;
 pub(crate) use parse::ParseLogs;
 pub use preview::{Preview, PreviewedRows};
-pub(crate) use table::cdn_logs;
+pub(crate) use table::{LogTable, cdn_logs};

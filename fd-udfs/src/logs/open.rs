@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use fd_logs::{Compression, Format, LogFile, Rules, ScanError, Scanner};
+use fd_logs::{Format, LogFile, Rules, ScanError, Scanner, unpack};
 use fd_store::{Location, StoreError, StoredFile};
 
 use super::parquet;
@@ -20,7 +20,7 @@ pub(super) struct OpenLog<'a> {
     host: &'a Host,
     place: u32,
     pub(super) file: &'a StoredFile,
-    /// `None` for a file that is read by ranges.
+    /// `None` for a file that may be read by ranges.
     reader: Option<Result<Box<dyn BufRead + Send>, StoreError>>,
 }
 
@@ -44,24 +44,10 @@ pub(super) fn open_ahead<'a>(
     })
 }
 
-/// Standard input has no name to go by.
-pub(super) fn unpacked<'a>(
-    location: &Location,
-    mut packed: impl BufRead + 'a,
-) -> io::Result<Box<dyn Read + 'a>> {
-    let compression = match location {
-        Location::Standard => Compression::of_content(packed.fill_buf()?),
-        Location::Local(_) | Location::S3 { .. } => Compression::of_name(location.plain_name()),
-    };
-    compression.reader(packed)
-}
-
 impl<'a> OpenLog<'a> {
     pub(super) fn new(host: &'a Host, place: u32, file: &'a StoredFile, format: Format) -> Self {
-        let by_ranges = format == Format::Parquet
-            && file.location != Location::Standard
-            && Compression::of_name(file.location.plain_name()) == Compression::None;
-        Self { host, place, file, reader: (!by_ranges).then(|| host.storage.open(file)) }
+        let by_ranges = format == Format::Parquet && file.location != Location::Standard;
+        Self { host, place, file, reader: (!by_ranges).then(|| host.storage.open_log(file)) }
     }
 
     pub(super) fn name(&self) -> String {
@@ -73,15 +59,21 @@ impl<'a> OpenLog<'a> {
         scanner: &mut Scanner<'_>,
         rules: &Rules,
     ) -> Result<(), ScanError> {
-        let log = LogFile { path: &self.name(), place: self.place };
-        let Some(reader) = self.reader else {
-            parquet::read_stored(&self.host.storage, self.file, log, scanner, rules)?;
-            self.host.bytes_read.fetch_add(self.file.size, Relaxed);
-            return Ok(());
+        let storage = &self.host.storage;
+        let has_grown = &|| storage.has_grown(self.file);
+        let log = LogFile { path: &self.name(), place: self.place, has_grown };
+        let reader = match self.reader {
+            Some(reader) => reader,
+            None if parquet::is_packed(storage, self.file)? => storage.open(self.file),
+            None => {
+                parquet::read_stored(storage, self.file, log, scanner, rules)?;
+                self.host.bytes_read.fetch_add(self.file.size, Relaxed);
+                return Ok(());
+            }
         };
         let reader = reader.map_err(|error| io::Error::other(error.cause))?;
         let counted = Counted { reader, total: &self.host.bytes_read };
-        let mut reader = unpacked(&self.file.location, counted)?;
+        let mut reader = unpack(counted)?;
         if rules.format == Format::Parquet {
             return parquet::read_stream(&mut reader, &self.host.scratch, log, scanner, rules);
         }

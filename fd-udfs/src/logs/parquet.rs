@@ -12,18 +12,24 @@ use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::metadata::{
     PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder,
 };
-use fd_logs::formats::{HEAD_BYTES, Options, Table};
-use fd_logs::{Format, LogFile, Rules, ScanError, Scanner};
+use fd_logs::formats::{HEAD_BYTES, Header, Options, Table};
+use fd_logs::{Format, LogFile, Rules, ScanError, Scanner, is_compressed};
 use fd_store::{Scratch, Storage, StoredFile};
 use itertools::Itertools;
 
 use super::cells::{Cells, in_milliseconds};
 
 const BATCH_ROWS: usize = 8192;
+const MAGIC_BYTES: usize = 8;
 const SAVED_AT_ONCE: u64 = 1 << 20;
 
 /// Fills a buffer with that range of a file.
 type Fetch<'a> = Box<dyn Fn(&Range<u64>, &mut [u8]) -> Result<(), ScanError> + 'a>;
+
+/// Whether the whole file is compressed, and so cannot be read by ranges.
+pub(super) fn is_packed(storage: &Storage, file: &StoredFile) -> Result<bool, ScanError> {
+    Ok(is_compressed(&Source::stored(storage, file).head(MAGIC_BYTES)?))
+}
 
 pub(super) fn read_stored(
     storage: &Storage,
@@ -130,7 +136,7 @@ fn read(
         .map_err(undecodable)?;
     let schema = builder.schema().clone();
     let header = schema.fields().iter().map(|field| field.name().clone()).collect_vec();
-    let mut table = Table::new(&header, options).map_err(ScanError::invalid)?;
+    let mut table = Table::new(Header::new(header.clone()), options).map_err(ScanError::invalid)?;
     let used = table.used();
     if let Some(beyond) = used.iter().find(|column| **column >= header.len()) {
         return Err(ScanError::invalid(format!("it has no column {}", beyond + 1)));

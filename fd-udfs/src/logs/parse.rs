@@ -28,9 +28,10 @@ const HELD_IN_MEMORY: usize = 8 << 20;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ParseLogs {
     pub(super) rules: Arc<Rules>,
-    pub(super) output: Vec<Column>,
-    /// The columns that the filter needs besides.
-    pub(super) only_tested: Vec<Column>,
+    /// Those of the output and of the filter. The rules' fields are read besides.
+    pub(super) columns: Vec<Column>,
+    /// The names of the output's columns.
+    pub(super) output: Vec<String>,
     /// A logical expression, as protobuf.
     pub(super) filter: Option<Vec<u8>>,
     pub(super) batch_rows: usize,
@@ -42,13 +43,13 @@ impl Step for ParseLogs {
     }
 
     fn detail(&self) -> String {
-        let columns = self.columns().iter().join(", ");
+        let columns = self.columns.iter().join(", ");
         let filtered = if self.filter.is_some() { ", filtered" } else { "" };
         format!("format={}, columns=[{columns}]{filtered}", self.rules.format)
     }
 
     fn schema(&self, _: &Schema) -> Result<SchemaRef> {
-        Ok(batches::schema(&self.output, &self.rules))
+        Ok(batches::schema(&self.columns, &self.rules).project(&self.projection()?)?.into())
     }
 
     fn run(&self, task: &mut Task) -> Result<Ledger> {
@@ -66,7 +67,7 @@ impl Step for ParseLogs {
     }
 
     fn review(&self, ledger: &Ledger) -> Result<Vec<Unused>> {
-        ledger.tally.check_malformed(self.rules.max_malformed).map_err(failure)?;
+        ledger.tally.check(&self.rules).map_err(failure)?;
         Ok(Vec::new())
     }
 }
@@ -95,8 +96,10 @@ impl FileError {
 impl ParseLogs {
     pub(crate) const NAME: &str = "ParseLogsExec";
 
-    fn columns(&self) -> Vec<Column> {
-        [&self.output[..], &self.only_tested].concat()
+    /// The places of the output's columns among all that are read.
+    fn projection(&self) -> Result<Vec<usize>> {
+        let read = batches::schema(&self.columns, &self.rules);
+        Ok(self.output.iter().map(|name| read.index_of(name)).try_collect()?)
     }
 
     fn scan<'a>(
@@ -104,8 +107,7 @@ impl ParseLogs {
         logs: impl Iterator<Item = OpenLog<'a>>,
         sink: &mut BatchSink<'_>,
     ) -> Result<Tally, FileError> {
-        let columns = self.columns();
-        let mut scanner = Scanner::new(&self.rules, &columns, self.batch_rows.max(1), sink);
+        let mut scanner = Scanner::new(&self.rules, &self.columns, self.batch_rows.max(1), sink);
         for log in logs {
             let file = log.name();
             log.read_into(&mut scanner, &self.rules).map_err(|error| FileError { file, error })?;
@@ -144,8 +146,9 @@ impl ParseLogs {
 /// Takes the scanner's rows, filters them, and sends them up the plan.
 struct BatchSink<'a> {
     task: &'a Task,
-    /// Of the rows that it takes, whose first columns are the task's output.
+    /// Of the rows that it takes.
     schema: SchemaRef,
+    projection: Vec<usize>,
     condition: Option<Condition>,
     held: Option<Spool>,
     /// Why it stopped the scan.
@@ -154,12 +157,19 @@ struct BatchSink<'a> {
 
 impl<'a> BatchSink<'a> {
     fn new(step: &ParseLogs, task: &'a Task) -> Result<Self> {
-        let schema = batches::schema(&step.columns(), &step.rules);
+        let schema = batches::schema(&step.columns, &step.rules);
         let compile = |bytes: &Vec<u8>| {
             Condition::new(Expr::from_bytes_with_ctx(bytes, &task.context)?, &schema)
         };
         let condition = step.filter.as_ref().map(compile).transpose()?;
-        Ok(Self { task, schema, condition, held: None, error: None })
+        Ok(Self {
+            task,
+            schema,
+            projection: step.projection()?,
+            condition,
+            held: None,
+            error: None,
+        })
     }
 
     /// Drops any rows that are held, and holds those that follow.
@@ -175,7 +185,7 @@ impl<'a> BatchSink<'a> {
 
     fn pass_on(&mut self, rows: Rows) -> Result<Option<Vec<bool>>> {
         let all = batches::batch(rows, &self.schema)?;
-        let output = all.project(&(0..self.task.schema.fields().len()).collect_vec())?;
+        let output = all.project(&self.projection)?;
         let Some(condition) = &self.condition else {
             self.deliver(output)?;
             return Ok(None);
@@ -215,7 +225,7 @@ impl Sink for BatchSink<'_> {
 mod tests {
     use std::io::{self, Read};
 
-    use fd_logs::Compression;
+    use fd_logs::unpack;
 
     use super::*;
 
@@ -230,14 +240,15 @@ mod tests {
     /// Unpacks the start of an archive, after which its source fails with `cause` or just ends.
     fn is_damage(start: &[u8], cause: Option<Cause>) -> bool {
         let source = io::BufReader::new(start.chain(Failing(cause)));
-        let mut reader = Compression::of_content(start).reader(source).unwrap();
-        let error = reader.read_to_end(&mut Vec::new()).unwrap_err();
+        let error =
+            unpack(source).and_then(|mut reader| reader.read_to_end(&mut Vec::new())).unwrap_err();
         FileError { file: String::new(), error: error.into() }.is_damage()
     }
 
     #[test]
     fn a_fault_of_the_store_is_not_damage_whatever_unpacks_the_file() {
-        let starts: [&[u8]; 3] = [b"\x1F\x8B\x08", b"\x28\xB5\x2F\xFD", b"BZh9"];
+        let starts: [&[u8]; 4] =
+            [b"\x1F\x8B\x08\0\0\0", b"\x28\xB5\x2F\xFD\0\0", b"BZh91A", b"\xFD7zXZ\0"];
         for start in starts {
             assert!(is_damage(start, None));
             assert!(is_damage(start, Some(Cause::NotFound)));

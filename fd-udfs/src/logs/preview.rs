@@ -7,12 +7,11 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::{concat_batches, filter_record_batch};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
-use fd_logs::formats::HEAD_BYTES;
-use fd_logs::{Column, Format, LogFile, Rows, Rules, ScanError, Scanner, Sink, Tally};
+use fd_logs::{Column, Format, LogFile, Rows, Rules, ScanError, Scanner, Sink, Tally, unpack};
 use fd_store::{Location, StoredFile};
 
 use super::condition::{Condition, passed};
-use super::open::{Counted, OpenLog, unpacked};
+use super::open::{Counted, OpenLog};
 use super::{batches, parquet};
 use crate::error::{failure, message};
 use crate::host::Host;
@@ -39,9 +38,9 @@ pub struct PreviewedRows {
 impl Preview {
     pub fn read(host: &Host, file: &StoredFile) -> Result<Self> {
         let packed_bytes = AtomicU64::new(0);
-        let reader = host.storage.open(file).map_err(failure)?;
+        let reader = host.storage.open_log(file).map_err(failure)?;
         let mut start = Vec::new();
-        unpacked(&file.location, Counted { reader, total: &packed_bytes })
+        unpack(Counted { reader, total: &packed_bytes })
             .and_then(|reader| reader.take(MAX_BYTES).read_to_end(&mut start))
             .map_err(|error| failure(format!("{}: {error}", file.location)))?;
         let is_whole = (start.len() as u64) < MAX_BYTES;
@@ -51,13 +50,6 @@ impl Preview {
             (file.size > 0).then(|| packed_bytes.load(Relaxed) as f64 / file.size as f64)
         };
         Ok(Self { file: file.clone(), start, is_whole, share })
-    }
-
-    /// The format that fits it.
-    pub fn format(&self, rules: &Rules) -> Option<Format> {
-        let head = &self.start[..self.start.len().min(HEAD_BYTES)];
-        Format::detect(head, &rules.options)
-            .or_else(|| Format::detect(fd_core::text::decode(head).as_bytes(), &rules.options))
     }
 
     /// The requests that the rules keep and that meet the SQL condition, with every column.
@@ -73,7 +65,7 @@ impl Preview {
         let mut scanner = Scanner::new(rules, Column::ALL, MAX_PARQUET_ROWS, &mut collector);
         let name = self.file.location.to_string();
         let in_file = |error: ScanError| failure(format!("{name}: {error}"));
-        let log = LogFile { path: &name, place: 0 };
+        let log = LogFile { path: &name, place: 0, has_grown: &|| false };
         let share_of_file = self.scan(host, rules, log, &mut scanner).map_err(in_file)?;
         let tally = scanner.finish().map_err(in_file)?;
         let requests = concat_batches(&collector.schema, &collector.batches)?;

@@ -32,10 +32,22 @@ pub(crate) fn cdn_logs(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let logs = match call.typed::<Logs>() {
         Some(logs) => logs,
         None => {
-            let spec =
-                RunSpec { input: call.locations()?, logs: call.settings()?, ..RunSpec::default() };
-            call.refuse_unused(&spec.logs.unused_by_rows())?;
-            Arc::new(Logs::find(&planning.host.storage, &spec)?)
+            let input = call.locations()?;
+            let fields = call.list("fields")?.unwrap_or_default();
+            let spec = RunSpec { input, logs: call.settings()?, ..RunSpec::default() };
+            let fields = fields
+                .into_iter()
+                .filter(|name| Column::named(name).is_none())
+                .unique()
+                .collect_vec();
+            let logs = Logs::find(&planning.host.storage, &spec, &fields)?;
+            call.refuse_unused(&logs.spec.logs.unused_by_rows())?;
+            if logs.rules.options.fields != fields {
+                return Err(
+                    call.error(format!("{} logs have no fields of their own", logs.rules.format))
+                );
+            }
+            Arc::new(logs)
         }
     };
     let has_standard_input = logs.files.iter().any(|file| file.location == Location::Standard);
@@ -50,12 +62,16 @@ pub(crate) fn cdn_logs(call: &mut Call<'_>) -> Result<LogicalPlan> {
 }
 
 #[derive(Debug)]
-struct LogTable {
+pub(crate) struct LogTable {
     logs: Arc<Logs>,
     tuning: Tuning,
 }
 
 impl LogTable {
+    pub(crate) fn is_sampled(&self) -> bool {
+        self.logs.rules.is_sampled()
+    }
+
     fn partitions(&self) -> usize {
         let Tuning { partitions, scan_partitions, on_cluster, .. } = self.tuning;
         if on_cluster {
@@ -97,20 +113,18 @@ impl TableProvider for LogTable {
         filters: &[Expr],
         _limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let output = match projection {
-            Some(places) => places.iter().map(|place| Column::ALL[*place]).collect(),
-            None => Column::ALL.to_vec(),
-        };
+        let schema = self.schema();
+        let schema =
+            projection.map_or(Ok(schema.as_ref().clone()), |places| schema.project(places))?;
+        let output = schema.fields().iter().map(|field| field.name().clone()).collect_vec();
         let filter = conjunction(filters.iter().cloned().map(unnormalize_col));
-        let tested = filter.iter().flat_map(Expr::column_refs).sorted();
-        let only_tested = tested
-            .filter_map(|column| Column::named(&column.name))
-            .filter(|column| !output.contains(column))
-            .collect();
+        let tested = filter.iter().flat_map(Expr::column_refs).sorted().map(|column| &column.name);
+        let columns =
+            output.iter().chain(tested).unique().filter_map(|name| Column::named(name)).collect();
         let step = ParseLogs {
             rules: self.logs.rules.clone(),
+            columns,
             output,
-            only_tested,
             filter: filter.map(|filter| filter.to_bytes().map(Vec::from)).transpose()?,
             batch_rows: self.tuning.scan_batch_rows.unwrap_or(self.tuning.batch_rows()),
         };

@@ -16,6 +16,7 @@ mod pack;
 mod packed;
 mod plan;
 mod roles;
+mod samples;
 mod stack_distance;
 
 pub use output::class_results;

@@ -33,8 +33,9 @@ pub(super) struct Provenance {
 }
 
 /// Each total's column, and its field. Both directions use it, so they cannot disagree.
-fn total_columns(totals: &mut Totals) -> [(&'static str, &mut u64); 6] {
-    let Totals { counted_from, stack_bytes, observed } = totals;
+fn total_columns(totals: &mut Totals) -> [(&'static str, &mut u64); 12] {
+    let Totals { counted_from, stack_bytes, largest_object, exact_from, observed, verdicts } =
+        totals;
     [
         ("stack_bytes", stack_bytes),
         ("observed_requests", &mut observed.requests),
@@ -42,6 +43,12 @@ fn total_columns(totals: &mut Totals) -> [(&'static str, &mut u64); 6] {
         ("observed_bytes", &mut observed.bytes),
         ("observed_origin_bytes", &mut observed.origin_bytes),
         ("counted_from", counted_from),
+        ("largest_object", largest_object),
+        ("exact_from", exact_from),
+        ("late_hits", &mut verdicts.late_hits),
+        ("late_hits_on_new_ids", &mut verdicts.late_hits_on_new_ids),
+        ("quick_repeats", &mut verdicts.quick_repeats),
+        ("quick_repeats_missed", &mut verdicts.quick_repeats_missed),
     ]
 }
 
@@ -141,7 +148,8 @@ fn a_row_gives_back_what_it_was_made_from() {
     use fd_core::exact::Observed;
 
     let observed = Observed { requests: 3, hits: 4, bytes: 5, origin_bytes: 6 };
-    let totals = Totals { counted_from: 1, stack_bytes: 2, observed };
+    let totals =
+        Totals { counted_from: 1, stack_bytes: 2, exact_from: 7, observed, ..Totals::default() };
     let outcome = Outcome { totals, tables: vec![Table::empty(&TRAFFIC)], ..Outcome::default() };
     let provenance = Provenance { stream: Stream::Miss, sample_weight: NonZeroU64::new(7) };
     let values = row("web", outcome, provenance, true).unwrap();

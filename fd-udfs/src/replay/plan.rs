@@ -9,6 +9,7 @@ use fd_logs::UnixTime;
 
 use super::pack::Pack;
 use super::roles::Roles;
+use super::samples;
 use super::stack_distance::StackDistance;
 use crate::call::Call;
 use crate::step::with_steps;
@@ -23,6 +24,7 @@ pub(crate) fn stack_distance(call: &mut Call<'_>) -> Result<LogicalPlan> {
     };
     let columns = roles.columns(&options)?;
     let requests = LogicalPlanBuilder::from(input).project(columns)?.build()?;
+    samples::check(&requests)?;
     let replay = call.number;
     let pack = Arc::new(Pack { replay });
     let stack = Arc::new(StackDistance { replay, options, exact });

@@ -3,6 +3,7 @@
 use fd_logs::Tally;
 use fd_report::units::counted;
 use fd_store::Location;
+use itertools::Itertools;
 
 const MAX_LISTED: usize = 10;
 
@@ -23,6 +24,15 @@ pub fn lines(tally: &Tally) -> String {
         }
     }
     text.join("\n")
+}
+
+pub fn passed_over(files: &[Location]) -> String {
+    let names = files.iter().take(MAX_LISTED).map(|file| file.name().escape_debug()).join(", ");
+    let more = if files.len() > MAX_LISTED { ", …" } else { "" };
+    format!(
+        "Passed over {} as no access log, or as a log's own archive: {names}{more}",
+        counted(files.len(), "file")
+    )
 }
 
 pub fn wrote(files: &[Location]) -> String {

@@ -7,7 +7,7 @@ use fd_logs::Tally;
 use fd_run::{Run, RunSpec, RunWriter, ScanSummary};
 use fd_settings::Unused;
 use fd_store::Location;
-use fd_udfs::{Logs, Parameter, Parameters, class_results};
+use fd_udfs::{Filter, Logs, Parameter, Parameters, class_results};
 
 use super::error::SessionError;
 use super::runner::Session;
@@ -33,6 +33,8 @@ impl ComputeOptions {
 pub struct Computed {
     pub run: Run,
     pub tally: Tally,
+    /// What lay among the logs and is none, or is a second copy of one.
+    pub passed_over: Vec<Location>,
     /// Those of `may_be_unused` that had no effect.
     pub unused: Vec<Unused>,
 }
@@ -43,24 +45,25 @@ impl Session {
         spec: &RunSpec,
         options: &ComputeOptions,
     ) -> Result<Computed, SessionError> {
-        let condition = condition(spec)?;
+        let filter = filter(spec)?;
         let counting = spec.counting.options(spec.logs.start_second());
         let counting = counting.map_err(SessionError::usage)?;
-        let mut unused = spec.unused();
-        refuse_unused(&unused, &options.may_be_unused)?;
         let host = &self.host;
         let writer =
             RunWriter::begin(&host.storage, &host.scratch, &options.output, options.overwrite)?;
 
-        let logs = Arc::new(Logs::find(&host.storage, spec)?);
+        let logs = Arc::new(Logs::find(&host.storage, spec, &filter.fields)?);
+        let spec = &logs.spec;
+        let mut unused = spec.unused();
+        refuse_unused(&unused, &options.may_be_unused)?;
         let rules = &logs.rules;
         let columns = rules.replay_columns().into_iter().map(|column| column.name());
-        let ties = if rules.ties_as_text() { "storelog" } else { "order" };
+        let ties = if rules.ties_as_text() { Parameter::text("storelog") } else { Parameter::Null };
         let parameters = Parameters::default()
             .with("logs", Parameter::Typed(logs.clone()))
             .with("columns", Parameter::Columns(columns.collect()))
-            .with("where", condition)
-            .with("ties", Parameter::text(ties))
+            .with("where", Parameter::condition(&filter)?)
+            .with("ties", ties)
             .with("counting", Parameter::typed(counting));
         let outcome = self.run_job(include_str!("../../sql/compute.sql"), &parameters).await?;
 
@@ -77,12 +80,12 @@ impl Session {
         let scan = ScanSummary { tally: &outcome.tally, split_by: rules.split(), inputs };
         let results = class_results(&rows)?.map(|result| result.map_err(SessionError::from));
         let run = writer.write(spec, scan, results)?;
-        Ok(Computed { run, tally: outcome.tally, unused })
+        Ok(Computed { run, tally: outcome.tally, passed_over: logs.passed_over.clone(), unused })
     }
 }
 
-pub(super) fn condition(spec: &RunSpec) -> Result<Parameter, SessionError> {
-    Ok(Parameter::condition(spec.condition.as_deref().unwrap_or("true"))?)
+pub(super) fn filter(spec: &RunSpec) -> Result<Filter, SessionError> {
+    Ok(Filter::parse(spec.condition.as_deref().unwrap_or("true"))?)
 }
 
 fn refuse_unused(unused: &[Unused], allowed: &BTreeSet<String>) -> Result<(), SessionError> {

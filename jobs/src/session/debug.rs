@@ -7,12 +7,13 @@ use std::path::Path;
 
 use fd_logs::Tally;
 use fd_run::{RunSpec, natural_order};
+use fd_settings::Unused;
 use fd_store::{Cause, Location, Outputs};
 use fd_udfs::columns::{named, texts};
 use fd_udfs::{Logs, Parameter, Parameters, Spool};
 use itertools::Itertools;
 
-use super::compute::condition;
+use super::compute::filter;
 use super::error::SessionError;
 use super::local_copies::local;
 use super::runner::Session;
@@ -37,6 +38,8 @@ pub struct Dump {
     /// Each file's name, and its first lines.
     pub parts: Vec<(String, Vec<String>)>,
     pub tally: Tally,
+    /// The settings that had no effect on these rows.
+    pub unused: Vec<Unused>,
 }
 
 impl DumpStage {
@@ -70,8 +73,10 @@ impl Session {
         stage: DumpStage,
         debug_dir: &Path,
     ) -> Result<Dump, SessionError> {
-        let condition = condition(spec)?;
-        let logs = Logs::find(&self.host.storage, spec)?;
+        let filter = filter(spec)?;
+        let condition = Parameter::condition(&filter)?;
+        let logs = Logs::find(&self.host.storage, spec, &filter.fields)?;
+        let unused = logs.spec.logs.unused_by_rows();
         let parameters =
             Parameters::default().with("logs", Parameter::typed(logs)).with("where", condition);
         let sql = [include_str!("../../sql/debug.sql"), stage.query()].concat();
@@ -87,6 +92,7 @@ impl Session {
             keys: Vec::new(),
             parts: Vec::new(),
             tally: outcome.tally,
+            unused,
         };
         let mut outputs = Outputs::new(&self.host.storage, &self.host.scratch)?.private();
         write_parts(&rows, stage, &mut dump, &mut outputs)?;

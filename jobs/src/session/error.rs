@@ -13,10 +13,8 @@ pub enum SessionError {
     Usage(#[from] UsageError),
     #[error("{}", .0.iter().map(|one| format!("--{} has no effect {}", one.setting, one.why)).join("; "))]
     Unused(Vec<Unused>),
-    #[error("{}\nLines: {}.", why_empty(.0), .0.lines)]
+    #[error("{}\nLines: {}.{}", why_empty(.0), .0.lines, .0.lines.advice().iter().map(|line| format!("\n{line}")).join(""))]
     NoRequests(Box<Tally>),
-    #[error("{0}: no format fits it")]
-    UnknownFormat(Location),
     /// Each class is named by the line of the config that asks for it.
     #[error(
         "{folder} has no descriptor for these classes (--allow-missing goes on without them):\n  {}",
@@ -48,7 +46,6 @@ impl SessionError {
             Self::Engine(error) => is_usage_error(error),
             Self::Cluster(error) => error.is::<UsageError>(),
             Self::NoRequests(_)
-            | Self::UnknownFormat(_)
             | Self::MissingClasses { .. }
             | Self::NoClasses { .. }
             | Self::SharedObjects { .. }

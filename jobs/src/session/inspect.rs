@@ -12,7 +12,7 @@ use fd_udfs::columns::{named, texts};
 use fd_udfs::{Logs, Preview};
 use itertools::Itertools;
 
-use super::compute::condition;
+use super::compute::filter;
 use super::error::SessionError;
 use super::runner::Session;
 
@@ -23,6 +23,9 @@ const SORTED_BYTES: f64 = 40.0;
 pub struct Inspection {
     /// What `compute` should be given: the spec that was asked about, with its format.
     pub spec: RunSpec,
+    pub format: Format,
+    /// Why `compute` would stop, if the rest of the logs is like their start.
+    pub fault: Option<String>,
     pub files: usize,
     pub stored_bytes: u64,
     /// The requests at the start of each file that was read.
@@ -46,34 +49,21 @@ pub struct Needs {
 }
 
 impl Session {
-    /// Reads the start of the first, middle and last file. With `finds_format`, the logs decide the
-    /// format and not the spec.
-    pub fn inspect(&self, spec: &RunSpec, finds_format: bool) -> Result<Inspection, SessionError> {
-        condition(spec)?;
-        let mut spec = spec.clone();
-        if finds_format {
-            // Only a table takes every setting of reading.
-            spec.logs.reading.format = Format::Csv;
-        }
-        let logs = Logs::find(&self.host.storage, &spec)?;
+    /// Reads the start of the first, middle and last file.
+    pub fn inspect(&self, spec: &RunSpec) -> Result<Inspection, SessionError> {
+        let filter = filter(spec)?;
+        let logs = Logs::find(&self.host.storage, spec, &filter.fields)?;
         let last = logs.files.len() - 1;
         let chosen = [0, logs.files.len() / 2, last].into_iter().dedup();
         let chosen = chosen.map(|place| &logs.files[place]).collect_vec();
         let previews: Vec<_> =
             chosen.iter().map(|file| Preview::read(&self.host, file)).try_collect()?;
-        let mut rules = logs.rules.clone();
-        if finds_format {
-            let format = previews.iter().find_map(|preview| preview.format(&rules));
-            let unknown = || SessionError::UnknownFormat(chosen[0].location.clone());
-            spec.logs.reading.format = format.ok_or_else(unknown)?;
-            rules = logs.with_settings(&self.host.storage, &spec)?.rules;
-        }
 
         let mut tally = Tally::default();
         let mut requests = Vec::new();
         let mut bytes_read = Some(0.0);
         for (preview, StoredFile { size, .. }) in previews.iter().zip(chosen) {
-            let parsed = preview.parse(&self.host, &rules, spec.condition.as_deref())?;
+            let parsed = preview.parse(&self.host, &logs.rules, Some(&filter.sql))?;
             tally.merge(parsed.tally);
             requests.push(parsed.requests);
             let of_file = parsed.share_of_file.map(|share| share * (*size).max(1) as f64);
@@ -82,7 +72,9 @@ impl Session {
         let scale = bytes_read.map(|read| (logs.bytes() as f64 / read).max(1.0));
         Ok(Inspection {
             needs: scale.map(|scale| needs(&requests, scale)).transpose()?,
-            spec,
+            spec: logs.spec.clone(),
+            format: logs.rules.format,
+            fault: tally.check(&logs.rules).err(),
             files: logs.files.len(),
             stored_bytes: logs.bytes(),
             requests,

@@ -56,7 +56,9 @@ fn a_file_that_changes_after_it_is_listed_fails_the_job() {
     let mut job = sandbox.start("footprint run job.sql <pause");
     let pause = std::fs::File::create(sandbox.path("pause")).unwrap();
     eventually("the log is listed", || job.log().contains("listed").then_some(()));
-    sandbox.write("log", lines(6));
+    // A larger file takes its name, as in a rotation.
+    sandbox.write("older", lines(6));
+    sandbox.ok("mv older log");
     drop(pause);
     job.wait().fails(1, &["log: it changed while the job ran"]);
 }

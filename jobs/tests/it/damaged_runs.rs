@@ -55,6 +55,16 @@ fn an_edited_manifest_is_refused() {
 }
 
 #[test]
+fn an_edited_manifest_cannot_have_a_users_file_deleted() {
+    let sandbox = with_a_run();
+    sandbox.ok(r#"echo mine >run/notes; sed -i 's/"name": "stdtime.web"/"name": "notes"/' run/_manifest.json"#);
+    sandbox
+        .run("footprint compute --input logs --output run --overwrite")
+        .fails(1, &["remove _manifest.json"]);
+    assert_eq!(sandbox.read("run/notes"), "mine\n");
+}
+
+#[test]
 fn a_later_format_asks_for_an_upgrade() {
     let sandbox = with_a_run();
     sandbox.write("run/_manifest.json", r#"{"format_version": 3}"#);

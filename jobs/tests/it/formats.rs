@@ -39,11 +39,7 @@ fn one_stream_gives_the_same_descriptor_in_every_format() {
     );
     here_and_on_a_cluster(&mut sandbox, |sandbox| {
         for format in Format::ALL {
-            assert_eq!(
-                sandbox.computed(&format!("--input {format} --format {format}")),
-                expected,
-                "{format}"
-            );
+            assert_eq!(sandbox.computed(&format!("--input {format}")), expected, "{format}");
         }
     });
 }
@@ -63,27 +59,20 @@ fn archives_and_standard_input_read_as_plain_files() {
     .write_all(&log)
     .unwrap();
     for input in ["trace.zst.key3", "trace.bz2", "- <trace.bz2", "- < <(gzip -c oracle-general)"] {
-        assert_eq!(
-            sandbox.computed(&format!("--format oracle-general --input {input}")),
-            expected,
-            "{input}"
-        );
+        assert_eq!(sandbox.computed(&format!("--input {input}")), expected, "{input}");
     }
-    assert_eq!(sandbox.computed("--format parquet --input - <parquet"), expected);
-    assert_eq!(sandbox.computed("--format combined --input - < <(tac combined)"), expected);
+    assert_eq!(sandbox.computed("--input - <parquet"), expected);
+    assert_eq!(sandbox.computed("--input - < <(tac combined)"), expected);
 }
 
 #[test]
-fn an_object_grows_only_where_its_size_is_what_was_sent() {
+fn an_object_in_a_table_grows_whatever_its_column_is_called() {
     let sandbox = Sandbox::new();
     let header = |column: &str| {
         sandbox.write("log", format!("time,id,{column}\n1,a,100\n2,a,300\n3,a,200\n"));
         sandbox.computed("--input log --format csv")["stdtime.0"].lines().next().unwrap().to_owned()
     };
-    assert_eq!(
-        [header("size"), header("bytes")],
-        ["# 3 600 2 0 1 100 0 0", "# 3 600 2 100 1 300 0 0"]
-    );
+    assert_eq!([header("size"), header("bytes")], ["# 3 600 2 100 1 300 0 0"; 2]);
     assert_eq!(
         sandbox.run("footprint size computed --at 1KiB --json").json()[0]["origin_bytes"],
         300

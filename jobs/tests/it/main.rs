@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod browser;
+mod cache_servers;
 mod chaos;
 mod chart;
 mod cluster;
@@ -11,6 +12,7 @@ mod conformance;
 mod damaged_runs;
 mod formats;
 mod library;
+mod log_cases;
 mod plan;
 mod released;
 mod s3;

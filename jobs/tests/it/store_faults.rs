@@ -7,7 +7,7 @@ use crate::support::cluster::here_and_on_a_cluster;
 use crate::support::mock::{Mock, Reply};
 use crate::support::{Sandbox, line};
 
-const COMPUTE: &str = "footprint compute --input s3://bucket/logs --overwrite";
+const COMPUTE: &str = "footprint compute --input s3://bucket/logs --format storelog --overwrite";
 
 fn with_two_logs_in_a_bucket() -> (Sandbox, Mock) {
     let (mut sandbox, mock) = (Sandbox::new(), Mock::start());
@@ -50,6 +50,13 @@ fn a_good_log_is_never_skipped() {
             assert_eq!(sandbox.results("run"), whole);
         }
     });
+}
+
+#[test]
+fn a_refusal_while_the_format_is_sought_is_named() {
+    let (sandbox, mock) = with_two_logs_in_a_bucket();
+    refuse_to_give_b(&mock, Reply::error(400, "ExpiredToken", ""));
+    sandbox.run("footprint inspect s3://bucket/logs/b").fails(1, &["logs/b", "token has expired"]);
 }
 
 #[test]

@@ -34,3 +34,20 @@ SELECT * FROM stack_distance((
 ))
 ----
 error 1: error: stack_distance: the class "0" has rows that are sampled at different rates
+
+-- Rows that have lost their weight, or taken another's, are refused.
+SELECT * FROM stack_distance((SELECT time, id, size FROM cdn_logs('logs', sample => 4)))
+----
+error 2: select sample_weight too
+
+SELECT * FROM stack_distance((
+  SELECT * FROM (SELECT time, id, size, map FROM cdn_logs('logs')) t
+  JOIN (SELECT DISTINCT map, sample_weight FROM cdn_logs('logs', sample => 4)) s USING (map)
+))
+----
+error 2: these rows are not a sample
+
+SELECT requests = (SELECT count(*) FROM cdn_logs('logs', sample => 4))
+FROM stack_distance((SELECT time, id, size FROM cdn_logs('logs', sample => 4)), weight => 1)
+----
+true

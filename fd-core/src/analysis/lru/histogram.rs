@@ -76,14 +76,14 @@ impl Bucket {
 
 /// The index of the bucket that holds a distance of at least 1.
 #[inline]
-fn bucket_of(distance: u64) -> usize {
+pub(super) fn bucket_of(distance: u64) -> usize {
     // Taking 1 away puts a round distance at the top of a bucket, not at the bottom of the next.
     let below = distance - 1;
     let width_bits = (below | (1 << PRECISION_BITS)).ilog2() - PRECISION_BITS;
     (u64::from(width_bits << PRECISION_BITS) + (below >> width_bits)) as usize
 }
 
-fn upper_edge(bucket: usize) -> u64 {
+pub(super) fn upper_edge(bucket: usize) -> u64 {
     let width_bits = (bucket >> PRECISION_BITS).saturating_sub(1);
     let widths = (bucket - (width_bits << PRECISION_BITS)) as u64 + 1;
     widths.saturating_mul(1 << width_bits)
@@ -95,6 +95,11 @@ pub fn lower_edge(distance: u64) -> u64 {
         0 => 0,
         bucket => upper_edge(bucket - 1),
     }
+}
+
+/// The upper edge of the bucket that holds `distance`.
+pub fn edge_at_or_above(distance: u64) -> u64 {
+    upper_edge(bucket_of(distance.max(1)))
 }
 
 #[derive(Debug, Default)]

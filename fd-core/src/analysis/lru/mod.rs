@@ -17,8 +17,10 @@
 //!
 //! This file has the rules of counting. `objects` has what is known of each object, and `stack`
 //! their order in time. Each reuse is then summed by its gap in `gaps`, which makes the
-//! descriptor, and by its distance in `histogram`.
+//! descriptor, and by its distance in `histogram`. `bypass` corrects that for caches that are
+//! smaller than some objects, and `verdicts` checks the ids against the log.
 
+pub(crate) mod bypass;
 mod draws;
 mod gaps;
 pub(crate) mod histogram;
@@ -26,15 +28,20 @@ mod objects;
 mod prefix_tree;
 mod reuse;
 mod stack;
+mod verdicts;
+
+use std::num::NonZeroU64;
 
 use multiversion::multiversion;
 
+use self::bypass::Bypass;
 use self::draws::Draws;
 use self::gaps::Gaps;
 use self::histogram::Histograms;
 use self::objects::{FetchTimes, Objects};
 use self::reuse::Reuse;
 use self::stack::{Amount, Stack};
+use self::verdicts::VerdictCounter;
 use crate::analysis::interface::{Analysis, Batch, ReplaySummary};
 use crate::counting::Options;
 use crate::descriptor::{Descriptor, Header};
@@ -67,6 +74,8 @@ struct LruAnalysis {
     reuses: Vec<Reuse>,
     gaps: Gaps,
     histograms: Histograms,
+    bypass: Bypass,
+    verdicts: VerdictCounter,
 }
 
 impl Analysis for LruAnalysis {
@@ -102,6 +111,13 @@ impl Analysis for LruAnalysis {
         outcome.totals.stack_bytes = weight.of(self.stack.total().bytes)?;
         outcome.totals.observed = weighted(self.observed, weight)?;
         outcome.tables.push(self.histograms.table(weight)?);
+        outcome.totals.verdicts = self.verdicts.finish();
+        // A sample's distances are scaled up and its objects are not, so the two cannot be compared.
+        if weight == NonZeroU64::MIN.into() {
+            outcome.totals.largest_object = self.bypass.largest();
+            outcome.totals.exact_from = self.bypass.floor();
+            outcome.tables.push(self.bypass.table()?);
+        }
         Ok(())
     }
 }
@@ -126,7 +142,8 @@ impl LruAnalysis {
     fn make_room(&mut self, batch: &Batch<'_>) {
         if !self.stack.has_room(batch.requests.len()) {
             let in_stack = self.objects.iter_mut().filter(|object| object.is_in_stack());
-            self.stack.compact(in_stack.map(|object| &mut object.position));
+            let positions = in_stack.map(|object| &mut object.position);
+            self.stack.compact(positions.chain(self.bypass.positions_mut()));
         }
         self.objects.grow_to(batch.distinct_objects);
         if self.options.ttl {
@@ -182,8 +199,9 @@ impl LruAnalysis {
         is_counted: bool,
     ) -> Result<u64, TooLarge> {
         let object = self.objects.get_mut(number);
-        let removed = self.stack.remove(object.position);
-        // An object keeps the size that it entered with, unless the log gives only what was sent.
+        let before = object.position;
+        let removed = self.stack.remove(before);
+        // An object keeps the size that it entered with, unless the log may give less than all of it.
         let largest_size = removed.size.max(request.size.unsigned_abs());
         let size = if request.may_grow { largest_size } else { removed.size };
         self.bytes_bound = checked_sum(self.bytes_bound, largest_size.max(request.bytes))?;
@@ -206,8 +224,13 @@ impl LruAnalysis {
             object.count_request(self.draws.take());
             object.count_gap(reuse.gap_seconds());
             self.header.distinct_bytes += reuse.growth;
+            self.bypass.count(before, &reuse);
+            if let Some(is_hit) = request.hit {
+                self.verdicts.count(is_hit, Some(&reuse));
+            }
             self.reuses.push(reuse);
         }
+        self.bypass.follow(Some(before), object.position, size);
         Ok(size)
     }
 
@@ -231,12 +254,17 @@ impl LruAnalysis {
         let object = self.objects.get_mut(number);
         object.position = self.stack.push(size);
         object.last_used_ms = request.time_ms;
+        self.bypass.follow(None, object.position, size);
         if self.options.ttl {
             self.fetch_times.fetch(number, request);
         }
         if is_counted {
             object.count_request(self.draws.take());
             self.header.distinct_bytes += size;
+            // An object that was refused before is not new, but nothing remembers it.
+            if let Some(is_hit) = request.hit.filter(|_| self.options.entry_percent.is_none()) {
+                self.verdicts.count(is_hit, None);
+            }
         }
         Ok(size)
     }

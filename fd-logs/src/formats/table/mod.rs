@@ -1,168 +1,249 @@
-//! Turns rows with the user's own columns into requests, whether from CSV, JSON or Parquet.
+//! Turns rows of named columns into requests, whether they come from JSON, CSV, Parquet or a layout.
 
 mod cells;
-mod layout;
+mod columns;
+mod guesses;
+mod header;
+mod id;
+pub(super) mod vendors;
 
-use fd_core::text::quoted;
+use std::num::NonZeroU64;
 
-use super::http::{CacheStatus, Response, Url, UrlHasher, digest, status_code};
+use self::cells::{cell_bytes, cell_number};
+use self::columns::Columns;
+use self::guesses::Guesses;
+pub use self::header::Header;
+pub use self::id::id_of_text;
+use self::vendors::{Meaning, Vendor};
+use super::http::{ByteRange, CacheStatus, Identity, Response, Url, split_request, status_code};
 use super::options::Options;
 use crate::clock::Clock;
-use crate::field::{present, split_once, text};
-use crate::record::{Record, Reject};
+use crate::date::DateOrder;
+use crate::field::present;
+use crate::key::Tier;
+use crate::record::{Fields, Record, Reject, Skip};
 use crate::roles::Role;
-use cells::{cell_bytes, cell_number, is_rounded};
-use layout::Layout;
+use crate::tally::Tally;
 
 /// The reader of one file's rows. A row is given as a function from a column's number to its text.
 pub struct Table {
-    layout: Layout,
-    /// The layout as `--columns` would say it.
-    columns: String,
-    /// The number of columns in the header, or 0 if there is none.
-    width: usize,
+    columns: Columns,
     object_size: Option<u64>,
+    slice: Option<NonZeroU64>,
+    tier: Tier,
     clock: Clock,
-    urls: UrlHasher,
+    identity: Identity,
+    guesses: Guesses,
+    /// The latest row's values of [`Options::fields`], and whether the file is known to have each.
+    fields: Fields,
+    has_field: Vec<bool>,
     /// A buffer in which several columns are joined.
     joined: Vec<u8>,
 }
 
+/// What a vendor's marks say of a row.
+#[derive(Default)]
+struct Marked {
+    cache: Option<CacheStatus>,
+    has_fixed_size: bool,
+    ties_as_text: bool,
+}
+
 impl Table {
-    pub fn new(header: &[String], options: &Options) -> Result<Self, String> {
-        let layout = Layout::new(header, &options.columns, options.object_size.is_none())?;
+    /// The header says whose log it is.
+    pub fn new(header: Header, options: &Options) -> Result<Self, String> {
+        Self::of_vendor(header, None, options)
+    }
+
+    pub(super) fn of_vendor(
+        header: Header,
+        vendor: Option<&'static Vendor>,
+        options: &Options,
+    ) -> Result<Self, String> {
+        let columns = Columns::new(header, vendor, options)?;
         Ok(Self {
-            columns: layout.describe(header),
-            layout,
-            width: header.len(),
+            guesses: Guesses::new(&columns, options),
+            has_field: columns.fields.iter().map(|field| columns.header.is_given(*field)).collect(),
+            columns,
             object_size: options.object_size,
+            slice: options.slice,
+            tier: options.tier,
             clock: Clock::new(options.now_ms),
-            urls: UrlHasher::new(options.ignore_query),
+            identity: Identity::new(options),
+            fields: Fields::default(),
             joined: Vec::new(),
         })
     }
 
     /// Every column that it reads, in rising order.
     pub fn used(&self) -> Vec<usize> {
-        self.layout.used()
+        self.columns.used()
     }
 
     pub fn time_columns(&self) -> &[usize] {
-        self.layout.of(Role::Time)
+        self.columns.of(Role::Time)
     }
 
-    /// The columns that it reads, as `--columns` would say them.
-    pub fn columns(&self) -> &str {
-        &self.columns
-    }
-
-    pub(super) fn width(&self) -> usize {
-        self.width
+    /// Those of the file, and then any that a later line of JSON may have.
+    pub(super) fn names(&self) -> &[String] {
+        self.columns.header.names()
     }
 
     /// How many columns a row needs to have a time, an id and a size.
     pub(super) fn required_columns(&self) -> usize {
-        self.layout.required_columns()
+        self.columns.required()
     }
 
     /// The text of a row's time, for [`Table::learn_times`].
     pub fn time_of<'a>(&self, row: impl Fn(usize) -> &'a [u8]) -> Vec<u8> {
         let mut joined = Vec::new();
-        time_text(self.layout.of(Role::Time), row, &mut joined).to_vec()
+        time_text(self.time_columns(), row, &mut joined).to_vec()
     }
 
     /// Settles what the times mean, from the first rows' [`Table::time_of`].
     pub fn learn_times(&mut self, times: &[Vec<u8>], options: &Options) -> Result<(), String> {
-        let unit = options.time_unit.or(self.layout.time_unit);
-        self.clock = Clock::of_column(times, unit, options.date_order, options.now_ms)?;
+        let unit = options.time_unit.or(self.columns.time_unit);
+        if !self.columns.vendor.has_own_columns && unit.is_none() && options.date_order.is_none() {
+            return Ok(());
+        }
+        let by_name = self.columns.has_only_a_date().then_some(DateOrder::Ymd);
+        self.clock = Clock::of_column(times, unit, options.date_order, by_name, options.now_ms)?;
         Ok(())
+    }
+
+    /// Adds what it has learnt of its file.
+    pub(crate) fn report(&self, options: &Options, tally: &mut Tally) {
+        tally.columns.insert(self.columns.describe());
+        for trial in self.guesses.trials() {
+            trial.clone().add_to(&mut tally.trials);
+        }
+        let found = options.fields.iter().zip(&self.has_field).filter(|(_, has)| **has);
+        tally.fields.extend(found.map(|(name, _)| name.clone()));
     }
 
     #[inline]
     pub(crate) fn fill<'a>(
-        &mut self,
+        &'a mut self,
         row: impl Fn(usize) -> &'a [u8],
         record: &mut Record<'a>,
     ) -> Result<(), Reject> {
-        let layout = &self.layout;
-        let field = |role| layout.of(role).first().map_or(&b""[..], |column| present(row(*column)));
-        record.time_ms =
-            self.clock.read("time", time_text(layout.of(Role::Time), &row, &mut self.joined))?;
+        let marked = self.read_marks(&row)?;
+        let columns = &self.columns;
+        let field = |role| first_value(columns.of(role), &row);
+        let time = time_text(columns.of(Role::Time), &row, &mut self.joined);
+        record.time_ms = self.clock.read("time", time)?;
         record.map = field(Role::Map);
-        record.site = field(Role::Site);
+        record.site = (columns.vendor.site)(field(Role::Site));
         record.server = field(Role::Server);
         record.serial = cell_number("serial", field(Role::Serial))?;
         record.cpcode = cell_number("cpcode", field(Role::Cpcode))?;
         record.max_age = cell_number("ttl", field(Role::Ttl))?;
+        record.order = cell_number("order", field(Role::Order))?;
+        record.ties_as_text = marked.ties_as_text;
 
-        let (status, cache) = statuses(field(Role::Status), field(Role::Cache));
-        let size = cell_bytes("size", field(Role::Size))?;
-        let sent = cell_bytes("bytes", field(Role::Bytes))?;
-        let response = Response {
-            method: field(Role::Method),
-            status,
-            cache,
-            url: Url::new(field(Role::Host), field(Role::Path)).with_query(field(Role::Query)),
-            size: self.object_size.or(size),
-            sent: sent.filter(|_| self.object_size.is_none()),
-            ..Response::default()
-        };
-        if !layout.has(Role::Id) {
-            return self.urls.fill(&response, record);
+        let response = self.response(&row, marked.cache)?;
+        response.fill_all_but_id(self.slice, record)?;
+        record.size_may_grow &= !marked.has_fixed_size;
+        if self.columns.has(Role::Id) {
+            id::fill(&self.columns, &self.identity, &row, &mut self.joined, record)?;
+        } else {
+            record.id = self.identity.of_url(response.url)?;
         }
-        response.fill_all_but_id(record)?;
-        let name = self.id_text(&row)?;
-        let number = id_as_number(name);
-        record.id = number.unwrap_or_else(|| digest(name));
-        record.id_is_number = number.is_some();
+        if self.guesses.wants_more() {
+            self.guesses.add(record.id, response.url, &row).map_err(Reject::Fatal)?;
+        }
+
+        self.fields.clear();
+        for (column, has_field) in self.columns.fields.iter().zip(&mut self.has_field) {
+            let value = present(row(*column));
+            *has_field |= !value.is_empty();
+            self.fields.push(value);
+        }
+        record.fields = Some(&self.fields);
         Ok(())
     }
 
-    /// The text that names the row's object.
-    fn id_text<'a: 'b, 'b>(
-        &'b mut self,
-        row: impl Fn(usize) -> &'a [u8],
-    ) -> Result<&'b [u8], Reject> {
-        let mut name = match self.layout.of(Role::Id) {
-            [column] => present(row(*column)),
-            columns => {
-                self.joined.clear();
-                for (place, column) in columns.iter().enumerate() {
-                    let part = present(row(*column));
-                    // A newline keeps `1`,`23` apart from `12`,`3`. A host and path join as in a URL.
-                    if place > 0 && !part.starts_with(b"/") {
-                        self.joined.push(b'\n');
-                    }
-                    self.joined.extend_from_slice(part);
-                }
-                self.joined.trim_ascii_end()
+    #[inline]
+    fn read_marks<'a>(&self, row: impl Fn(usize) -> &'a [u8]) -> Result<Marked, Reject> {
+        let mut tier = Tier::Edge;
+        let mut marked = Marked::default();
+        for &(column, test, meaning) in &self.columns.marks {
+            if !test.passes(present(row(column))) {
+                continue;
             }
+            match meaning {
+                Meaning::Tier(found) => tier = found,
+                Meaning::Cache(status) => marked.cache = marked.cache.or(Some(status)),
+                Meaning::FixedSize => marked.has_fixed_size = true,
+                Meaning::TiesAsText => marked.ties_as_text = true,
+                Meaning::NotARequest => return Err(Reject::NotARequest),
+                Meaning::Sample => return Err(Reject::Fatal(IS_A_SAMPLE.into())),
+            }
+        }
+        if tier != self.tier {
+            return Err(tier.skip().into());
+        }
+        Ok(marked)
+    }
+
+    #[inline]
+    fn response<'a>(
+        &self,
+        row: impl Fn(usize) -> &'a [u8],
+        marked_cache: Option<CacheStatus>,
+    ) -> Result<Response<'a>, Reject> {
+        let field = |role| first_value(self.columns.of(role), &row);
+        let (method, target) = match (field(Role::Request), self.columns.has(Role::Id)) {
+            ([], _) if !self.columns.has(Role::Request) || self.columns.has(Role::Path) => {
+                (field(Role::Method), field(Role::Path))
+            }
+            (request, true) => split_request(request).unwrap_or((field(Role::Method), b"")),
+            (path @ [b'/', ..], false) => (field(Role::Method), path),
+            // Clients send anything as a request line, and servers log it.
+            (request, false) => split_request(request).ok_or(Skip::Method)?,
         };
-        if self.urls.ignore_query {
-            name = split_once(name, b'?').map_or(name, |(before, _)| before);
+        let (status, cache) = statuses(field(Role::Status), field(Role::Cache));
+        let response = Response {
+            method,
+            status,
+            cache: marked_cache.unwrap_or(cache),
+            url: Url::new(field(Role::Host), target).with_query(field(Role::Query)),
+            ..Response::default()
+        };
+        if let Some(size) = self.object_size {
+            return Ok(Response { size: Some(size), sent: Some(size), ..response });
         }
-        match name {
-            [] => Err(Reject::missing("id")),
-            _ if is_rounded(name) => Err(Reject::Fatal(format!(
-                "the id {} has been rounded by a spreadsheet or a floating-point column; export the column as text",
-                quoted(&text(name))
-            ))),
-            _ => Ok(name),
+        let range = Some(field(Role::Range)).filter(|range| !range.is_empty());
+        Ok(Response {
+            size: cell_bytes("size", field(Role::Size))?,
+            length: cell_bytes("length", field(Role::Length))?,
+            sent: self.bytes_sent(&row)?,
+            range: range.and_then(|range| ByteRange::parse(range, field(Role::RangeEnd))),
+            ..response
+        })
+    }
+
+    /// A count of 0 says only that this part of the CDN sent nothing, so the next column is tried.
+    #[inline]
+    fn bytes_sent<'a>(&self, row: impl Fn(usize) -> &'a [u8]) -> Result<Option<u64>, Reject> {
+        let mut sent = None;
+        for column in self.columns.of(Role::Bytes) {
+            sent = cell_bytes("bytes", present(row(*column)))?.or(sent);
+            if sent > Some(0) {
+                break;
+            }
         }
+        Ok(sent)
     }
 }
 
-/// A number stands for itself; anything else is hashed.
-#[inline]
-pub fn id_of_text(name: &[u8]) -> u64 {
-    id_as_number(name).unwrap_or_else(|| digest(name))
-}
+const IS_A_SAMPLE: &str = "it is from a sample, and has a sample_weight; replay such rows in SQL, with \
+                           stack_distance over read_parquet or read_csv";
 
-/// A number with leading zeros is text, so that `007` and `7` stay different objects.
 #[inline]
-fn id_as_number(name: &[u8]) -> Option<u64> {
-    let number = atoi_simd::parse_pos::<u64, false>(name).ok()?;
-    (!matches!(name, [b'0', _, ..])).then_some(number)
+fn first_value<'a>(columns: &[usize], row: impl Fn(usize) -> &'a [u8]) -> &'a [u8] {
+    let mut values = columns.iter().map(|column| present(row(*column)));
+    values.find(|value| !value.is_empty()).unwrap_or(b"")
 }
 
 /// A date and a time of day are joined. A time that is complete by itself is not.

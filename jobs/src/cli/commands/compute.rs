@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Arg, Args};
 use fd_report::units::counted;
 use fd_run::RunSpec;
 use fd_settings::Unused;
@@ -18,7 +18,29 @@ use crate::session::{ComputeOptions, DumpStage};
 
 const DEFAULT_DEBUG_DIR: &str = "/tmp/fd_debug";
 
+/// The flags that `-h` shows. `--help` shows them all.
+const USUAL_FLAGS: [&str; 12] = [
+    "input",
+    "output",
+    "overwrite",
+    "layout",
+    "columns",
+    "ignore-query",
+    "where",
+    "split-by",
+    "prewarm",
+    "sample",
+    "memory-limit",
+    "scheduler",
+];
+
+fn hide_unless_usual(flag: Arg) -> Arg {
+    let is_usual = flag.get_long().is_some_and(|name| USUAL_FLAGS.contains(&name));
+    flag.hide_short_help(!is_usual)
+}
+
 #[derive(Args)]
+#[command(mut_args = hide_unless_usual)]
 pub struct Compute {
     /// The folder for the run [default: with a bucket, fd_output in it]
     #[arg(long, env = "S3_OUTPUT_PREFIX", value_name = "LOC")]
@@ -74,9 +96,18 @@ impl Compute {
         let mut job = Job::start("compute", &self.job).await?;
         let computed = job.run(async |session| session.compute(spec, &options).await).await?;
         let manifest = &computed.run.manifest;
+        if let (None, Some(format)) =
+            (spec.logs.reading.known_format(), manifest.spec.logs.reading.format)
+        {
+            note(format!("Format: {format}, as found in the logs."));
+        }
+        if !computed.passed_over.is_empty() {
+            note(summary::passed_over(&computed.passed_over));
+        }
         note(summary::lines(&computed.tally));
         origins.report_unused(computed.unused)?;
         note(fd_report::pooling(manifest));
+        fd_report::doubts(manifest).into_iter().for_each(note);
         let descriptors = counted(manifest.classes.len(), "descriptor");
         note(format!("Wrote {descriptors} to {} in {}.", options.output, job.seconds()));
         Ok(())
@@ -94,11 +125,11 @@ impl Compute {
     }
 
     async fn dump(&self, spec: &RunSpec, stage: DumpStage, origins: &Origins) -> Result<()> {
-        origins.report_unused(spec.logs.unused_by_rows())?;
         let folder = self.debug_dir.clone().unwrap_or_else(|| DEFAULT_DEBUG_DIR.into());
         let mut job = Job::start("compute", &self.job).await?;
         let dump = job.run(async |session| session.dump(spec, stage, &folder).await).await?;
         note(summary::lines(&dump.tally));
+        origins.report_unused(dump.unused)?;
 
         let keys = dump.keys.iter().map(|key| key.escape_debug()).join(" ");
         let mut lines = vec![

@@ -47,14 +47,17 @@ impl Inspect {
             ..SessionSettings::default()
         };
         let session = Session::start("inspect", &settings, Box::new(|_| {})).await?;
-        let found = session.inspect(&spec, origins.of("format").is_none())?;
+        let found = session.inspect(&spec)?;
         origins.report_unused(found.spec.unused())?;
 
         print(format!("Input: {}, {}.\n", counted(found.files, "file"), size(found.stored_bytes)))?;
-        print(format!("Format: --format {}\n", found.spec.logs.reading.format))?;
+        print(format!("Format: --format {}\n", found.format))?;
         print(format!("\n{}", first_requests(&found.requests)?))?;
         let files = counted(found.requests.len(), "file");
         print(format!("\nFrom the start of {files}:\n{}\n", summary::lines(&found.tally)))?;
+        if let Some(fault) = found.fault {
+            print(format!("compute would stop: {fault}\n"))?;
+        }
         found.needs.map_or(Ok(()), |needs| print(estimates(needs, settings.machine.memory())))
     }
 }

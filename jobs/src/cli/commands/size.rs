@@ -9,7 +9,7 @@ use fd_report::{Detail, Question, Subject};
 use fd_store::Location;
 
 use crate::cli::job::FileFlags;
-use crate::cli::output::print;
+use crate::cli::output::{note, print};
 
 #[derive(Args)]
 pub struct Size {
@@ -58,6 +58,7 @@ impl Size {
         };
         let rows = fd_report::answer(&subject, &question);
         if self.json {
+            subject.manifest.iter().flat_map(fd_report::doubts).for_each(note);
             return print(serde_json::to_string_pretty(&rows)? + "\n");
         }
         print(fd_report::text(&subject, &rows))

@@ -8,7 +8,7 @@ use clap::builder::{BoolishValueParser, PossibleValue, StringValueParser, TypedV
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, Error, FromArgMatches};
 use fd_run::Layer;
-use fd_settings::{Arity, Choice, Setting, SettingError, Settings};
+use fd_settings::{Arity, Choice, Setting, SettingError, Settings, Value};
 
 /// A flag for each of the settings. It dereferences to their values.
 #[derive(Clone, Debug)]
@@ -28,7 +28,13 @@ impl<S> Deref for Flags<S> {
 
 impl<S: Settings + 'static> Args for Flags<S> {
     fn augment_args(command: Command) -> Command {
-        command.args(S::declared().into_iter().map(argument::<S>))
+        let has_positionals = command.get_positionals().next().is_some();
+        command.args(S::declared().into_iter().map(|setting| {
+            // `--ignore-query a,b` needs no `=` where the names could be nothing else.
+            let may_stand_apart = !has_positionals && setting.placeholder != bool::PLACEHOLDER;
+            let flag = argument::<S>(setting);
+            if may_stand_apart { flag.require_equals(false) } else { flag }
+        }))
     }
 
     fn augment_args_for_update(command: Command) -> Command {

@@ -6,6 +6,7 @@ pub mod cluster;
 #[expect(dead_code, reason = "the tests of fd-store use the rest")]
 #[path = "../../../../fd-store/tests/it/mock.rs"]
 pub mod mock;
+pub mod origin;
 pub mod proxy;
 pub mod store;
 

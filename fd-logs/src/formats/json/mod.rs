@@ -1,5 +1,7 @@
 //! Extracts a few values from a JSON line, with no allocation once its buffers have grown.
 
+mod repair;
+
 use std::fmt;
 use std::ops::Range;
 
@@ -7,6 +9,7 @@ use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Vis
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use self::repair::repair;
 use super::text::uncommented;
 use crate::field::{present, text};
 use crate::record::Reject;
@@ -33,16 +36,21 @@ impl FieldExtractor {
     }
 
     pub(super) fn extract(&mut self, line: &[u8]) -> Result<Extracted<'_>, Reject> {
+        let line = text(without_syslog_prefix(uncommented(line)?));
+        if let Err(error) = self.read_line(&line)
+            && self.read_line(&repair(&line)).is_err()
+        {
+            let cause =
+                format!("it is not a JSON object; the trouble is at column {}", error.column());
+            return Err(Reject::Malformed(cause));
+        }
+        Ok(Extracted(self))
+    }
+
+    fn read_line(&mut self, json: &str) -> serde_json::Result<()> {
         self.values.clear();
         self.spans.fill(0..0);
-        let line = text(without_syslog_prefix(uncommented(line)?));
-        self.read_object(&line, "").map_err(|error| {
-            Reject::Malformed(format!(
-                "it is not a JSON object; the trouble is at column {}",
-                error.column()
-            ))
-        })?;
-        Ok(Extracted(self))
+        self.read_object(json, "")
     }
 
     /// `prefix` is the path to this object, such as `request.`, or empty at the top.
@@ -52,8 +60,15 @@ impl FieldExtractor {
         deserializer.end()
     }
 
-    /// Stores a value as text. A string loses its quotes and escapes.
+    /// Stores a value as text. A string loses its quotes and escapes, also if it is alone in an array,
+    /// as Caddy's headers are.
     fn keep(&mut self, place: usize, json: &str) -> serde_json::Result<()> {
+        if json.starts_with('[')
+            && let Ok([only]) = serde_json::from_str::<[&RawValue; 1]>(json)
+            && only.get().starts_with('"')
+        {
+            return self.keep(place, only.get());
+        }
         let start = self.values.len();
         match json.as_bytes() {
             b"null" => {}
@@ -195,13 +210,22 @@ pub(super) fn keys(line: &[u8]) -> Option<Vec<String>> {
         };
         object.into_iter().flat_map(names).collect()
     }
-    serde_json::from_str(&text(without_syslog_prefix(line))).ok().map(dotted_keys)
+    let line = text(without_syslog_prefix(line.trim_ascii()));
+    if !line.starts_with('{') {
+        return None;
+    }
+    serde_json::from_str(&line)
+        .or_else(|_| serde_json::from_str(&repair(&line)))
+        .ok()
+        .map(dotted_keys)
 }
 
-/// Fastly starts each line with `<134>time host name[123]: ` unless it is told not to.
+/// Fastly starts each line with `<134>time host name[123]: ` unless it is told not to, and syslog
+/// daemons write the same without the `<134>`.
 fn without_syslog_prefix(line: &[u8]) -> &[u8] {
     match line {
         [b'<', b'0'..=b'9', ..] => &line[memchr::memchr(b'{', line).unwrap_or(0)..],
-        _ => line,
+        [b'{', ..] => line,
+        _ => memchr::memmem::find(line, b": {\"").map_or(line, |at| &line[at + 2..]),
     }
 }

@@ -1,0 +1,186 @@
+//! The hits that a cache gains by passing on objects that are larger than itself.
+//!
+//! In the plain stack such an object pushes everything else out. A real cache never lets it in, so for a
+//! cache of size C, a reuse's distance has only the objects of at most C. With 10 bytes reused after
+//! objects of 20 and 500, the plain distance is 530, but every cache from 30 to 499 hits as well.
+//!
+//! Only the largest objects are followed. That makes the count exact for every cache that is at least as
+//! large as all the others, and a lower bound below.
+
+use crate::analysis::lru::histogram::{bucket_of, upper_edge};
+use crate::analysis::lru::reuse::Reuse;
+use crate::table::{ColumnSchema, Kind, Table, TableError, TableSchema, Values};
+
+/// A reuse may have to look at each of them.
+const MAX_FOLLOWED: usize = 256;
+/// They are summed this many at a time, which the compiler does in vectors.
+const CHUNK: usize = 16;
+
+/// A row for each edge of the histogram at which a cache gains. These are not running totals.
+pub static BYPASS: TableSchema = TableSchema {
+    name: "bypass",
+    columns: &[
+        ColumnSchema { name: "cache_bytes", kind: Kind::Number },
+        ColumnSchema { name: "requests", kind: Kind::Number },
+        ColumnSchema { name: "bytes", kind: Kind::Number },
+    ],
+};
+
+/// A row of [`BYPASS`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Gain {
+    pub cache_bytes: u64,
+    pub requests: u64,
+    pub bytes: u64,
+}
+
+impl Gain {
+    pub fn all(table: &Table) -> Result<Vec<Self>, TableError> {
+        let sizes = table.numbers("cache_bytes")?;
+        let requests = table.numbers("requests")?;
+        let bytes = table.numbers("bytes")?;
+        let gain = |row: usize| Self {
+            cache_bytes: sizes[row],
+            requests: requests[row],
+            bytes: bytes[row],
+        };
+        Ok((0..table.len()).map(gain).collect())
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Bypass {
+    /// Every object in the stack that is larger than this is followed.
+    floor: u64,
+    /// Their sizes in rising order, and their positions in the stack.
+    sizes: Vec<u64>,
+    positions: Vec<u32>,
+    total: u64,
+    /// For each bucket, how its gain differs from that of the bucket before.
+    steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Step {
+    requests: i64,
+    bytes: i128,
+}
+
+impl Bypass {
+    /// The smallest cache for which the gains are exact.
+    pub(super) fn floor(&self) -> u64 {
+        self.floor
+    }
+
+    pub(super) fn largest(&self) -> u64 {
+        self.sizes.last().copied().unwrap_or(self.floor)
+    }
+
+    /// For the stack to rewrite when it closes its holes.
+    pub(super) fn positions_mut(&mut self) -> impl Iterator<Item = &mut u32> {
+        self.positions.iter_mut()
+    }
+
+    /// Notes that an object has gone to the top of the stack, from `before` if it was in it.
+    #[inline(always)]
+    pub(super) fn follow(&mut self, before: Option<u32>, position: u32, size: u64) {
+        if size > self.floor {
+            self.follow_large(before, position, size);
+        }
+    }
+
+    fn follow_large(&mut self, before: Option<u32>, position: u32, size: u64) {
+        let known = before.and_then(|before| self.positions.iter().position(|one| *one == before));
+        if let Some(place) = known {
+            if self.sizes[place] == size {
+                self.positions[place] = position;
+                return;
+            }
+            self.total -= self.sizes.remove(place);
+            self.positions.remove(place);
+        }
+        let place = self.sizes.partition_point(|other| *other < size);
+        self.sizes.insert(place, size);
+        self.positions.insert(place, position);
+        self.total += size;
+        if self.sizes.len() > MAX_FOLLOWED {
+            self.floor = self.sizes[0];
+            let dropped = self.sizes.partition_point(|other| *other == self.floor);
+            self.total -= self.sizes.drain(..dropped).sum::<u64>();
+            self.positions.drain(..dropped);
+        }
+    }
+
+    /// Counts a reuse of the object at `position`, before [`Self::follow`] moves it.
+    #[inline(always)]
+    pub(super) fn count(&mut self, position: u32, reuse: &Reuse) {
+        // Most reuses are too far apart for any cache that would refuse one of these objects.
+        if reuse.distance.bytes.saturating_sub(self.total) >= self.largest() {
+            return;
+        }
+        let mut needed = reuse.distance.bytes - bytes_above(position, &self.sizes, &self.positions);
+        for start in (0..self.sizes.len()).step_by(CHUNK) {
+            let chunk = start..self.sizes.len().min(start + CHUNK);
+            if needed >= self.largest() {
+                return;
+            }
+            if needed >= self.sizes[chunk.end - 1] {
+                needed += bytes_above(position, &self.sizes[chunk.clone()], &self.positions[chunk]);
+                continue;
+            }
+            for place in chunk {
+                if self.positions[place] > position {
+                    let size = self.sizes[place];
+                    self.add_hit(needed, size, reuse);
+                    needed += size;
+                }
+            }
+        }
+    }
+
+    /// The reuse hits in every cache of at least `smallest` that is smaller than `refused`.
+    fn add_hit(&mut self, smallest: u64, refused: u64, reuse: &Reuse) {
+        if smallest >= refused {
+            return;
+        }
+        let end = bucket_of(refused);
+        if end >= self.steps.len() {
+            self.steps.resize(end + 1, Step::default());
+        }
+        for (bucket, sign) in [(bucket_of(smallest), 1), (end, -1)] {
+            self.steps[bucket].requests += sign * i64::from(reuse.is_fresh);
+            self.steps[bucket].bytes +=
+                i128::from(sign) * i128::from(reuse.miss_bytes - reuse.growth);
+        }
+    }
+
+    pub(super) fn table(&self) -> Result<Table, TableError> {
+        let mut gains = Vec::new();
+        let mut sum = Step::default();
+        for (bucket, step) in self.steps.iter().enumerate() {
+            sum.requests += step.requests;
+            sum.bytes += step.bytes;
+            if sum.requests > 0 || sum.bytes > 0 {
+                let cache_bytes = upper_edge(bucket);
+                gains.push(Gain {
+                    cache_bytes,
+                    requests: sum.requests as u64,
+                    bytes: sum.bytes as u64,
+                });
+            }
+        }
+        let column = |field: fn(&Gain) -> u64| Values::Numbers(gains.iter().map(field).collect());
+        let columns = vec![
+            column(|gain| gain.cache_bytes),
+            column(|gain| gain.requests),
+            column(|gain| gain.bytes),
+        ];
+        Table::new(&BYPASS, columns)
+    }
+}
+
+/// The bytes of those of these objects that were used after the one at `position`.
+#[inline(always)]
+fn bytes_above(position: u32, sizes: &[u64], positions: &[u32]) -> u64 {
+    sizes.iter().zip(positions).map(|(size, other)| if *other > position { *size } else { 0 }).sum()
+}

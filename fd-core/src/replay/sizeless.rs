@@ -1,0 +1,46 @@
+//! Requests that use an object without giving its size, as a 304 does.
+//!
+//! Such a request has no size and may grow. It counts if an earlier request gave the object a size.
+
+use std::collections::HashSet;
+
+use crate::request::{ObjectNumber, Request};
+
+#[derive(Debug, Default)]
+pub(super) struct Sizeless {
+    /// The objects that only such requests have asked for, by number.
+    without_size: HashSet<u32>,
+    /// How many objects there have been.
+    seen: usize,
+}
+
+impl Sizeless {
+    /// Gives the least size to each such request that counts. Its object then keeps the size that it has.
+    pub(super) fn resolve(
+        &mut self,
+        requests: &mut [Request],
+        objects: &[ObjectNumber],
+        distinct: usize,
+    ) {
+        let is_use = |request: &Request| request.may_grow && !request.has_size();
+        if !self.without_size.is_empty() || requests.iter().any(is_use) {
+            for (request, object) in requests.iter_mut().zip(objects) {
+                let is_new = object.index() >= self.seen;
+                self.seen += usize::from(is_new);
+                if request.has_size() {
+                    self.without_size.remove(&object.0);
+                } else if is_new && is_use(request) {
+                    self.without_size.insert(object.0);
+                } else if is_use(request) && !self.without_size.contains(&object.0) {
+                    request.size = 1;
+                }
+            }
+        }
+        self.seen = distinct;
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        // The table has a byte beside each number, and holds its old self while it doubles.
+        self.without_size.capacity() * 3 * (size_of::<u32>() + 1)
+    }
+}

@@ -1,0 +1,89 @@
+//! Caches that are smaller than some objects, against a cache that passes those on.
+
+use std::collections::VecDeque;
+
+use fd_core::analysis::BYPASS;
+use fd_core::exact::{Bucket, Gain};
+use fd_core::replay::{Options, Request};
+use fd_core::sizing::{Basis, Metric, Oversized, Sizing};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use crate::{replayed, request, sizing};
+
+/// Its hits and the bytes that they spare.
+fn by_a_real_cache(requests: &[Request], capacity: u64) -> (u64, u64) {
+    let mut cache: VecDeque<&Request> = VecDeque::new();
+    let (mut used, mut hits, mut spared) = (0, 0, 0);
+    for request in requests.iter().filter(|request| request.bytes <= capacity) {
+        if let Some(place) = cache.iter().rposition(|held| held.id == request.id) {
+            cache.remove(place);
+            used -= request.bytes;
+            hits += 1;
+            spared += request.bytes;
+        }
+        cache.push_back(request);
+        used += request.bytes;
+        while used > capacity {
+            used -= cache.pop_front().unwrap().bytes;
+        }
+    }
+    (hits, spared)
+}
+
+/// Sizes from a byte to a gigabyte, with gaps between them, and some that are equal.
+fn random_log(seed: u64, objects: usize, requests: u64) -> Vec<Request> {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let mut size = |_| match [4, 10, 11, 12, 13, 20, 22, 30][random.random_range(0..8)] {
+        22 => 1 << 22,
+        bits => random.random_range(1..=1 << bits),
+    };
+    let sizes: Vec<u64> = (0..objects).map(&mut size).collect();
+    let mut any = |time| {
+        let rank = (random.random::<f64>().powi(4) * objects as f64) as usize;
+        request(time, rank as u64, sizes[rank])
+    };
+    (0..requests).map(&mut any).collect()
+}
+
+fn curve(requests: &[Request]) -> Sizing {
+    let outcome = replayed(&Options::default(), requests, 100);
+    sizing(&outcome, Bucket::by_bytes).passing_on(Oversized {
+        gains: Gain::all(outcome.table(&BYPASS).unwrap()).unwrap(),
+        largest_object: outcome.totals.largest_object,
+        exact_from: outcome.totals.exact_from,
+    })
+}
+
+#[test]
+fn an_exact_answer_is_a_real_caches_and_any_other_is_no_higher() {
+    let mut bounds = 0;
+    // The longer logs have more objects than are followed, and make the stack close its holes.
+    for (seed, (objects, count)) in
+        (0..12).zip([(40, 600), (250, 6000), (1500, 9000)].into_iter().cycle())
+    {
+        let requests = random_log(seed, objects, count);
+        let curve = curve(&requests);
+        for capacity in (3..32).flat_map(|bits| [1 << bits, 5 << (bits - 2)]) {
+            let answer = curve.at(capacity);
+            let hits = count - answer.origin_requests as u64;
+            let spared = curve.header.bytes - answer.origin_bytes as u64;
+            let real = by_a_real_cache(&requests, capacity);
+            if answer.basis == Basis::Exact {
+                assert_eq!((hits, spared), real, "seed {seed}, capacity {capacity}");
+            } else {
+                assert!(objects > 256 && answer.basis == Basis::LowerBound && hits <= real.0);
+                bounds += 1;
+            }
+        }
+    }
+    assert!(bounds > 0);
+}
+
+#[test]
+fn the_smallest_size_for_a_target_may_be_below_the_largest_object() {
+    let requests: Vec<_> = (0..100)
+        .map(|at| if at % 2 == 0 { request(at, 0, 64) } else { request(at, at, 1 << 30) })
+        .collect();
+    assert_eq!(curve(&requests).smallest_for(Metric::Requests, 0.49), Some(64));
+}

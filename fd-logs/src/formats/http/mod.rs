@@ -1,0 +1,130 @@
+//! What all HTTP logs share: which responses a cache could serve, and how large their objects are.
+
+mod cache_status;
+mod identity;
+mod range;
+mod signatures;
+mod url;
+
+use std::num::NonZeroU64;
+
+pub(super) use self::cache_status::CacheStatus;
+pub(super) use self::identity::Identity;
+pub(crate) use self::identity::digest;
+pub(super) use self::range::ByteRange;
+pub(super) use self::url::{Url, split_request};
+use crate::field::integer;
+use crate::record::{Record, Reject, Skip};
+use crate::slices::{DEFAULT_SLICE, MAX_SLICES, Slices};
+
+/// What a log says about one response. Text that it lacks is empty.
+#[derive(Default)]
+pub(super) struct Response<'a> {
+    pub(super) method: &'a [u8],
+    pub(super) status: &'a [u8],
+    pub(super) cache: CacheStatus,
+    pub(super) url: Url<'a>,
+    /// The whole object's size.
+    pub(super) size: Option<u64>,
+    /// The `Content-Length` header, which for a range is the range's length.
+    pub(super) length: Option<u64>,
+    pub(super) sent: Option<u64>,
+    pub(super) range: Option<ByteRange>,
+}
+
+impl<'a> Response<'a> {
+    /// Keeps a cacheable `GET` with status 200, 206 or 304. `slice` is the user's `--slice`.
+    #[inline]
+    pub(super) fn fill_all_but_id(
+        &self,
+        slice: Option<NonZeroU64>,
+        record: &mut Record<'a>,
+    ) -> Result<(), Reject> {
+        if !self.status.is_empty() {
+            let invalid = || Reject::field("status", self.status, "an HTTP status");
+            record.status = Some(status_code(self.status).ok_or_else(invalid)?);
+        }
+        if !self.method.is_empty() && !self.method.eq_ignore_ascii_case(b"GET") {
+            return Err(Skip::Method.into());
+        }
+        if !matches!(record.status, None | Some(200 | 206 | 304)) {
+            return Err(Skip::Status.into());
+        }
+        record.hit = match self.cache {
+            CacheStatus::Uncacheable => return Err(Skip::Uncacheable.into()),
+            CacheStatus::Unknown => None,
+            CacheStatus::Hit => Some(true),
+            CacheStatus::Miss => Some(false),
+        };
+        record.host = self.url.host;
+        record.path = self.url.path;
+        match record.status {
+            Some(304) => self.size_as_not_modified(slice, record),
+            Some(206) => self.size_as_range(slice, record)?,
+            _ => self.size_as_whole(slice, record)?,
+        }
+        // Any line may be a range or a cut-off download, and an object may be replaced by a larger one.
+        // Of the lines with no size, only a 304 is known to be a use of its object.
+        record.size_may_grow = record.size > 0 || record.status == Some(304);
+        if record.slices.as_ref().is_some_and(|slices| slices.count() > MAX_SLICES) {
+            return Err(Reject::Fatal(format!("it has over {MAX_SLICES} slices; raise --slice")));
+        }
+        Ok(())
+    }
+
+    /// It has no body, so what it sent says nothing about the object. With a size of 0, the replay
+    /// takes the size of an earlier request.
+    fn size_as_not_modified(&self, slice: Option<NonZeroU64>, record: &mut Record<'_>) {
+        let largest = slice.map_or(u64::MAX, NonZeroU64::get);
+        record.size = self.size.unwrap_or(0).min(largest).cast_signed();
+        record.bytes = self.sent.unwrap_or(0);
+    }
+
+    #[inline]
+    fn size_as_whole(
+        &self,
+        slice: Option<NonZeroU64>,
+        record: &mut Record<'_>,
+    ) -> Result<(), Skip> {
+        let whole = self.size.or(self.length).or(self.sent).ok_or(Skip::NoSize)?;
+        record.size = whole.cast_signed();
+        record.bytes = self.sent.unwrap_or(whole);
+        if let Some(size) = slice.filter(|slice| whole > slice.get()) {
+            let sent = 0..record.bytes.min(whole);
+            record.slices = Some(Slices { size, sent, known_length: whole });
+        }
+        Ok(())
+    }
+
+    fn size_as_range(
+        &self,
+        slice: Option<NonZeroU64>,
+        record: &mut Record<'_>,
+    ) -> Result<(), Skip> {
+        let stated_length = self.length.or(self.range.and_then(ByteRange::length));
+        let sent = self.sent.or(stated_length).or(self.size).ok_or(Skip::NoSize)?;
+        // A table's only column of bytes may be what was sent, whatever it is called.
+        let size = self.size.filter(|_| self.sent.is_some());
+        let whole = size.or(self.range.and_then(|range| range.whole));
+        record.size = whole.or(self.size).or(self.length).unwrap_or(sent).cast_signed();
+        record.bytes = sent;
+        let Some(range) = self.range.filter(|_| slice.is_some() || whole.is_none()) else {
+            record.hides_size = whole.is_none() || slice.is_some();
+            return Ok(());
+        };
+        // The bytes sent may include headers.
+        let body = stated_length.map_or(sent, |length| sent.min(length));
+        let slices = Slices {
+            size: slice.unwrap_or(DEFAULT_SLICE),
+            sent: range.first..range.first + body,
+            known_length: whole.unwrap_or(range.first + stated_length.unwrap_or(body)),
+        };
+        record.hides_size = whole.is_none() && (slice.is_none() || !slices.are_all_full());
+        record.slices = Some(slices);
+        Ok(())
+    }
+}
+
+pub(super) fn status_code(status: &[u8]) -> Option<u16> {
+    integer(status).and_then(|code| code.try_into().ok()).filter(|code| *code < 1000)
+}

@@ -1,0 +1,87 @@
+//! The query parameters of signed URLs, which grant access and never choose the content.
+
+use crate::field::split_once;
+
+/// A query that has all of `marks` is signed, and `others` then belong to its signature too.
+struct Scheme {
+    marks: &'static [&'static str],
+    others: &'static str,
+}
+
+const SCHEMES: &[Scheme] = &[
+    // CloudFront
+    Scheme { marks: &["Signature", "Key-Pair-Id"], others: "Expires Policy Hash-Algorithm" },
+    // S3, in versions 4 and 2
+    Scheme {
+        marks: &["X-Amz-Signature"],
+        others: "X-Amz-Algorithm X-Amz-Credential X-Amz-Date X-Amz-Expires X-Amz-SignedHeaders \
+                 X-Amz-Security-Token X-Amz-Content-Sha256",
+    },
+    Scheme { marks: &["Signature", "AWSAccessKeyId"], others: "Expires X-Amz-Security-Token" },
+    // Google Cloud Storage, in versions 4 and 2, and Cloud CDN
+    Scheme {
+        marks: &["X-Goog-Signature"],
+        others: "X-Goog-Algorithm X-Goog-Credential X-Goog-Date X-Goog-Expires X-Goog-SignedHeaders",
+    },
+    Scheme { marks: &["Signature", "GoogleAccessId"], others: "Expires" },
+    Scheme { marks: &["Signature", "KeyName"], others: "Expires URLPrefix" },
+    // Azure's shared access signatures
+    Scheme {
+        marks: &["sig", "sv"],
+        others: "ss srt sp se st spr sip sr si sdd ses skoid sktid skt ske sks skv saoid suoid scid",
+    },
+    // Akamai
+    Scheme { marks: &["__token__"], others: "" },
+    Scheme { marks: &["hdnts"], others: "" },
+    Scheme { marks: &["hdntl"], others: "" },
+    Scheme { marks: &["hdnea"], others: "" },
+    // nginx's secure_link, Bunny, and the many like them
+    Scheme { marks: &["md5", "expires"], others: "" },
+    Scheme { marks: &["token", "expires"], others: "token_path" },
+    Scheme { marks: &["signature", "expires"], others: "" },
+];
+
+/// Fastly, Cloudflare and Alibaba put an expiry and a signature in one of these, as `1700000000_3fa…`.
+/// With any other value, such a parameter may name the content.
+const STAMPED: [&str; 3] = ["token", "verify", "auth_key"];
+
+/// Tells which of one query's parameters are its signature.
+pub(super) struct Signature {
+    /// A bit for each of `SCHEMES` that it has.
+    schemes: u32,
+}
+
+impl Signature {
+    pub(super) fn of(query: &[u8]) -> Self {
+        let has = |mark: &&str| parameters(query).any(|parameter| is_named(parameter, mark));
+        let found = SCHEMES.iter().enumerate().filter(|(_, scheme)| scheme.marks.iter().all(has));
+        Self { schemes: found.map(|(place, _)| 1 << place).sum() }
+    }
+
+    pub(super) fn includes(&self, parameter: &[u8]) -> bool {
+        let has_it = |(place, scheme): (usize, &Scheme)| {
+            let mut names = scheme.marks.iter().copied().chain(scheme.others.split_whitespace());
+            self.schemes & (1 << place) != 0 && names.any(|name| is_named(parameter, name))
+        };
+        (self.schemes != 0 && SCHEMES.iter().enumerate().any(has_it)) || is_stamped(parameter)
+    }
+}
+
+pub(super) fn parameters(query: &[u8]) -> impl Iterator<Item = &[u8]> {
+    query.split(|byte| *byte == b'&')
+}
+
+#[inline]
+fn is_named(parameter: &[u8], name: &str) -> bool {
+    parameter.get(name.len()) == Some(&b'=')
+        && parameter[..name.len()].eq_ignore_ascii_case(name.as_bytes())
+}
+
+fn is_stamped(parameter: &[u8]) -> bool {
+    let starts_with_a_time = |(_, value): (&[u8], &[u8])| {
+        value.iter().take_while(|byte| byte.is_ascii_digit()).count() == 10
+            && matches!(value.get(10), Some(b'-' | b'_'))
+    };
+    STAMPED.iter().any(|name| is_named(parameter, name))
+        && split_once(parameter, b'=').is_some_and(starts_with_a_time)
+}

@@ -1,0 +1,48 @@
+//! The parts of a request line and of a URL.
+
+use crate::field::{present, split_once};
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Url<'a> {
+    pub(crate) host: &'a [u8],
+    pub(crate) path: &'a [u8],
+    pub(crate) query: &'a [u8],
+}
+
+impl<'a> Url<'a> {
+    /// Splits `/path?query` or `scheme://host/path?query`; the second form overrides `host`.
+    #[inline]
+    pub(crate) fn new(host: &'a [u8], target: &'a [u8]) -> Self {
+        let (target, query) = split_once(target, b'?').unwrap_or((target, b""));
+        let after_scheme = split_once(target, b'/')
+            .filter(|(scheme, _)| scheme.ends_with(b":"))
+            .and_then(|(_, rest)| rest.strip_prefix(b"/"));
+        let (host, path) = match after_scheme {
+            Some(rest) => rest.split_at(memchr::memchr(b'/', rest).unwrap_or(rest.len())),
+            None => (present(host), target),
+        };
+        Self { host: without_usual_port(host), path, query }
+    }
+
+    /// Takes the query from a field of its own, for the logs that have one.
+    #[inline]
+    pub(crate) fn with_query(self, query: &'a [u8]) -> Self {
+        match present(query) {
+            [] => self,
+            [b'?', query @ ..] | query => Self { query, ..self },
+        }
+    }
+}
+
+fn without_usual_port(host: &[u8]) -> &[u8] {
+    host.strip_suffix(b":443").or(host.strip_suffix(b":80")).unwrap_or(host)
+}
+
+/// The method and the target of `GET /path HTTP/1.1`. The oldest requests have no version.
+pub(crate) fn split_request(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (method, rest) = split_once(line, b' ')?;
+    match memchr::memrchr(b' ', rest) {
+        Some(at) if rest[at + 1..].starts_with(b"HTTP/") => Some((method, &rest[..at])),
+        _ => Some((method, rest)),
+    }
+}

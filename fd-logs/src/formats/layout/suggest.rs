@@ -1,0 +1,91 @@
+//! Writes a `--layout` to start from, for a line that no known format reads with certainty.
+
+use crate::date::parse_date;
+use crate::field::{integer, text, thousandths};
+use crate::formats::http::{CacheStatus, split_request};
+
+/// A word, or text in quotes or brackets.
+#[derive(Clone, Copy)]
+pub(crate) struct Token<'a> {
+    open: &'static str,
+    /// Of `key=value`.
+    key: &'a [u8],
+    pub(crate) value: &'a [u8],
+    close: &'static str,
+}
+
+pub(crate) fn tokens(line: &[u8]) -> Vec<Token<'_>> {
+    let mut tokens = Vec::new();
+    let mut rest = line.trim_ascii();
+    while !rest.is_empty() {
+        let name_length =
+            rest.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'_').count();
+        let key_length = if rest.get(name_length) == Some(&b'=') { name_length + 1 } else { 0 };
+        let (key, after_key) = rest.split_at(key_length);
+        let (open, close) = match after_key.first() {
+            Some(b'"') => ("\"", "\""),
+            Some(b'[') => ("[", "]"),
+            _ => ("", ""),
+        };
+        let inner = &after_key[open.len()..];
+        let is_end = |at: &usize| match close.as_bytes() {
+            [close] => inner[*at] == *close && !inner[..*at].ends_with(b"\\"),
+            _ => inner[*at].is_ascii_whitespace(),
+        };
+        let length = (0..inner.len()).find(is_end).unwrap_or(inner.len());
+        tokens.push(Token { open, key, value: &inner[..length], close });
+        rest = inner.get(length + close.len()..).unwrap_or_default().trim_ascii_start();
+    }
+    tokens
+}
+
+/// Whether it is like `www.example.com` or `www.example.com:443`.
+pub(crate) fn is_host_name(word: &[u8]) -> bool {
+    let name = word.split(|byte| *byte == b':').next().unwrap_or(word);
+    let is_top_level = |label: &[u8]| label.len() >= 2 && label.iter().all(u8::is_ascii_alphabetic);
+    name.contains(&b'.')
+        && name.iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(byte))
+        && name.rsplit(|byte| *byte == b'.').next().is_some_and(is_top_level)
+}
+
+/// The flag for lines like this one. `host` is the value to call the host, if one is in doubt.
+pub(crate) fn flag(line: &[u8], host: Option<&[u8]>) -> String {
+    let mut names: Vec<&str> = Vec::new();
+    let mut parts = Vec::new();
+    for Token { open, key, value, close } in tokens(line) {
+        let is_host = host.map_or(is_host_name(value), |host| host == value);
+        let name = if is_host { "host" } else { guess_name(value, names.last().copied()) };
+        let name = if names.contains(&name) { "other" } else { name };
+        names.push(name);
+        parts.push(format!("{}{open}${name}{close}", text(key)));
+    }
+    let separator = if line.contains(&b'\t') { "\\t" } else { " " };
+    format!("--layout '{}'", parts.join(separator))
+}
+
+fn guess_name(value: &[u8], previous: Option<&str>) -> &'static str {
+    let is_number = integer(value).is_some();
+    let is_request =
+        split_request(value).is_some_and(|(method, _)| method.iter().all(u8::is_ascii_uppercase));
+    if previous == Some("status") && (is_number || value == b"-") {
+        "body_bytes_sent"
+    } else if is_number && value.len() == 3 && previous == Some("request") {
+        "status"
+    } else if thousandths(value).is_some() {
+        if value.iter().take_while(|byte| byte.is_ascii_digit()).count() == 10 {
+            "msec"
+        } else {
+            "other"
+        }
+    } else if text(value).parse::<std::net::IpAddr>().is_ok() {
+        "remote_addr"
+    } else if parse_date(&text(value), None).is_some() {
+        "time_local"
+    } else if is_request {
+        "request"
+    } else if CacheStatus::of_word(value) != CacheStatus::Unknown {
+        "upstream_cache_status"
+    } else {
+        "other"
+    }
+}

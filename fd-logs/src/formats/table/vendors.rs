@@ -1,0 +1,252 @@
+//! The logs whose columns are known, from their vendors' own documentation.
+//!
+//! A table is a vendor's if its header has that vendor's `signature`, whether it is JSON, W3C text, CSV or
+//! Parquet. To add one, add an entry to `RECOGNISED`.
+
+use self::Meaning::{Cache, FixedSize, NotARequest, Sample, TiesAsText};
+use self::Test::{Absent, Is, IsNot};
+use crate::formats::http::CacheStatus::{self, Hit, Miss, Uncacheable};
+use crate::key::Tier::{self, Shield, Subrequest};
+use crate::roles::Role::{self, *};
+
+pub(crate) struct Vendor {
+    pub(super) name: &'static str,
+    pub(super) signature: &'static [&'static str],
+    /// For each role, its columns with spaces between, best first. A row takes the first that has a value.
+    pub(super) columns: &'static [(Role, &'static str)],
+    /// Of those that give a cache status, the first that applies to a row counts.
+    pub(super) marks: &'static [Mark],
+    /// Cuts the site out of the text of its column.
+    pub(super) site: fn(&[u8]) -> &[u8],
+    /// Whether users choose the columns' names, so that the other roles are guessed.
+    pub(super) has_own_columns: bool,
+}
+
+/// A column, a test of it, and what a row that passes is.
+pub(super) type Mark = (&'static str, Test, Meaning);
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Test {
+    Is(&'static [&'static str]),
+    /// It has a value, and none of these.
+    IsNot(&'static [&'static str]),
+    /// The row lacks it, though the file's first rows have it.
+    Absent,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Meaning {
+    Tier(Tier),
+    Cache(CacheStatus),
+    NotARequest,
+    FixedSize,
+    TiesAsText,
+    Sample,
+}
+
+const TRUE: Test = Is(&["true", "1"]);
+const FALSE: Test = Is(&["false", "0"]);
+
+/// What a table that is no vendor's has.
+pub(super) const UNKNOWN: Vendor = Vendor {
+    name: "",
+    signature: &[],
+    columns: &[],
+    marks: &[],
+    site: |text| text,
+    has_own_columns: true,
+};
+const FIXED: Vendor = Vendor { has_own_columns: false, ..UNKNOWN };
+
+pub(super) const RECOGNISED: &[&Vendor] =
+    &[&W3C, &DATASTREAM, &CLOUDFLARE, &FASTLY, &CADDY, &GOOGLE, &AZURE, &FOOTPRINT];
+
+/// CloudFront keeps these names when it delivers JSON or Parquet.
+pub(crate) const W3C: Vendor = Vendor {
+    name: "the W3C format, as CloudFront and IIS write it",
+    signature: &["cs-uri-stem"],
+    columns: &[
+        (Time, "timestamp(ms) date+time timestamp"),
+        (Host, "x-host-header cs(Host) cs-host s-sitename"),
+        (Path, "cs-uri-stem cs-uri-path cs-uri c-uri"),
+        (Query, "cs-uri-query"),
+        (Method, "cs-method"),
+        (Status, "sc-status"),
+        (Bytes, "sc-bytes bytes"),
+        (Length, "sc-content-len sc(Content-Length)"),
+        (Range, "sc-range-start sc(Content-Range) cs(Range)"),
+        (RangeEnd, "sc-range-end"),
+        (Role::Cache, "x-edge-result-type s-cachestatus s-action cached"),
+        (Site, "x-edge-location"),
+        (Server, "s-computername"),
+    ],
+    ..FIXED
+};
+
+pub(crate) const DATASTREAM: Vendor = Vendor {
+    name: "Akamai DataStream 2",
+    signature: &["reqTimeSec", "reqPath"],
+    columns: &[
+        (Time, "reqTimeSec"),
+        (Host, "reqHost"),
+        (Path, "reqPath"),
+        (Query, "queryStr"),
+        (Method, "reqMethod"),
+        (Status, "statusCode"),
+        (Size, "objSize"),
+        (Bytes, "bytes"),
+        (Range, "range"),
+        (Role::Cache, "cacheStatus"),
+        (Ttl, "maxAgeSec"),
+        (Cpcode, "cp"),
+        (Server, "edgeIP"),
+    ],
+    marks: &[
+        ("isMidgress", IsNot(&["0", "false"]), Meaning::Tier(Shield)),
+        ("cacheable", FALSE, Cache(Uncacheable)),
+    ],
+    ..FIXED
+};
+
+pub(crate) const CLOUDFLARE: Vendor = Vendor {
+    name: "Cloudflare Logpush",
+    signature: &["EdgeStartTimestamp", "ClientRequestURI"],
+    columns: &[
+        (Time, "EdgeStartTimestamp"),
+        (Host, "ClientRequestHost"),
+        (Path, "ClientRequestURI"),
+        (Method, "ClientRequestMethod"),
+        (Status, "EdgeResponseStatus"),
+        // The edge may compress what the cache gave it, so the cache's own count comes first.
+        (Bytes, "CacheResponseBytes EdgeResponseBodyBytes EdgeResponseBytes"),
+        (Role::Cache, "CacheCacheStatus"),
+        (Site, "EdgeColoCode"),
+    ],
+    marks: &[
+        ("WorkerSubrequest", TRUE, Meaning::Tier(Subrequest)),
+        ("ParentRayID", IsNot(&["00", "0"]), Meaning::Tier(Subrequest)),
+        (
+            "ClientRequestSource",
+            Is(&["edgeWorkerFetch", "edgeWorkerCacheAPI", "edgeWorkerKV", "imageResizing"]),
+            Meaning::Tier(Subrequest),
+        ),
+        // Cloudflare made such a response itself, as a Worker does.
+        ("CacheCacheStatus", Is(&["unknown"]), Cache(Uncacheable)),
+    ],
+    ..FIXED
+};
+
+/// The usual names of its default format are guessed like any others.
+const FASTLY: Vendor = Vendor {
+    name: "Fastly",
+    signature: &["fastly_is_edge"],
+    columns: &[(Site, "fastly_server"), (Server, "fastly_server")],
+    marks: &[("fastly_is_edge", FALSE, Meaning::Tier(Shield))],
+    // A server is named like `cache-ams21040-AMS`.
+    site: |server| server.rsplit(|byte| *byte == b'-').next().unwrap_or(server),
+    ..UNKNOWN
+};
+
+const CADDY: Vendor = Vendor {
+    name: "Caddy",
+    signature: &["ts", "request.uri", "request.host", "size"],
+    columns: &[
+        (Time, "ts"),
+        (Host, "request.host"),
+        (Path, "request.uri"),
+        (Method, "request.method"),
+        (Status, "status"),
+        (Bytes, "size"),
+        (Length, "resp_headers.Content-Length"),
+        (Range, "resp_headers.Content-Range"),
+    ],
+    // Its other messages may go to the same file.
+    marks: &[("size", Absent, NotARequest)],
+    ..FIXED
+};
+
+const GOOGLE: Vendor = Vendor {
+    name: "Google Cloud CDN",
+    signature: &["timestamp", "httpRequest.requestUrl"],
+    columns: &[
+        (Time, "timestamp"),
+        (Path, "httpRequest.requestUrl"),
+        (Method, "httpRequest.requestMethod"),
+        (Status, "httpRequest.status"),
+        (Bytes, "httpRequest.responseSize"),
+        (Site, "jsonPayload.cacheId"),
+    ],
+    // It leaves out what is false.
+    marks: &[
+        ("httpRequest.cacheHit", TRUE, Cache(Hit)),
+        ("httpRequest.cacheLookup", TRUE, Cache(Miss)),
+        ("httpRequest.cacheLookup", FALSE, Cache(Uncacheable)),
+        ("httpRequest.cacheLookup", Absent, Cache(Uncacheable)),
+    ],
+    // A cache is named like `SFO-fbae48ad`.
+    site: |cache| cache.split(|byte| *byte == b'-').next().unwrap_or(cache),
+    ..FIXED
+};
+
+const AZURE: Vendor = Vendor {
+    name: "Azure Front Door",
+    signature: &["time", "properties.requestUri"],
+    columns: &[
+        (Time, "time"),
+        (Path, "properties.requestUri"),
+        (Method, "properties.httpMethod"),
+        (Status, "properties.httpStatusCode"),
+        (Bytes, "properties.responseBytes"),
+        (Role::Cache, "properties.cacheStatus"),
+        (Site, "properties.pop"),
+    ],
+    marks: &[("properties.isReceivedFromClient", FALSE, Meaning::Tier(Shield))],
+    ..FIXED
+};
+
+/// The rows of `cdn_logs`, saved with `COPY`.
+const FOOTPRINT: Vendor = Vendor {
+    name: "Footprint's own export",
+    signature: &["id", "size_may_grow"],
+    columns: &[(Id, "id"), (Order, "log_order")],
+    marks: &[
+        ("size_may_grow", FALSE, FixedSize),
+        ("ties_as_text", TRUE, TiesAsText),
+        ("sample_weight", IsNot(&[]), Sample),
+    ],
+    ..UNKNOWN
+};
+
+/// The variables of a `--layout`, by nginx's names.
+pub(crate) const NGINX: Vendor = Vendor {
+    name: "the layout",
+    columns: &[
+        (Time, "msec time_iso8601 time_local"),
+        (Host, "host http_host server_name"),
+        (Request, "request"),
+        (Path, "request_uri uri document_uri"),
+        (Query, "args query_string"),
+        (Method, "request_method"),
+        (Status, "status"),
+        (Bytes, "body_bytes_sent bytes_sent"),
+        (Length, "sent_http_content_length"),
+        (Range, "sent_http_content_range http_range"),
+        (Role::Cache, "upstream_cache_status sent_http_x_cache sent_http_x_cache_status"),
+        (Server, "hostname"),
+    ],
+    marks: &[("varnish_side", Is(&["b"]), NotARequest)],
+    ..FIXED
+};
+
+impl Test {
+    #[inline]
+    pub(super) fn passes(self, value: &[u8]) -> bool {
+        let is_among =
+            |words: &[&str]| words.iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()));
+        match self {
+            Is(words) => is_among(words),
+            IsNot(words) => !value.is_empty() && !is_among(words),
+            Absent => value.is_empty(),
+        }
+    }
+}

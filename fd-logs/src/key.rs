@@ -1,0 +1,91 @@
+//! The settings that say what one object and one request are.
+
+use fd_settings::{Value, choices};
+use serde::{Deserialize, Serialize};
+
+use crate::field::split_once;
+use crate::record::Skip;
+
+/// The value of `--ignore-query`: what a cache leaves out of its key.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum IgnoredQuery {
+    #[default]
+    Nothing,
+    All,
+    /// A name that ends in `*` stands for all that start so.
+    Parameters(Vec<String>),
+}
+
+impl IgnoredQuery {
+    /// `parameter` is like `name=value`.
+    pub(crate) fn includes(&self, parameter: &[u8]) -> bool {
+        let names = match self {
+            Self::Nothing => return false,
+            Self::All => return true,
+            Self::Parameters(names) => names,
+        };
+        let given = split_once(parameter, b'=').map_or(parameter, |(name, _)| name);
+        names.iter().any(|name| match name.strip_suffix('*') {
+            Some(start) => given.starts_with(start.as_bytes()),
+            None => given == name.as_bytes(),
+        })
+    }
+}
+
+impl Value for IgnoredQuery {
+    const PLACEHOLDER: &str = "NAMES";
+    const IS_SWITCH: bool = true;
+
+    fn parse(text: &str) -> Result<Self, String> {
+        // Other spellings of a switch, such as `t`, are common names of parameters.
+        match text.to_ascii_lowercase().as_str() {
+            "1" | "true" => return Ok(Self::All),
+            "0" | "false" => return Ok(Self::Nothing),
+            _ => {}
+        }
+        let names: Vec<_> = text.split(',').map(|name| name.trim().to_owned()).collect();
+        if names.iter().any(|name| name.is_empty() || name.contains(['=', '&', '?', '/'])) {
+            return Err("expected names of parameters, such as utm_*,session".into());
+        }
+        Ok(Self::Parameters(names))
+    }
+
+    fn text(&self) -> String {
+        match self {
+            Self::Nothing => "false".into(),
+            Self::All => "true".into(),
+            Self::Parameters(names) => names.join(","),
+        }
+    }
+}
+
+choices! {
+    /// Whose lines to read, where a CDN logs one request at several places.
+    #[derive(Serialize, Deserialize)]
+    pub enum Tier as "TIER" {
+        /// Requests from clients
+        Edge = "edge",
+        /// What edges asked of a shield, a parent or a peer
+        Shield = "shield" | "parent",
+        /// What Cloudflare Workers fetched
+        Subrequest = "subrequest",
+    }
+}
+
+#[expect(clippy::derivable_impls, reason = "`choices!` takes no attribute on a variant")]
+impl Default for Tier {
+    fn default() -> Self {
+        Self::Edge
+    }
+}
+
+impl Tier {
+    /// Why a line of this tier is left out when another was asked for.
+    pub(crate) fn skip(self) -> Skip {
+        match self {
+            Self::Edge => Skip::Edge,
+            Self::Shield => Skip::Shield,
+            Self::Subrequest => Skip::Subrequest,
+        }
+    }
+}

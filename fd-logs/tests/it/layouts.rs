@@ -1,0 +1,106 @@
+//! Lines in a server's own layout.
+
+use fd_logs::Column;
+use fd_logs::formats::id_of_text;
+
+use crate::support::{T, assert_fails, clean, column, scan};
+
+#[test]
+fn a_layout_is_read_as_its_server_writes_it() {
+    let cases = [
+        (
+            r#"log_format main '$remote_addr - $remote_user [$time_local] ' '"$request" $status $body_bytes_sent "$http_user_agent" $host';"#,
+            r#"::1 - Jo Doe [05/Mar/2024:11:00:00 +0100] "GET /a?b HTTP/1.1" 200 9 "x \"y\" z" h"#,
+            0,
+        ),
+        (
+            "$msec $http_x_forwarded_for $upstream_status $body_bytes_sent $scheme://$host$uri$is_args$args",
+            "1709632800.250 192.0.2.1, 192.0.2.2 502, 200 9 https://h/a?b",
+            250,
+        ),
+        (
+            "$time_local $request $status $bytes_sent $http_host",
+            "05/Mar/2024:05:00:00 -0500 GET /a?b HTTP/1.1 200 9 h:443",
+            0,
+        ),
+        (
+            r#"{"t":"$time_iso8601","u":"${host}${request_uri}","b":$body_bytes_sent}"#,
+            r#"{"t":"2024-03-05T10:00:00+00:00","u":"h/a?b","b":9}"#,
+            0,
+        ),
+        (
+            r#"LogFormat "%v:%p %h %t \"%r\" %>s %O" vhost"#,
+            r#"h:443 ::1 [05/Mar/2024:10:00:00 +0000] "GET /a?b HTTP/1.1" 200 9"#,
+            0,
+        ),
+        (
+            r"[%{%d/%b/%Y %T}t.%{msec_frac}t %{%z}t]\t%{Host}i\t%m\t%U%q\t%s\t%b",
+            "[05/Mar/2024 11:00:00.250 +0100]\th\tGET\t/a?b\t200\t9",
+            250,
+        ),
+        ("%{%F %T}t %{%z}t %V %U%q %B", "2024-03-05 11:00:00 +0100 h /a?b 9", 0),
+        ("%{usec}t %V %U%q %B", "1709632800250000 h /a?b 9", 250),
+    ];
+    for (layout, line, ms) in cases {
+        let expected = (T + ms, id_of_text(b"h/a?b"), 9, 9);
+        assert_eq!(clean(&format!("--layout {layout}"), line), [expected], "{layout}");
+    }
+}
+
+#[test]
+fn a_layout_gives_the_verdict_and_the_whole_size() {
+    let flags = r#"--layout %{sec}t %U %s %b %{Varnish:hitmiss}x "%{Content-Range}o""#;
+    let log = "1709632800 /a 206 10 miss \"bytes 0-9/500\"\n1709632800 /a 200 500 hit \"-\"";
+    assert_eq!(column(flags, Column::Size, log), ["500", "500"]);
+    assert_eq!(column(flags, Column::Hit, log), ["false", "true"]);
+}
+
+#[test]
+fn a_layout_that_cannot_serve_says_why() {
+    assert_fails("--layout $msec $request_uri", "1709632800 /a", "no size column");
+    assert_fails("--layout $msec $uri $status$bytes_sent", "1709632800 /a 2009", "nothing between");
+    assert_fails("--layout $msec $uri $status $bytes_sent", "1709632800 /a b c", "from status on");
+}
+
+fn line(before: &str, after: &str) -> String {
+    format!(
+        r#"{before} [05/Mar/2024:10:00:00 +0000] "GET /a HTTP/1.1" 200 9 "-" "agent.name"{after}"#
+    )
+}
+
+#[test]
+fn combined_takes_a_host_only_where_it_can_be_one() {
+    for (before, host) in [
+        ("h.example 192.0.2.1 - -", "h.example"),
+        ("h.example:443 pc.example.net - jo", "h.example"),
+        ("h.example 2001:db8::1", "h.example"),
+        ("192.0.2.9:80 192.0.2.1 - -", "192.0.2.9"),
+        ("<190>Mar  5 10:00:00 web1.example nginx[7]: h.example 192.0.2.1 - -", "h.example"),
+        ("Mar  5 10:00:00 web1.example nginx: 192.0.2.1 - -", ""),
+        ("web-1  | 192.0.2.1 - -", ""),
+        ("pc.example.net - -", ""),
+        ("192.0.2.1 192.0.2.2 - -", ""),
+        ("192.0.2.1:51234 192.0.2.2 - -", ""),
+        ("192.0.2.1, 192.0.2.2 - -", ""),
+        ("192.0.2.1 (192.0.2.2) - -", ""),
+    ] {
+        assert_eq!(column("--format combined", Column::Host, line(before, "")), [host], "{before}");
+    }
+}
+
+#[test]
+fn where_combined_cannot_tell_it_shows_a_layout_that_reads_the_line() {
+    let lines = [
+        line("192.0.2.1 h.example -", ""),
+        line("192.0.2.1 - - h.example", ""),
+        line("192.0.2.1 - -", " \"h.example\""),
+        line("192.0.2.1 - -", " rt=0.1 host=h.example HIT"),
+        r#"192.0.2.1 [05/Mar/2024:10:00:00 +0000] h.example "GET /a HTTP/1.1" 200 9"#.into(),
+    ];
+    for line in lines {
+        let error = scan("--format combined", &line).unwrap_err();
+        let layout = error.split("--layout '").nth(1).and_then(|rest| rest.split('\'').next());
+        let flags = format!("--layout {}", layout.expect(&error));
+        assert_eq!(clean(&flags, &line), [(T, id_of_text(b"h.example/a"), 9, 9)], "{flags}");
+    }
+}

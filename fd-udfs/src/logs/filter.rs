@@ -1,0 +1,85 @@
+//! `--where`: one SQL condition, on the columns of `cdn_logs` and on the log's own fields.
+
+use std::fmt::Display;
+use std::ops::ControlFlow;
+
+use datafusion::error::Result;
+use datafusion::sql::sqlparser::ast::{Expr, Ident, visit_expressions_mut};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::tokenizer::Token;
+use fd_logs::Column;
+use itertools::Itertools;
+
+use crate::error::usage_error;
+
+#[derive(Clone, Debug)]
+pub struct Filter {
+    /// One whole expression, in which each field is a quoted name.
+    pub sql: String,
+    /// The names in it that are not columns.
+    pub fields: Vec<String>,
+}
+
+impl Filter {
+    /// Refuses any text that is not exactly one expression.
+    pub fn parse(sql: &str) -> Result<Self> {
+        let refuse =
+            |cause: &dyn Display| usage_error(format!("--where takes one SQL condition: {cause}"));
+        let mut parser =
+            Parser::new(&GenericDialect).try_with_sql(sql).map_err(|error| refuse(&error))?;
+        let mut condition = parser.parse_expr().map_err(|error| refuse(&error))?;
+        parser.expect_token(&Token::EOF).map_err(|error| refuse(&error))?;
+        let mut fields = Vec::new();
+        let visit = visit_expressions_mut(&mut condition, |part| {
+            if matches!(part, Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. }) {
+                return ControlFlow::Break(());
+            }
+            if let Some(name) = field_in(part) {
+                *part = Expr::Identifier(Ident::with_quote('"', &name));
+                fields.push(name);
+            }
+            ControlFlow::Continue(())
+        });
+        if visit.is_break() {
+            return Err(refuse(&"for a subquery, write a job"));
+        }
+        Ok(Self { sql: condition.to_string(), fields: fields.into_iter().unique().collect() })
+    }
+}
+
+/// A dot leads into nested JSON.
+fn field_in(part: &Expr) -> Option<String> {
+    match part {
+        Expr::Identifier(name) => {
+            let column = if name.quote_style.is_some() {
+                name.value.clone()
+            } else {
+                name.value.to_lowercase()
+            };
+            Column::named(&column).is_none().then(|| name.value.clone())
+        }
+        Expr::CompoundIdentifier(names) => Some(names.iter().map(|name| &name.value).join(".")),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_condition_is_exactly_one_expression() {
+        assert!(Filter::parse("size > 5 AND hit").is_ok());
+        for sql in ["true) OR (true", "true; SELECT 1", "id IN (SELECT 1)", ""] {
+            assert!(Filter::parse(sql).is_err(), "{sql}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_is_no_column_is_a_field() {
+        let filter = Filter::parse(r#"Host = 'it''s' AND request.Proto <> "c-ip""#).unwrap();
+        assert_eq!(filter.fields, ["request.Proto", "c-ip"]);
+        assert_eq!(filter.sql, r#"Host = 'it''s' AND "request.Proto" <> "c-ip""#);
+    }
+}

@@ -1,0 +1,109 @@
+//! Which of the files at the inputs are logs to read.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+
+use datafusion::error::Result;
+use fd_logs::formats::{Detected, Options};
+use fd_logs::{Rules, is_named_like_no_log, unpacked_name};
+use fd_run::RunSpec;
+use fd_run::names::FileKind;
+use fd_store::{Found, Location, Storage, StoredFile, in_parallel, without_key};
+use itertools::Itertools;
+
+use super::detect::head;
+use crate::error::failure;
+
+pub(super) struct Listing {
+    pub(super) files: Vec<StoredFile>,
+    pub(super) passed_over: Vec<Location>,
+}
+
+pub(super) fn list(storage: &Storage, spec: &RunSpec, rules: &Rules) -> Result<Listing> {
+    let not_gzip = Cell::new(0);
+    let filtered = Cell::new(0);
+    let of_runs = RefCell::new(BTreeSet::new());
+    let is_wanted = |found: &Found| {
+        let location = &found.file.location;
+        let is_gzip = location.plain_name().to_ascii_lowercase().ends_with(".gz");
+        if spec.only_gzip && !is_gzip {
+            not_gzip.update(|count| count + 1);
+            return false;
+        }
+        if !rules.wants_file(found.relative_path()) {
+            filtered.update(|count| count + 1);
+            return false;
+        }
+        if is_of_a_run(location.plain_name()) && !spec.input.contains(location) {
+            of_runs.borrow_mut().insert(location.clone());
+            return false;
+        }
+        true
+    };
+    let files = storage.find_all(&spec.input, is_wanted).map_err(failure)?;
+    let passed_over = of_runs.into_inner().into_iter().collect_vec();
+    if files.is_empty() {
+        return Err(failure(format!(
+            "{}: no input files are left: the server and folder filters took {}, S3_PREFIX or \
+             --only-gzip left out {} that are not *.gz, and {} are a run's",
+            spec.input.iter().join(", "),
+            filtered.get(),
+            not_gzip.get(),
+            passed_over.len()
+        )));
+    }
+    Ok(Listing { files, passed_over })
+}
+
+/// A run may lie among its logs.
+fn is_of_a_run(name: &str) -> bool {
+    FileKind::ALL.iter().any(|kind| kind.suffix_of(name).is_some())
+}
+
+impl Listing {
+    /// Passes over error logs and vendors' test files: those that are named so, and that no format reads.
+    pub(super) fn drop_other_files(&mut self, storage: &Storage, options: &Options) -> Result<()> {
+        let doubtful = self
+            .files
+            .iter()
+            .filter(|file| is_named_like_no_log(file.location.plain_name()))
+            .collect_vec();
+        // With nothing else to read, the reason why these cannot be read is what helps.
+        if doubtful.len() == self.files.len() {
+            return Ok(());
+        }
+        let others = in_parallel(&doubtful, |file| -> Result<_> {
+            let is_log =
+                matches!(Detected::of(&head(storage, file)?, options), Detected::Certain(_));
+            Ok((!is_log).then(|| file.location.clone()))
+        })?;
+        self.pass_over(others.into_iter().flatten().collect());
+        Ok(())
+    }
+
+    /// Passes over `a.log.gz` if it starts as `a.log` does. The archive may be unfinished or older, so
+    /// the log is the one to keep.
+    pub(super) fn drop_archived_copies(&mut self, storage: &Storage) -> Result<()> {
+        let path = |file: &StoredFile| without_key(&file.location.to_string()).to_owned();
+        let logs: HashMap<_, _> = self
+            .files
+            .iter()
+            .filter(|file| unpacked_name(file.location.plain_name()).is_none())
+            .map(|file| (path(file), file))
+            .collect();
+        let with_its_log = |archive| Some((archive, *logs.get(unpacked_name(&path(archive))?)?));
+        let pairs = self.files.iter().filter_map(with_its_log).collect_vec();
+        let copies = in_parallel(&pairs, |(archive, log)| -> Result<_> {
+            let archived = head(storage, archive)?;
+            let is_copy = !archived.is_empty() && head(storage, log)?.starts_with(&archived);
+            Ok(is_copy.then(|| archive.location.clone()))
+        })?;
+        self.pass_over(copies.into_iter().flatten().collect());
+        Ok(())
+    }
+
+    fn pass_over(&mut self, locations: BTreeSet<Location>) {
+        self.files.retain(|file| !locations.contains(&file.location));
+        self.passed_over.extend(locations);
+    }
+}
