@@ -158,9 +158,10 @@ fn looks_like_a_table(lines: &[&[u8]]) -> bool {
     let has_even_rows = |mut fields: FieldSplitter| {
         let width = lines.last().map_or(0, |line| fields.split(line));
         let as_wide = lines.iter().filter(|line| fields.split(line) == width).count();
-        width >= 2 && as_wide * 2 > lines.len()
+        let is_prose = lines.len() == 1 && fields.delimiter == b' ';
+        width >= 2 && as_wide * 2 > lines.len() && !is_prose
     };
-    is_text && lines.len() >= 2 && DELIMITERS.map(FieldSplitter::new).into_iter().any(has_even_rows)
+    is_text && DELIMITERS.map(FieldSplitter::new).into_iter().any(has_even_rows)
 }
 
 fn write(request: &Generated, out: &mut dyn Write) -> io::Result<()> {

@@ -7,7 +7,7 @@ use datafusion::arrow::datatypes::UInt64Type;
 use fd_core::replay::BYTES_PER_OBJECT;
 use fd_logs::{Column, Format, Tally};
 use fd_run::RunSpec;
-use fd_store::StoredFile;
+use fd_store::{Location, StoredFile};
 use fd_udfs::columns::{named, texts};
 use fd_udfs::{Logs, Preview};
 use itertools::Itertools;
@@ -28,6 +28,8 @@ pub struct Inspection {
     pub fault: Option<String>,
     pub files: usize,
     pub stored_bytes: u64,
+    /// What lay among the logs and is none, or is a second copy of one.
+    pub passed_over: Vec<Location>,
     /// The requests at the start of each file that was read.
     pub requests: Vec<RecordBatch>,
     pub tally: Tally,
@@ -77,6 +79,7 @@ impl Session {
             fault: tally.check(&logs.rules).err(),
             files: logs.files.len(),
             stored_bytes: logs.bytes(),
+            passed_over: logs.passed_over.clone(),
             requests,
             tally,
         })

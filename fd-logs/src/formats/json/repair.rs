@@ -10,6 +10,7 @@ pub(super) fn repair(line: &str) -> String {
         let after = &rest[next.len_utf8()..];
         rest = match next {
             '"' => copy_string(after, &mut mended),
+            ',' if is_trailing(after) => after,
             ':' => {
                 mended.push(':');
                 copy_bare_value(after, &mut mended)
@@ -21,6 +22,11 @@ pub(super) fn repair(line: &str) -> String {
         };
     }
     mended
+}
+
+/// `rest` follows a comma.
+fn is_trailing(rest: &str) -> bool {
+    matches!(rest.trim_start().chars().next(), None | Some('}' | ']'))
 }
 
 /// `text` follows an opening quote. It returns what follows the closing one.
@@ -50,7 +56,7 @@ fn copy_string<'a>(text: &'a str, mended: &mut String) -> &'a str {
 fn may_follow_a_string(rest: &str) -> bool {
     let rest = rest.trim_start();
     match rest.strip_prefix(',') {
-        Some(next) => next.trim_start().starts_with('"'),
+        Some(next) => next.trim_start().starts_with('"') || is_trailing(next),
         None => rest.starts_with([':', '}', ']']),
     }
 }
@@ -72,7 +78,8 @@ fn copy_bare_value<'a>(text: &'a str, mended: &mut String) -> &'a str {
         return text;
     }
     // Such a value may have commas of its own, as nginx's list of upstream times does.
-    let starts_a_key = |at: usize| text[at + 1..].trim_start().starts_with('"');
+    let starts_a_key =
+        |at: usize| text[at + 1..].trim_start().starts_with('"') || is_trailing(&text[at + 1..]);
     let mut ends = text.match_indices([',', '}']);
     let end = ends.find(|(at, sign)| *sign == "}" || starts_a_key(*at));
     let (value, rest) = text.split_at(end.map_or(text.len(), |(at, _)| at));
@@ -103,8 +110,13 @@ mod tests {
     }
 
     #[test]
+    fn a_comma_too_many_is_dropped() {
+        assert_eq!(read(r#"{"a":{"b":1,},"c":"d", },"#), Some(json!({"a": {"b": "1"}, "c": "d"})));
+    }
+
+    #[test]
     fn a_line_that_was_cut_off_stays_broken() {
-        for line in [r#"{"size":12"#, r#"{"url":"/a"#, r#"{"a":1,"b":{"c":2}"#] {
+        for line in [r#"{"size":12"#, r#"{"size":12,"#, r#"{"url":"/a"#, r#"{"a":1,"b":{"c":2}"#] {
             assert_eq!(read(line), None, "{line}");
         }
     }

@@ -51,10 +51,14 @@ impl Inspect {
         origins.report_unused(found.spec.unused())?;
 
         print(format!("Input: {}, {}.\n", counted(found.files, "file"), size(found.stored_bytes)))?;
+        if !found.passed_over.is_empty() {
+            print(summary::passed_over(&found.passed_over) + "\n")?;
+        }
         print(format!("Format: --format {}\n", found.format))?;
         print(format!("\n{}", first_requests(&found.requests)?))?;
         let files = counted(found.requests.len(), "file");
         print(format!("\nFrom the start of {files}:\n{}\n", summary::lines(&found.tally)))?;
+        found.tally.lines.advice().into_iter().try_for_each(|advice| print(advice + "\n"))?;
         if let Some(fault) = found.fault {
             print(format!("compute would stop: {fault}\n"))?;
         }
