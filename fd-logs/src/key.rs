@@ -1,5 +1,6 @@
 //! The settings that say what one object and one request are.
 
+use bytesize::ByteSize;
 use fd_settings::{Value, choices};
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +57,23 @@ impl Value for IgnoredQuery {
             Self::All => "true".into(),
             Self::Parameters(names) => names.join(","),
         }
+    }
+}
+
+/// The value of `--slice`, in bytes. As in nginx's config, `1m` is 1 MiB.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SliceSize(pub u64);
+
+impl Value for SliceSize {
+    const PLACEHOLDER: &str = ByteSize::PLACEHOLDER;
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let unit = if text.ends_with(['k', 'K', 'm', 'M', 'g', 'G']) { "iB" } else { "" };
+        Ok(Self(ByteSize::parse(&format!("{text}{unit}"))?.0))
+    }
+
+    fn text(&self) -> String {
+        self.0.to_string()
     }
 }
 

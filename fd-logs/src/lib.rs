@@ -34,7 +34,7 @@ pub use column::{Column, Texts, Values};
 pub use compression::{is_compressed, unpack, unpacked_name};
 pub use date::DateOrder;
 pub use formats::Format;
-pub use key::{IgnoredQuery, Tier};
+pub use key::{IgnoredQuery, SliceSize, Tier};
 pub use not_logs::is_named_like_no_log;
 pub use roles::ColumnChoice;
 pub use rows::Rows;

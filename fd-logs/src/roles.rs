@@ -58,7 +58,12 @@ impl Role {
             Self::Method => "request_method http_method",
             Self::Ttl => "max_age",
             Self::Cache => "cache_status upstream_cache_status response_state hit",
-            Self::Host => "http_host vhost server_name",
+            // A log that has both may use `host` for the server itself.
+            Self::Host => {
+                return Some("http_host")
+                    .into_iter()
+                    .chain("request_host host vhost domain server_name".split_whitespace());
+            }
             Self::Path => "url request_uri uri request_url",
             Self::Query => "query_string args cs-uri-query",
             Self::Request => "request_line",

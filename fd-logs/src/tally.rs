@@ -47,6 +47,8 @@ pub struct Tally {
     pub columns: BTreeSet<String>,
     /// The lines that were kept, though they are for ranges of objects whose size they do not give.
     pub hidden_sizes: u64,
+    /// Whether the ids of some file are made of paths with no host.
+    pub lacks_hosts: bool,
     /// The fields that were asked for and that some file has.
     pub fields: BTreeSet<String>,
     pub(crate) trials: Vec<Trial>,
@@ -75,6 +77,7 @@ impl Tally {
         self.servers.extend(other.servers);
         self.columns.extend(other.columns);
         self.hidden_sizes += other.hidden_sizes;
+        self.lacks_hosts |= other.lacks_hosts;
         self.fields.extend(other.fields);
         other.trials.into_iter().for_each(|trial| trial.add_to(&mut self.trials));
         other.copies.into_iter().for_each(|pair| self.note_copies(pair));
@@ -109,6 +112,11 @@ impl Tally {
             Some(name) if self.lines.read > 0 => Err(format!("no line has a field named {name}")),
             Some(_) | None => Ok(()),
         }
+    }
+
+    /// What speaks against the ids, though not enough to stop the job.
+    pub fn doubts(&self) -> Vec<String> {
+        self.trials.iter().filter_map(Trial::finding).map(|finding| finding + ".").collect()
     }
 
     /// A line for each example.

@@ -13,7 +13,7 @@ const MIN_SHARE: f64 = 0.25;
 
 /// Each reason to think that the run's objects or requests are not those of the real cache.
 pub fn doubts(run: &Manifest) -> Vec<String> {
-    let mut doubts = run.lines.advice();
+    let mut doubts = [run.lines.advice(), run.doubts.clone()].concat();
     if run.hidden_sizes > 0 {
         doubts.push(format!(
             "The logs do not give the whole size behind {} for ranges, so no answer is exact. Log \

@@ -33,6 +33,9 @@ pub struct Manifest {
     /// How many of the kept lines are for ranges of objects whose size the logs do not give.
     #[serde(default)]
     pub hidden_sizes: u64,
+    /// What the scan found against the ids, in sentences.
+    #[serde(default)]
+    pub doubts: Vec<String>,
     /// How many sites the kept lines name; 0 if the logs do not say.
     pub sites: usize,
     pub servers: usize,
@@ -114,6 +117,7 @@ mod tests {
             lines: Lines::default(),
             unreadable: [("/private/logs/a.gz".into(), "cut".into())].into(),
             hidden_sizes: 0,
+            doubts: Vec::new(),
             sites: 2,
             servers: 4,
             split_by: None,

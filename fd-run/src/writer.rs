@@ -113,6 +113,7 @@ impl RunWriter {
             lines: scan.tally.lines.clone(),
             unreadable: scan.tally.unreadable.clone(),
             hidden_sizes: scan.tally.hidden_sizes,
+            doubts: scan.tally.doubts(),
             sites: scan.tally.sites.len(),
             servers: scan.tally.servers.len(),
             split_by: scan.split_by,

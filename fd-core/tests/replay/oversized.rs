@@ -73,6 +73,7 @@ fn an_exact_answer_is_a_real_caches_and_any_other_is_no_higher() {
                 assert_eq!((hits, spared), real, "seed {seed}, capacity {capacity}");
             } else {
                 assert!(objects > 256 && answer.basis == Basis::LowerBound && hits <= real.0);
+                assert!(capacity < curve.footprint / 1000);
                 bounds += 1;
             }
         }

@@ -4,12 +4,14 @@ use std::io::{self, Write};
 
 use super::capabilities::Capabilities;
 use super::delimited::FieldSplitter;
+use super::json::is_json;
 use super::options::Options;
 use super::spec::{Encoding, FormatSpec, LineParser, TextFormat};
 use super::table::{Header, Table};
 use super::text::{uncommented, whole_lines};
 use crate::generate::Generated;
 use crate::record::{Record, Reject};
+use crate::tally::Tally;
 
 pub(super) const SPEC: FormatSpec = FormatSpec {
     encoding: Encoding::Lines(TextFormat {
@@ -147,14 +149,15 @@ impl LineParser for Csv {
         self.table.fill(|column| fields.field(column), record)
     }
 
-    fn table(&self) -> Option<&Table> {
-        Some(&self.table)
+    fn report(&self, tally: &mut Tally) {
+        self.table.report(tally);
     }
 }
 
 /// Whether some delimiter splits most lines into as many fields as the last.
 fn looks_like_a_table(lines: &[&[u8]]) -> bool {
-    let is_text = !lines.iter().any(|line| line.contains(&0));
+    let is_text = !lines.iter().any(|line| line.contains(&0))
+        && !is_json(&lines.iter().take(2).copied().collect::<Vec<_>>().concat());
     let has_even_rows = |mut fields: FieldSplitter| {
         let width = lines.last().map_or(0, |line| fields.split(line));
         let as_wide = lines.iter().filter(|line| fields.split(line) == width).count();

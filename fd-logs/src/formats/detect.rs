@@ -1,6 +1,7 @@
 //! Finds a file's format from its first bytes.
 
 use super::Format;
+use super::json::is_json;
 use super::options::Options;
 use super::spec::{Encoding, LineParser, TextFormat};
 use super::text::whole_lines;
@@ -65,7 +66,7 @@ pub fn advice_for_unknown(head: &[u8]) -> &'static str {
         "it is compressed twice; unpack it once"
     } else if head.starts_with(b"PK\x03\x04") || head.get(257..262) == Some(b"ustar") {
         "it is a zip or tar archive; take the logs out of it"
-    } else if matches!(head.trim_ascii_start(), [b'[' | b'{', ..]) {
+    } else if is_json(head) {
         "JSON must have one object on each line, as `jq -c '.[]'` writes"
     } else {
         "describe its lines with --layout, or its columns with --format csv --columns"

@@ -13,6 +13,7 @@ use super::table::{Header, Table};
 use super::text::whole_lines;
 use crate::generate::{Generated, USER_AGENT};
 use crate::record::{Record, Reject};
+use crate::tally::Tally;
 
 pub(super) const SPEC: FormatSpec = FormatSpec {
     encoding: Encoding::Lines(TextFormat {
@@ -69,8 +70,8 @@ impl LineParser for Jsonl {
         self.table.fill(|column| fields.get(places[column]), record)
     }
 
-    fn table(&self) -> Option<&Table> {
-        Some(&self.table)
+    fn report(&self, tally: &mut Tally) {
+        self.table.report(tally);
     }
 }
 

@@ -20,6 +20,7 @@ pub struct Options {
     pub date_order: Option<DateOrder>,
     pub ignore_query: IgnoredQuery,
     pub ignore_host: bool,
+    pub keep_signatures: bool,
     pub tier: Tier,
     pub slice: Option<NonZeroU64>,
     /// The fields of the log that become columns of their own, by name.

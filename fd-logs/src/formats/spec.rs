@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use super::capabilities::Capabilities;
 use super::options::Options;
-use super::table::Table;
 use crate::generate::Generated;
 use crate::record::{Record, Reject};
+use crate::tally::Tally;
 
 pub(crate) struct FormatSpec {
     pub(crate) encoding: Encoding,
@@ -54,10 +54,8 @@ pub(crate) trait LineParser {
     /// Fills a blank `record`.
     fn parse<'a>(&'a mut self, line: &'a [u8], record: &mut Record<'a>) -> Result<(), Reject>;
 
-    /// The reader of its rows, if they have named columns.
-    fn table(&self) -> Option<&Table> {
-        None
-    }
+    /// Adds what it has learnt of its file.
+    fn report(&self, _tally: &mut Tally) {}
 }
 
 /// A binary format whose records all have one length.

@@ -14,6 +14,7 @@ use crate::field::{optional_bytes, split_once};
 use crate::generate::Generated;
 use crate::key::IgnoredQuery;
 use crate::record::{Record, Reject, Skip};
+use crate::tally::Tally;
 
 pub(super) const SPEC: FormatSpec = FormatSpec {
     encoding: Encoding::Lines(TextFormat::new(Squid::open)),
@@ -64,6 +65,10 @@ impl LineParser for Squid {
         }
         record.id = self.identity.of_url(response.url)?;
         Ok(())
+    }
+
+    fn report(&self, tally: &mut Tally) {
+        self.identity.report(tally);
     }
 }
 

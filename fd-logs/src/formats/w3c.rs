@@ -11,6 +11,7 @@ use super::text::{uncommented, words};
 use crate::field::text;
 use crate::generate::{Generated, USER_AGENT};
 use crate::record::{Record, Reject};
+use crate::tally::Tally;
 
 pub(super) const SPEC: FormatSpec = FormatSpec {
     encoding: Encoding::Lines(TextFormat {
@@ -77,8 +78,10 @@ impl LineParser for W3c {
         table.fill(|column| &line[start(column)..ends[column]], record)
     }
 
-    fn table(&self) -> Option<&Table> {
-        self.table.as_ref().map(|(table, _)| table)
+    fn report(&self, tally: &mut Tally) {
+        if let Some((table, _)) = &self.table {
+            table.report(tally);
+        }
     }
 }
 

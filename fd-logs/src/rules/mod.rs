@@ -21,6 +21,7 @@ pub(crate) use route::Key;
 
 use crate::column::Column;
 use crate::formats::{Format, Options};
+use crate::key::SliceSize;
 use crate::settings::{LogSettings, Reading, Split};
 use files::FileFilter;
 use route::Router;
@@ -147,7 +148,7 @@ fn format_options(reading: &Reading, now_ms: u64) -> Result<Options, RulesError>
     if reading.layout.is_some() && reading.assumed_format() != Format::Combined {
         return Err(RulesError::setting("--layout takes the place of --format; leave that out"));
     }
-    let slice = reading.slice.map(|size| size.0);
+    let slice = reading.slice.map(|SliceSize(bytes)| bytes);
     if slice.is_some_and(|size| !(1..SIZE_LIMIT).contains(&size)) {
         return Err(RulesError::setting("--slice must be at least 1 byte, and below 1 PiB"));
     }
@@ -162,6 +163,7 @@ fn format_options(reading: &Reading, now_ms: u64) -> Result<Options, RulesError>
         date_order: reading.date_order,
         ignore_query: reading.ignore_query.clone(),
         ignore_host: reading.ignore_host,
+        keep_signatures: reading.keep_signatures,
         tier: reading.tier,
         slice: slice.and_then(NonZeroU64::new),
         fields: Vec::new(),

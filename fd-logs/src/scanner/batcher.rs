@@ -5,7 +5,7 @@ use fd_core::MISS_SUFFIX;
 use super::locations::Locations;
 use super::sink::{LogFile, ScanError, Sink};
 use crate::column::Column;
-use crate::formats::{Format, Table, digest};
+use crate::formats::{Format, digest};
 use crate::record::{Record, Reject, Skip};
 use crate::rows::{Row, Rows};
 use crate::rules::{Key, Origin, Rules};
@@ -17,8 +17,8 @@ const LINE_BITS: u32 = 39;
 /// The sink is called at least this often, so that it can stop a scan that keeps nothing.
 const MAX_LINES_PER_BATCH: u64 = 1 << 22;
 
-/// Files that agree in this many bytes, or in all of theirs, are copies.
-const START_BYTES: usize = 16 << 10;
+/// Files that agree in this many lines, or in all of theirs, are copies. It is more than any header has.
+const START_LINES: usize = 40;
 /// Files of fewer lines may agree by chance.
 const MIN_LINES_OF_A_COPY: u64 = 10;
 
@@ -67,7 +67,7 @@ pub(super) struct Batcher<'a> {
     locations: Locations,
     /// A count for each reason. It is an array, since most lines of a sample are skipped.
     skipped: [u64; Skip::ALL.len()],
-    tally: Tally,
+    pub(super) tally: Tally,
 }
 
 impl<'a> Batcher<'a> {
@@ -90,14 +90,11 @@ impl<'a> Batcher<'a> {
         }
     }
 
-    pub(super) fn note_table(&mut self, table: &Table) {
-        table.report(&self.rules.options, &mut self.tally);
-    }
-
     /// Remembers how a file starts, to find copies. Two servers may well log the same requests.
     pub(super) fn note_start(&mut self, file: &OpenFile<'_>, head: &[u8]) {
         if file.good_lines >= MIN_LINES_OF_A_COPY && file.origin.server.is_empty() {
-            let start = &head[..head.len().min(START_BYTES)];
+            let end = memchr::memchr_iter(b'\n', head).nth(START_LINES - 1);
+            let start = &head[..end.unwrap_or(head.len())];
             self.tally.note_start(digest(start), file.log.path.into());
         }
     }

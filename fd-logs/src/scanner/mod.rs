@@ -93,9 +93,7 @@ impl<'a> Scanner<'a> {
             };
             self.batcher.take(&mut file, number, parsed, &mut record)
         })?;
-        if let Some(table) = parser.table() {
-            self.batcher.note_table(table);
-        }
+        parser.report(&mut self.batcher.tally);
         self.batcher.note_start(&file, &self.head);
         file.check(self.rules.format).map_err(|cause| self.wrong_format(&cause))
     }
@@ -182,7 +180,7 @@ impl TableRows<'_, '_> {
     }
 
     pub fn finish(self) -> Result<(), ScanError> {
-        self.batcher.note_table(&self.table);
+        self.table.report(&mut self.batcher.tally);
         self.file.check(self.format).map_err(ScanError::Invalid)
     }
 }

@@ -13,7 +13,7 @@ use super::values::{Attempt, Combine, Network, Split, UnixTime};
 use crate::clock::TimeUnit;
 use crate::date::DateOrder;
 use crate::formats::{Capabilities, Format, Layout};
-use crate::key::{IgnoredQuery, Tier};
+use crate::key::{IgnoredQuery, SliceSize, Tier};
 use crate::roles::ColumnChoice;
 
 const BY_STORELOG: &str = "Selection by storelog's fields";
@@ -51,10 +51,12 @@ settings! {
         ignore_query: IgnoredQuery,
         /// Leave the host out of an object's id, for hosts that are aliases
         ignore_host: bool,
+        /// Keep what looks like a URL's signature in its id, where that names the content
+        keep_signatures: bool,
         /// Whose lines to read, where one request is logged at several tiers
         tier: Tier = Tier::Edge,
         /// Keep objects in slices of this size, as nginx's slice module does
-        slice: Option<ByteSize>,
+        slice: Option<SliceSize>,
         /// Fail if more than this share of the lines, and more than 10, are malformed; 0 allows none
         max_malformed: Percent = "1".parse().expect("1 is a percentage"),
         /// Leave out, whole, the files that are truncated, corrupt or gone

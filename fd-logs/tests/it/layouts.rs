@@ -39,6 +39,7 @@ fn a_layout_is_read_as_its_server_writes_it() {
             250,
         ),
         ("%{%F %T}t %{%z}t %V %U%q %B", "2024-03-05 11:00:00 +0100 h /a?b 9", 0),
+        ("%{sec}t %V %U%q %s %>s %B", "1709632800 h /a?b 302 200 9", 0),
         ("%{usec}t %V %U%q %B", "1709632800250000 h /a?b 9", 250),
     ];
     for (layout, line, ms) in cases {
@@ -49,8 +50,8 @@ fn a_layout_is_read_as_its_server_writes_it() {
 
 #[test]
 fn a_layout_gives_the_verdict_and_the_whole_size() {
-    let flags = r#"--layout %{sec}t %U %s %b %{Varnish:hitmiss}x "%{Content-Range}o""#;
-    let log = "1709632800 /a 206 10 miss \"bytes 0-9/500\"\n1709632800 /a 200 500 hit \"-\"";
+    let flags = "--layout %{sec}t %U %s %b %{Content-Range}o %{Varnish:hitmiss}x";
+    let log = "1709632800 /a 206 10 bytes 0-9/500 miss\n1709632800 /a 200 500 - hit";
     assert_eq!(column(flags, Column::Size, log), ["500", "500"]);
     assert_eq!(column(flags, Column::Hit, log), ["false", "true"]);
 }
@@ -79,6 +80,7 @@ fn combined_takes_a_host_only_where_it_can_be_one() {
         ("Mar  5 10:00:00 web1.example nginx: 192.0.2.1 - -", ""),
         ("web-1  | 192.0.2.1 - -", ""),
         ("pc.example.net - -", ""),
+        ("192.0.2.1 - jo.smith", ""),
         ("192.0.2.1 192.0.2.2 - -", ""),
         ("192.0.2.1:51234 192.0.2.2 - -", ""),
         ("192.0.2.1, 192.0.2.2 - -", ""),

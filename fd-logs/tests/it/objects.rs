@@ -31,6 +31,8 @@ fn a_signature_is_no_part_of_an_id() {
         "w=5&__token__=exp=1~hmac=f",
         "md5=x&expires=1&w=5",
         "w=5&token=1709632800_3fa",
+        "exp=1&sig=f&w=5",
+        "w=5&mine=exp=1~acl=/*~hmac=f",
     ] {
         assert!(are_one("", [&format!("h/a?{signed}"), "h/a?w=5"]), "{signed}");
         assert!(!are_one("", [&format!("h/a?{signed}"), "h/a?w=6"]), "{signed}");
@@ -117,4 +119,46 @@ fn a_few_real_hosts_are_no_cause_to_stop() {
 fn of_the_lines_with_no_size_only_a_304_takes_an_earlier_one() {
     let log = "time,id,size,status\n1,a,0,200\n2,a,0,304\n3,a,5,200";
     assert_eq!(column("--format csv", Column::SizeMayGrow, log), ["false", "true", "true"]);
+}
+
+#[test]
+fn a_clients_name_before_an_address_is_found_out() {
+    let line = |n| {
+        format!(
+            "c{n}.isp.net 10.0.0.1 - - [05/Mar/2024:10:00:00 +0000] \"GET /{} HTTP/1.1\" 200 9\n",
+            n % 9
+        )
+    };
+    assert_fails("--format combined", (0..20_000).map(line).collect::<String>(), "--ignore-host");
+}
+
+#[test]
+fn a_signature_that_names_the_content_can_be_kept() {
+    assert!(!are_one("--keep-signatures", ["h/get?md5=a&expires=1", "h/get?md5=b&expires=1"]));
+}
+
+#[test]
+fn the_query_is_found_wherever_a_log_keeps_it() {
+    let late = r#"{"time":1,"path":"/a","size":1}"#.to_owned() + "\n";
+    let logs = [
+        (
+            "jsonl",
+            r#"{"time":1,"request":"GET /a?b HTTP/1.1","uri":"/c","args":"d","size":1}"#.into(),
+        ),
+        (
+            "w3c",
+            "#Fields: date time cs-uri-stem cs-uri sc-bytes\n2024-03-05 10:00:00 /a /a?b 1".into(),
+        ),
+        ("jsonl", late.repeat(3000) + r#"{"time":1,"path":"/a","query":"b","size":1}"#),
+    ];
+    for (format, log) in logs {
+        let id = clean(&format!("--format {format}"), log).last().unwrap().1;
+        assert_eq!(id, fd_logs::formats::id_of_text(b"/a?b"), "{format}");
+    }
+}
+
+#[test]
+fn offsets_make_a_range_without_a_status_and_a_slice_is_sized_as_in_nginx() {
+    let log = "time,path,bytes,range_start,range_end\n1,/a,2048,1024,9999";
+    assert_eq!(column("--format csv --slice 1k", Column::Size, log), ["1024", "1024"]);
 }

@@ -87,3 +87,15 @@ fn eight_digits_are_a_date_or_a_question() {
     assert_eq!(clean("--format csv --date-order ymd", log("time"))[0].0, 1_706_659_200_000);
     assert_eq!(clean("--format csv --time-unit s", log("time"))[0].0, 20_240_131_000);
 }
+
+#[test]
+fn a_vendors_log_with_no_path_is_refused() {
+    let log = r#"{"EdgeStartTimestamp":1709632800,"ClientRequestHost":"h","CacheResponseBytes":9}"#;
+    assert_fails("--format cloudflare", log, "no id or URL column");
+}
+
+#[test]
+fn the_edges_verdict_is_found_in_a_list_or_beside_the_status() {
+    let log = "time,id,size,status,cache\n1,a,1,200,\"MISS, HIT\"\n1,a,1,TCP_HIT/200,\n1,a,1,TCP_MISS/404,";
+    assert_eq!(column("--format csv", Column::Hit, log), ["true", "true"]);
+}

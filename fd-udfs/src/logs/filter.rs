@@ -11,6 +11,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use fd_logs::Column;
 use itertools::Itertools;
 
+use super::field_types::{Kind, convert, convert_operands};
 use crate::error::usage_error;
 
 #[derive(Clone, Debug)]
@@ -39,11 +40,14 @@ impl Filter {
                 *part = Expr::Identifier(Ident::with_quote('"', &name));
                 fields.push(name);
             }
+            // Its operands were visited before it.
+            convert_operands(part, &fields);
             ControlFlow::Continue(())
         });
         if visit.is_break() {
             return Err(refuse(&"for a subquery, write a job"));
         }
+        convert(&mut condition, Some(Kind::Switch), &fields);
         Ok(Self { sql: condition.to_string(), fields: fields.into_iter().unique().collect() })
     }
 }

@@ -8,6 +8,7 @@ mod batches;
 mod cells;
 mod condition;
 mod detect;
+mod field_types;
 mod filter;
 mod find;
 mod list;

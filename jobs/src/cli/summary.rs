@@ -13,6 +13,11 @@ pub fn lines(tally: &Tally) -> String {
     for columns in tally.columns.iter().take(MAX_LISTED) {
         text.push(format!("Columns: {}", columns.escape_debug()));
     }
+    if tally.lacks_hosts {
+        text.push(
+            "The logs name no host, so one path is one object, on whichever host it is.".into(),
+        );
+    }
     if !tally.examples.is_empty() {
         text.push(format!("The first malformed lines:\n{}", tally.malformed_examples()));
     }

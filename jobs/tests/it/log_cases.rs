@@ -208,6 +208,58 @@ fn a_condition_sees_any_field() {
 }
 
 #[test]
+fn a_field_has_the_type_of_what_it_is_compared_with() {
+    let sandbox = Sandbox::new();
+    let rows = [
+        r#""a":9,"b":300,"took":0.5,"bot":true,"agent":"x""#,
+        r#""a":30,"b":4,"took":"-","agent":"-""#,
+        r#""a":1,"b":2,"took":2"#,
+    ];
+    sandbox.write(
+        "log",
+        rows.map(|row| format!("{{\"time\":1,\"id\":1,\"size\":1,{row}}}\n")).concat(),
+    );
+    for (condition, kept) in [
+        ("a < b", 2),
+        ("took < 1", 1),
+        ("took * 2 >= 1", 2),
+        ("a IN (1, 9)", 2),
+        ("bot", 1),
+        ("NOT bot", 2),
+        ("bot = false AND a BETWEEN 2 AND 100", 1),
+        ("agent <> 'x'", 2),
+        ("agent NOT LIKE 'x%'", 2),
+        ("agent IS NULL", 2),
+    ] {
+        let compute = format!(
+            "footprint compute --input log --output run --overwrite --where \"{condition}\""
+        );
+        sandbox.ok(&compute).says(&[&format!(" {kept} kept")]);
+    }
+}
+
+#[test]
+fn queries_that_never_repeat_are_pointed_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log", web_log(0..100, |n| format!("/{}?visit={n}", n % 10)));
+    sandbox.computed("--input log");
+    sandbox.ok("footprint size computed").says(&["100 objects in 100 requests", "--ignore-query"]);
+    assert!(
+        sandbox.computed("--input log --ignore-query visit")["stdtime.0"].contains(" 10 10000 ")
+    );
+}
+
+#[test]
+fn an_id_column_that_merges_objects_stops_the_job() {
+    let sandbox = Sandbox::new();
+    let rows: String = (0..100).map(|n| format!("{n},user{},/{},5\n", n % 3, n % 40)).collect();
+    sandbox.write("log", format!("time,key,url,size\n{rows}"));
+    sandbox
+        .run("footprint compute --input log --output run")
+        .fails(1, &["id=key finds 3 objects", "--columns id=url"]);
+}
+
+#[test]
 fn verdicts_that_disagree_with_the_ids_are_shown_everywhere() {
     let sandbox = Sandbox::new();
     let row = |n: u32| {

@@ -11,8 +11,10 @@ use crate::analysis::lru::histogram::{bucket_of, upper_edge};
 use crate::analysis::lru::reuse::Reuse;
 use crate::table::{ColumnSchema, Kind, Table, TableError, TableSchema, Values};
 
-/// A reuse may have to look at each of them.
-const MAX_FOLLOWED: usize = 256;
+/// A reuse may have to look at each object that is followed, so those are only this many of the largest,
+/// and any other that is over this share of the stack.
+const ALWAYS_FOLLOWED: usize = 256;
+const SHARE_OF_STACK: u64 = 1000;
 /// They are summed this many at a time, which the compiler does in vectors.
 const CHUNK: usize = 16;
 
@@ -83,9 +85,16 @@ impl Bypass {
 
     /// Notes that an object has gone to the top of the stack, from `before` if it was in it.
     #[inline(always)]
-    pub(super) fn follow(&mut self, before: Option<u32>, position: u32, size: u64) {
+    pub(super) fn follow(
+        &mut self,
+        before: Option<u32>,
+        position: u32,
+        size: u64,
+        stack_bytes: u64,
+    ) {
         if size > self.floor {
             self.follow_large(before, position, size);
+            self.drop_the_smallest(stack_bytes / SHARE_OF_STACK);
         }
     }
 
@@ -103,7 +112,10 @@ impl Bypass {
         self.sizes.insert(place, size);
         self.positions.insert(place, position);
         self.total += size;
-        if self.sizes.len() > MAX_FOLLOWED {
+    }
+
+    fn drop_the_smallest(&mut self, highest_floor: u64) {
+        while self.sizes.len() > ALWAYS_FOLLOWED && self.sizes[0] <= highest_floor {
             self.floor = self.sizes[0];
             let dropped = self.sizes.partition_point(|other| *other == self.floor);
             self.total -= self.sizes.drain(..dropped).sum::<u64>();

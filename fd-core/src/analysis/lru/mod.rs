@@ -230,7 +230,7 @@ impl LruAnalysis {
             }
             self.reuses.push(reuse);
         }
-        self.bypass.follow(Some(before), object.position, size);
+        self.bypass.follow(Some(before), object.position, size, self.stack.total().bytes);
         Ok(size)
     }
 
@@ -254,7 +254,7 @@ impl LruAnalysis {
         let object = self.objects.get_mut(number);
         object.position = self.stack.push(size);
         object.last_used_ms = request.time_ms;
-        self.bypass.follow(None, object.position, size);
+        self.bypass.follow(None, object.position, size, self.stack.total().bytes);
         if self.options.ttl {
             self.fetch_times.fetch(number, request);
         }

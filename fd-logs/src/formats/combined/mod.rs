@@ -21,6 +21,7 @@ use crate::clock::Clock;
 use crate::field::{integer, optional_bytes, text};
 use crate::generate::{Generated, USER_AGENT};
 use crate::record::{Record, Reject, Skip};
+use crate::tally::Tally;
 
 pub(super) const SPEC: FormatSpec = FormatSpec {
     encoding: Encoding::Lines(TextFormat {
@@ -59,7 +60,14 @@ fn open(head: &[u8], options: &Options) -> Result<Box<dyn LineParser>, String> {
         check_hosts(&lines)?;
     }
     let clock = Clock::new(options.now_ms);
-    Ok(Box::new(Combined { clock, identity: Identity::new(options), slice: options.slice }))
+    let mut identity = Identity::new(options);
+    let has_vhost =
+        |line: &&[u8]| Line::split(line).is_ok_and(|line| !vhost(line.before_time).is_empty());
+    if lines.iter().any(has_vhost) {
+        identity = identity
+            .doubting_the_host("that the first word is the host", "pass a --layout with $host");
+    }
+    Ok(Box::new(Combined { clock, identity, slice: options.slice }))
 }
 
 impl LineParser for Combined {
@@ -78,6 +86,10 @@ impl LineParser for Combined {
         response.fill_all_but_id(self.slice, record)?;
         record.id = self.identity.of_url(response.url)?;
         Ok(())
+    }
+
+    fn report(&self, tally: &mut Tally) {
+        self.identity.report(tally);
     }
 }
 

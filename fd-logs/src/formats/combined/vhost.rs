@@ -27,7 +27,7 @@ pub(super) fn vhost(before_time: &[u8]) -> &[u8] {
 
 /// A word that may be the host though [`vhost`] does not take it, in a line that has no other.
 pub(super) fn possible_host<'a>(before_time: &'a [u8], after_bytes: &'a [u8]) -> Option<&'a [u8]> {
-    let before = tokens(without_prefix(before_time));
+    let mut before = tokens(without_prefix(before_time));
     // The first word is the client, unless an address follows it.
     if let [first, second, ..] = before[..]
         && is_address(second.value)
@@ -35,6 +35,13 @@ pub(super) fn possible_host<'a>(before_time: &'a [u8], after_bytes: &'a [u8]) ->
         && !first.value.contains(&b':')
     {
         return Some(first.value);
+    }
+    // In the user's place, `jo.smith` is a user.
+    if let [_, ident, user] = before[..]
+        && ident.value == b"-"
+        && !has_a_common_ending(user.value)
+    {
+        before.pop();
     }
     let mut after = tokens(after_bytes);
     if after.len() >= 2 {
@@ -58,6 +65,13 @@ fn without_prefix(before_time: &[u8]) -> &[u8] {
         Some(at) => &before_time[at + 1..],
         None => before_time,
     }
+}
+
+fn has_a_common_ending(name: &[u8]) -> bool {
+    let ending = name.rsplit(|byte| *byte == b'.').next().unwrap_or(name);
+    let common: [&[u8]; 9] =
+        [b"com", b"net", b"org", b"edu", b"gov", b"info", b"dev", b"app", b"example"];
+    ending.len() == 2 || common.contains(&ending)
 }
 
 fn is_address(word: &[u8]) -> bool {

@@ -30,6 +30,9 @@ impl CacheStatus {
     /// Reads the words of the CDNs and cache servers, which do not clash. Only the first word counts,
     /// so Fastly's `HIT-STALE` is a hit.
     pub(crate) fn of_word(field: &[u8]) -> Self {
+        // Each cache on the way adds its word to a list, so the last is the edge's.
+        let field =
+            memchr::memrchr(b',', field).map_or(field, |at| field[at + 1..].trim_ascii_start());
         if field.starts_with(b"TCP_") {
             return Self::of_squid_result(field);
         }

@@ -1,28 +1,60 @@
 //! Which requests are for one object.
 
+use std::net::IpAddr;
+
 use md5::{Digest, Md5};
 
 use super::signatures::{Signature, parameters};
 use super::url::Url;
+use crate::field::text;
 use crate::formats::Options;
 use crate::key::IgnoredQuery;
 use crate::record::Reject;
+use crate::tally::Tally;
+use crate::trial::{Fault, Rivals};
 
 /// Writes the parts of a URL that a cache's key has, and gives their id.
 pub(crate) struct Identity {
     pub(crate) ignored_query: IgnoredQuery,
     pub(crate) ignores_host: bool,
+    keeps_signatures: bool,
     /// A buffer for the text that is hashed.
     name: Vec<u8>,
+    /// Tries a host that is only a guess against the URL without it.
+    host: Option<Rivals>,
+    query: Rivals,
+    has_had_host: bool,
 }
 
 impl Identity {
     pub(crate) fn new(options: &Options) -> Self {
+        let remedy = "If the query has a token or a tracking code that the cache ignores, name it in --ignore-query";
         Self {
             ignored_query: options.ignore_query.clone(),
             ignores_host: options.ignore_host,
+            keeps_signatures: options.keep_signatures,
             name: Vec::new(),
+            host: None,
+            query: Rivals::new(Fault::UniqueQueries, "The whole URL", "the path alone", remedy),
+            has_had_host: false,
         }
+    }
+
+    /// `guess` says where the host is taken from, and `to_confirm` how the user can insist on that.
+    pub(crate) fn doubting_the_host(self, guess: &str, to_confirm: &str) -> Self {
+        let remedy =
+            format!("If that host is the client, pass --ignore-host; if it is not, {to_confirm}");
+        let rivals =
+            Rivals::new(Fault::Splits, &format!("the guess {guess}"), "the path alone", &remedy);
+        Self { host: (!self.ignores_host).then_some(rivals), ..self }
+    }
+
+    /// Adds what it has learnt of its file.
+    pub(crate) fn report(&self, tally: &mut Tally) {
+        for rivals in self.host.iter().chain([&self.query]) {
+            rivals.trial.clone().add_to(&mut tally.trials);
+        }
+        tally.lacks_hosts |= !self.name.is_empty() && !self.has_had_host && !self.ignores_host;
     }
 
     /// Hashes `host/path?query`.
@@ -36,12 +68,24 @@ impl Identity {
         if !self.ignores_host {
             name.extend(url.host.iter().map(u8::to_ascii_lowercase));
         }
+        let host_length = name.len();
         if !url.path.starts_with(b"/") {
             name.push(b'/');
         }
         name.extend_from_slice(url.path);
+        let path_end = name.len();
         self.write_query(b'?', url.query, &mut name);
         let id = digest(&name);
+        self.has_had_host |= host_length > 0;
+        if self.query.wants_more() {
+            self.query.add(id, &name[..path_end]).map_err(Reject::Fatal)?;
+        }
+        if let Some(rivals) = self.host.as_mut().filter(|rivals| rivals.wants_more()) {
+            if text(url.host).parse::<IpAddr>().is_ok() {
+                rivals.note_address();
+            }
+            rivals.add(id, &name[host_length..]).map_err(Reject::Fatal)?;
+        }
         self.name = name;
         Ok(id)
     }
@@ -54,7 +98,8 @@ impl Identity {
         }
         let signature = Signature::of(query);
         for parameter in parameters(query) {
-            if !signature.includes(parameter) && !self.ignored_query.includes(parameter) {
+            let is_signature = !self.keeps_signatures && signature.includes(parameter);
+            if !is_signature && !self.ignored_query.includes(parameter) {
                 out.push(separator);
                 out.extend_from_slice(parameter);
                 separator = b'&';

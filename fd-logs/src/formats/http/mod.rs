@@ -26,6 +26,8 @@ pub(super) struct Response<'a> {
     pub(super) url: Url<'a>,
     /// The whole object's size.
     pub(super) size: Option<u64>,
+    /// Whether a vendor says that it is, and not only a column's name.
+    pub(super) is_size_sure: bool,
     /// The `Content-Length` header, which for a range is the range's length.
     pub(super) length: Option<u64>,
     pub(super) sent: Option<u64>,
@@ -61,6 +63,7 @@ impl<'a> Response<'a> {
         match record.status {
             Some(304) => self.size_as_not_modified(slice, record),
             Some(206) => self.size_as_range(slice, record)?,
+            None if self.range.is_some() => self.size_as_range(slice, record)?,
             _ => self.size_as_whole(slice, record)?,
         }
         // Any line may be a range or a cut-off download, and an object may be replaced by a larger one.
@@ -103,9 +106,10 @@ impl<'a> Response<'a> {
     ) -> Result<(), Skip> {
         let stated_length = self.length.or(self.range.and_then(ByteRange::length));
         let sent = self.sent.or(stated_length).or(self.size).ok_or(Skip::NoSize)?;
-        // A table's only column of bytes may be what was sent, whatever it is called.
-        let size = self.size.filter(|_| self.sent.is_some());
-        let whole = size.or(self.range.and_then(|range| range.whole));
+        // A size that ends before the range does, or that is no more than was sent, is the response's own.
+        let end = self.range.map_or(sent + 1, |range| range.first + stated_length.unwrap_or(1));
+        let size = self.size.filter(|size| self.is_size_sure || *size >= end);
+        let whole = self.range.and_then(|range| range.whole).or(size);
         record.size = whole.or(self.size).or(self.length).unwrap_or(sent).cast_signed();
         record.bytes = sent;
         let Some(range) = self.range.filter(|_| slice.is_some() || whole.is_none()) else {

@@ -30,6 +30,9 @@ const SCHEMES: &[Scheme] = &[
         marks: &["sig", "sv"],
         others: "ss srt sp se st spr sip sr si sdd ses skoid sktid skt ske sks skv saoid suoid scid",
     },
+    Scheme { marks: &["edge-cache-token"], others: "" },
+    // Cloudflare Images
+    Scheme { marks: &["sig", "exp"], others: "" },
     // Akamai
     Scheme { marks: &["__token__"], others: "" },
     Scheme { marks: &["hdnts"], others: "" },
@@ -37,6 +40,7 @@ const SCHEMES: &[Scheme] = &[
     Scheme { marks: &["hdnea"], others: "" },
     // nginx's secure_link, Bunny, and the many like them
     Scheme { marks: &["md5", "expires"], others: "" },
+    Scheme { marks: &["st", "e"], others: "" },
     Scheme { marks: &["token", "expires"], others: "token_path" },
     Scheme { marks: &["signature", "expires"], others: "" },
 ];
@@ -53,7 +57,14 @@ pub(super) struct Signature {
 
 impl Signature {
     pub(super) fn of(query: &[u8]) -> Self {
-        let has = |mark: &&str| parameters(query).any(|parameter| is_named(parameter, mark));
+        // Few queries are signed, and a name's first letter rules most marks out.
+        let initial = |name: &[u8]| name.first().map_or(0, |letter| 1_u32 << (letter % 32));
+        let initials =
+            parameters(query).fold(0, |initials, parameter| initials | initial(parameter));
+        let has = |mark: &&str| {
+            initials & initial(mark.as_bytes()) != 0
+                && parameters(query).any(|parameter| is_named(parameter, mark))
+        };
         let found = SCHEMES.iter().enumerate().filter(|(_, scheme)| scheme.marks.iter().all(has));
         Self { schemes: found.map(|(place, _)| 1 << place).sum() }
     }
@@ -82,6 +93,9 @@ fn is_stamped(parameter: &[u8]) -> bool {
         value.iter().take_while(|byte| byte.is_ascii_digit()).count() == 10
             && matches!(value.get(10), Some(b'-' | b'_'))
     };
-    STAMPED.iter().any(|name| is_named(parameter, name))
-        && split_once(parameter, b'=').is_some_and(starts_with_a_time)
+    // Akamai's token may have any name.
+    let has_hmac =
+        memchr::memchr_iter(b'~', parameter).any(|at| parameter[at..].starts_with(b"~hmac="));
+    let is_named_so = STAMPED.iter().any(|name| is_named(parameter, name));
+    has_hmac || (is_named_so && split_once(parameter, b'=').is_some_and(starts_with_a_time))
 }

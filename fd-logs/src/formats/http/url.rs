@@ -24,11 +24,11 @@ impl<'a> Url<'a> {
         Self { host: without_usual_port(host), path, query }
     }
 
-    /// Takes the query from a field of its own, for the logs that have one.
+    /// Takes the query from a field of its own, unless the URL had one.
     #[inline]
     pub(crate) fn with_query(self, query: &'a [u8]) -> Self {
         match present(query) {
-            [] => self,
+            _ if !self.query.is_empty() => self,
             [b'?', query @ ..] | query => Self { query, ..self },
         }
     }

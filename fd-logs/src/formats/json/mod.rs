@@ -229,3 +229,9 @@ fn without_syslog_prefix(line: &[u8]) -> &[u8] {
         _ => memchr::memmem::find(line, b": {\"").map_or(line, |at| &line[at + 2..]),
     }
 }
+
+/// Whether the text starts as an object does, or an array of them.
+pub(super) fn is_json(text: &[u8]) -> bool {
+    let text = text.trim_ascii_start();
+    text.strip_prefix(b"[").unwrap_or(text).trim_ascii_start().starts_with(b"{")
+}

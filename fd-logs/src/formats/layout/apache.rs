@@ -29,6 +29,10 @@ pub(super) fn pieces(format: &str) -> Result<Vec<Piece>, String> {
                 ]);
             }
             ('t', form) => add_time(&mut pieces, form),
+            // Beside the final status, this is the one before any internal redirect.
+            ('s', _) if format.contains("%>s") && !rest[text.len()..].starts_with("%>") => {
+                pieces.push(Piece::Field("first_status".into()));
+            }
             (letter, argument) => pieces.push(Piece::Field(nginx_name(letter, argument))),
         }
         rest = letters.as_str();

@@ -43,6 +43,7 @@ enum Shape {
     Number,
     Time,
     Request,
+    Range,
     Word,
     Any,
 }
@@ -176,6 +177,7 @@ impl Shape {
             }
             "time_local" | "time_iso8601" | "msec" => Self::Time,
             "request" => Self::Request,
+            "sent_http_content_range" => Self::Range,
             "host" | "server_name" | "request_method" | "remote_addr" | "request_time" => {
                 Self::Word
             }
@@ -197,6 +199,7 @@ impl Shape {
             }
             // Without quotes, a space could end it after its method or its target.
             Self::Request => !matches!(value, b"GET" | b"HEAD" | b"POST"),
+            Self::Range => value != b"bytes",
             Self::Word => !value.contains(&b' '),
             Self::Any => true,
         }

@@ -21,6 +21,7 @@ use super::spec::LineParser;
 use super::table::{Header, Table, vendors};
 use super::text::{uncommented, whole_lines};
 use crate::record::{Record, Reject};
+use crate::tally::Tally;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
@@ -111,7 +112,7 @@ impl LineParser for LayoutParser {
         self.table.fill(|column| &line[spans[column].clone()], record)
     }
 
-    fn table(&self) -> Option<&Table> {
-        Some(&self.table)
+    fn report(&self, tally: &mut Tally) {
+        self.table.report(tally);
     }
 }

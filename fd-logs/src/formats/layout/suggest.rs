@@ -42,7 +42,7 @@ pub(crate) fn tokens(line: &[u8]) -> Vec<Token<'_>> {
 /// Whether it is like `www.example.com` or `www.example.com:443`.
 pub(crate) fn is_host_name(word: &[u8]) -> bool {
     let name = word.split(|byte| *byte == b':').next().unwrap_or(word);
-    let is_top_level = |label: &[u8]| label.len() >= 2 && label.iter().all(u8::is_ascii_alphabetic);
+    let is_top_level = |label: &[u8]| label.len() >= 2 && label.iter().all(u8::is_ascii_lowercase);
     name.contains(&b'.')
         && name.iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(byte))
         && name.rsplit(|byte| *byte == b'.').next().is_some_and(is_top_level)

@@ -98,8 +98,9 @@ impl Columns {
 
     fn guess_the_rest(&mut self) -> Result<(), String> {
         let taken = self.by_role.concat();
+        let has_chosen_path = self.has(Role::Path);
         for &role in Role::ALL {
-            if self.has(role) || (role == Role::Request && self.has(Role::Path)) {
+            if self.has(role) || (role == Role::Request && has_chosen_path) {
                 continue;
             }
             // One column can give the id and the path, but `size=bytes` leaves no bytes column.
@@ -109,6 +110,12 @@ impl Columns {
             if let Some(column) = best.filter(|column| may_share || !taken.contains(column)) {
                 self.by_role[role as usize].push(column);
                 self.guessed.push(role);
+            }
+        }
+        // JSON may leave out an empty query, so the first lines prove nothing.
+        if !self.has(Role::Query) && self.has(Role::Path) {
+            for name in Role::Query.headers() {
+                self.by_role[Role::Query as usize].extend(self.header.find_or_add(name)?);
             }
         }
         Ok(())
@@ -133,7 +140,10 @@ impl Columns {
     }
 
     fn what_is_missing(&self, needs_size: bool) -> Option<&'static str> {
-        let has_any = |roles: &[Role]| roles.iter().any(|role| self.has(*role));
+        // A vendor's key that none of the first lines has may well be in no line.
+        let is_there =
+            |column: &usize| self.header.is_given(*column) || *column >= self.header.names().len();
+        let has_any = |roles: &[Role]| roles.iter().flat_map(|role| self.of(*role)).any(is_there);
         if !self.has(Role::Time) {
             Some("no time column; name it with --columns time=COLUMN")
         } else if !has_any(&[Role::Id, Role::Path, Role::Request]) {
@@ -196,7 +206,8 @@ impl Columns {
 
     /// The names of a role's columns, as `--columns` would say them.
     pub(super) fn names(&self, role: Role) -> String {
-        self.of(role).iter().map(|column| self.header.name_of(*column)).join("+")
+        let is_shown = |column: &&usize| role != Role::Query || self.header.is_given(**column);
+        self.of(role).iter().filter(is_shown).map(|column| self.header.name_of(*column)).join("+")
     }
 
     /// For the summary.
@@ -205,7 +216,7 @@ impl Columns {
         if !self.vendor.has_own_columns {
             return of_vendor;
         }
-        let roles = Role::ALL.iter().filter(|role| self.has(**role));
+        let roles = Role::ALL.iter().filter(|role| !self.names(**role).is_empty());
         let entries = roles.map(|role| format!("{role}={}", self.names(*role))).join(",");
         if self.vendor.name.is_empty() { entries } else { format!("{of_vendor}: {entries}") }
     }

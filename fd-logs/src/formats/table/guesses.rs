@@ -1,107 +1,67 @@
-//! Tries a guessed id or host against the other ways to name the objects, on a file's first rows.
+//! The other ways to name the objects that a guessed id column is tried against.
 
-use std::hash::BuildHasher;
-use std::net::IpAddr;
-
-use foldhash::HashSet;
-use foldhash::quality::FixedState;
+use itertools::Itertools;
 
 use super::columns::Columns;
-use crate::field::text;
-use crate::formats::Options;
 use crate::formats::http::Url;
 use crate::roles::Role;
-use crate::trial::Trial;
+use crate::trial::{Fault, Rivals, Trial};
 
-/// Enough for popular objects to repeat many times.
-const MAX_ROWS: u64 = 20_000;
-
-#[derive(Default)]
-pub(super) struct Guesses {
-    rows: u64,
-    seen: HashSet<u64>,
-    rivals: Vec<Rival>,
-}
-
-/// Another way to name the objects.
-struct Rival {
-    naming: Naming,
-    seen: HashSet<u64>,
-    trial: Trial,
-}
+pub(super) struct Guesses(Vec<(Naming, Rivals)>);
 
 #[derive(Clone, Copy)]
 enum Naming {
     Url,
-    UrlWithoutHost,
+    /// A cache's key may leave out the host and the query, but not this.
+    Path,
     Column(usize),
 }
 
 impl Guesses {
-    pub(super) fn new(columns: &Columns, options: &Options) -> Self {
+    pub(super) fn new(columns: &Columns) -> Self {
+        let guess = format!("id={}", columns.names(Role::Id));
+        let against = |fault, other: &str, id: &str| {
+            let remedy = format!(
+                "If that column does not name the object, pass --columns id={id}; if it does, --columns {guess}"
+            );
+            Rivals::new(fault, &format!("the guess {guess}"), other, &remedy)
+        };
         let mut rivals = Vec::new();
-        let mut add = |naming, guess: Role, other: String, remedy: String| {
-            let guess = format!("{guess}={}", columns.names(guess));
-            let trial = Trial { guess, other, remedy, ..Trial::default() };
-            rivals.push(Rival { naming, seen: HashSet::default(), trial });
-        };
-        let to_choose = |id: &str| {
-            format!("If that column names the request and not the object, pass --columns id={id}")
-        };
         for column in columns.other_ids() {
             let name = columns.header.name_of(column);
-            add(Naming::Column(column), Role::Id, name.clone(), to_choose(&name));
+            rivals.push((Naming::Column(column), against(Fault::Splits, &name, &name)));
         }
-        let url_roles = [Role::Host, Role::Path, Role::Request, Role::Query];
         if columns.is_guessed(Role::Id) && (columns.has(Role::Path) || columns.has(Role::Request)) {
-            let parts = url_roles.into_iter().filter(|role| columns.has(*role));
-            let url = parts.map(|role| columns.names(role)).collect::<Vec<_>>().join("+");
-            add(Naming::Url, Role::Id, url.clone(), to_choose(&url));
+            let target = if columns.has(Role::Path) { Role::Path } else { Role::Request };
+            let names = [Role::Host, target, Role::Query].map(|role| columns.names(role));
+            let url = names.iter().filter(|name| !name.is_empty()).join("+");
+            rivals.push((Naming::Url, against(Fault::Splits, &url, &url)));
+            rivals.push((Naming::Path, against(Fault::Merges, "the path", &url)));
         }
-        if columns.is_guessed(Role::Host) && !columns.has(Role::Id) && !options.ignore_host {
-            let remedy = "If that host is the client, pass --ignore-host".into();
-            add(Naming::UrlWithoutHost, Role::Host, "the path alone".into(), remedy);
-        }
-        Self { rivals, ..Self::default() }
+        Self(rivals)
     }
 
+    /// Takes a request whose id, by the guess, is `id`.
     #[inline]
-    pub(super) fn wants_more(&self) -> bool {
-        !self.rivals.is_empty() && self.rows < MAX_ROWS
-    }
-
-    /// Takes a request whose id, by the guess, is `id`. It fails as soon as one file settles the matter.
     pub(super) fn add<'a>(
         &mut self,
         id: u64,
         url: Url<'_>,
         row: impl Fn(usize) -> &'a [u8],
     ) -> Result<(), String> {
-        self.rows += 1;
-        let is_new = self.seen.insert(id);
-        let hasher = FixedState::default();
-        for Rival { naming, seen, trial } in &mut self.rivals {
-            let name = match *naming {
-                Naming::Url => hasher.hash_one((url.host, url.path, url.query)),
-                Naming::UrlWithoutHost => {
-                    trial.addresses += u64::from(text(url.host).parse::<IpAddr>().is_ok());
-                    hasher.hash_one((url.path, url.query))
-                }
+        for (naming, rivals) in self.0.iter_mut().filter(|(_, rivals)| rivals.wants_more()) {
+            match *naming {
+                Naming::Url => rivals.add(id, (url.host, url.path, url.query))?,
+                Naming::Path => rivals.add(id, url.path)?,
                 // A column that is empty in this row names nothing.
-                Naming::Column(column) if row(column).is_empty() => id,
-                Naming::Column(column) => hasher.hash_one(row(column)),
-            };
-            trial.requests += 1;
-            trial.objects += u64::from(is_new);
-            trial.other_objects += u64::from(seen.insert(name));
-        }
-        if self.rows == MAX_ROWS {
-            self.trials().try_for_each(Trial::check)?;
+                Naming::Column(column) if row(column).is_empty() => rivals.add(id, id)?,
+                Naming::Column(column) => rivals.add(id, row(column))?,
+            }
         }
         Ok(())
     }
 
     pub(super) fn trials(&self) -> impl Iterator<Item = &Trial> {
-        self.rivals.iter().map(|rival| &rival.trial)
+        self.0.iter().map(|(_, rivals)| &rivals.trial)
     }
 }

@@ -51,9 +51,7 @@ fn write_name<'a>(
         let follows_a_path = || place > 0 && name.contains(&b'/');
         let comes_before_a_path =
             || place == 0 && parts.get(1).is_some_and(|next| row(*next).starts_with(b"/"));
-        if has_role(Role::Query)
-            || (follows_a_path() && part.contains(&b'=') && !part.contains(&b'/'))
-        {
+        if has_role(Role::Query) || (follows_a_path() && starts_like_a_query(part)) {
             identity.write_query(b'\n', part.strip_prefix(b"?").unwrap_or(part), name);
             continue;
         }
@@ -72,6 +70,10 @@ fn write_name<'a>(
         });
         identity.write_query(b'?', query, name);
     }
+}
+
+fn starts_like_a_query(part: &[u8]) -> bool {
+    split_once(part, b'=').is_some_and(|(name, _)| !name.contains(&b'/'))
 }
 
 /// A number stands for itself; anything else is hashed.

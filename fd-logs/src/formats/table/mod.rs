@@ -19,7 +19,7 @@ use super::http::{ByteRange, CacheStatus, Identity, Response, Url, split_request
 use super::options::Options;
 use crate::clock::Clock;
 use crate::date::DateOrder;
-use crate::field::present;
+use crate::field::{present, split_once};
 use crate::key::Tier;
 use crate::record::{Fields, Record, Reject, Skip};
 use crate::roles::Role;
@@ -37,6 +37,7 @@ pub struct Table {
     /// The latest row's values of [`Options::fields`], and whether the file is known to have each.
     fields: Fields,
     has_field: Vec<bool>,
+    field_names: Vec<String>,
     /// A buffer in which several columns are joined.
     joined: Vec<u8>,
 }
@@ -61,15 +62,21 @@ impl Table {
         options: &Options,
     ) -> Result<Self, String> {
         let columns = Columns::new(header, vendor, options)?;
+        let mut identity = Identity::new(options);
+        if columns.is_guessed(Role::Host) {
+            let guess = format!("host={}", columns.names(Role::Host));
+            identity = identity.doubting_the_host(&guess, &format!("--columns {guess}"));
+        }
         Ok(Self {
-            guesses: Guesses::new(&columns, options),
+            guesses: Guesses::new(&columns),
+            field_names: options.fields.clone(),
             has_field: columns.fields.iter().map(|field| columns.header.is_given(*field)).collect(),
             columns,
             object_size: options.object_size,
             slice: options.slice,
             tier: options.tier,
             clock: Clock::new(options.now_ms),
-            identity: Identity::new(options),
+            identity,
             fields: Fields::default(),
             joined: Vec::new(),
         })
@@ -112,12 +119,13 @@ impl Table {
     }
 
     /// Adds what it has learnt of its file.
-    pub(crate) fn report(&self, options: &Options, tally: &mut Tally) {
+    pub(crate) fn report(&self, tally: &mut Tally) {
         tally.columns.insert(self.columns.describe());
+        self.identity.report(tally);
         for trial in self.guesses.trials() {
             trial.clone().add_to(&mut tally.trials);
         }
-        let found = options.fields.iter().zip(&self.has_field).filter(|(_, has)| **has);
+        let found = self.field_names.iter().zip(&self.has_field).filter(|(_, has)| **has);
         tally.fields.extend(found.map(|(name, _)| name.clone()));
     }
 
@@ -146,11 +154,9 @@ impl Table {
         record.size_may_grow &= !marked.has_fixed_size;
         if self.columns.has(Role::Id) {
             id::fill(&self.columns, &self.identity, &row, &mut self.joined, record)?;
+            self.guesses.add(record.id, response.url, &row).map_err(Reject::Fatal)?;
         } else {
             record.id = self.identity.of_url(response.url)?;
-        }
-        if self.guesses.wants_more() {
-            self.guesses.add(record.id, response.url, &row).map_err(Reject::Fatal)?;
         }
 
         self.fields.clear();
@@ -193,31 +199,43 @@ impl Table {
         marked_cache: Option<CacheStatus>,
     ) -> Result<Response<'a>, Reject> {
         let field = |role| first_value(self.columns.of(role), &row);
-        let (method, target) = match (field(Role::Request), self.columns.has(Role::Id)) {
-            ([], _) if !self.columns.has(Role::Request) || self.columns.has(Role::Path) => {
-                (field(Role::Method), field(Role::Path))
+        let host = field(Role::Host);
+        let (method, url) = match (split_request(field(Role::Request)), field(Role::Path)) {
+            // The request line is what the client sent. A server may have rewritten the path and query.
+            (Some((method, target)), _) => (method, Url::new(host, target)),
+            (None, []) if self.columns.has(Role::Request) && !self.columns.has(Role::Id) => {
+                match field(Role::Request) {
+                    path @ [b'/', ..] => (field(Role::Method), Url::new(host, path)),
+                    // Clients send anything as a request line, and servers log it.
+                    _ => return Err(Skip::Method.into()),
+                }
             }
-            (request, true) => split_request(request).unwrap_or((field(Role::Method), b"")),
-            (path @ [b'/', ..], false) => (field(Role::Method), path),
-            // Clients send anything as a request line, and servers log it.
-            (request, false) => split_request(request).ok_or(Skip::Method)?,
+            (None, path) => {
+                (field(Role::Method), Url::new(host, path).with_query(field(Role::Query)))
+            }
         };
         let (status, cache) = statuses(field(Role::Status), field(Role::Cache));
         let response = Response {
             method,
             status,
             cache: marked_cache.unwrap_or(cache),
-            url: Url::new(field(Role::Host), target).with_query(field(Role::Query)),
+            url,
             ..Response::default()
         };
         if let Some(size) = self.object_size {
             return Ok(Response { size: Some(size), sent: Some(size), ..response });
         }
         let range = Some(field(Role::Range)).filter(|range| !range.is_empty());
+        let size = cell_bytes("size", field(Role::Size))?;
+        // A table's only column of bytes may be what was sent, whatever it is called.
+        let is_only_count = !self.columns.has(Role::Bytes) && !self.columns.has(Role::Range);
+        let (size, sent) =
+            if is_only_count { (None, size) } else { (size, self.bytes_sent(&row)?) };
         Ok(Response {
-            size: cell_bytes("size", field(Role::Size))?,
+            size,
+            is_size_sure: !self.columns.vendor.has_own_columns,
             length: cell_bytes("length", field(Role::Length))?,
-            sent: self.bytes_sent(&row)?,
+            sent,
             range: range.and_then(|range| ByteRange::parse(range, field(Role::RangeEnd))),
             ..response
         })
@@ -272,6 +290,11 @@ fn time_text<'a: 'b, 'b>(
 #[inline]
 fn statuses<'a>(status: &'a [u8], cache: &[u8]) -> (&'a [u8], CacheStatus) {
     if !status.is_empty() && status_code(status).is_none() {
+        if let Some((result, code)) =
+            split_once(status, b'/').filter(|_| status.starts_with(b"TCP_"))
+        {
+            return (code, CacheStatus::of_squid_result(result));
+        }
         let cache = CacheStatus::of_word(status);
         if cache != CacheStatus::Unknown {
             return (b"", cache);

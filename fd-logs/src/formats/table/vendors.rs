@@ -68,7 +68,7 @@ pub(crate) const W3C: Vendor = Vendor {
     columns: &[
         (Time, "timestamp(ms) date+time timestamp"),
         (Host, "x-host-header cs(Host) cs-host s-sitename"),
-        (Path, "cs-uri-stem cs-uri-path cs-uri c-uri"),
+        (Path, "cs-uri c-uri cs-uri-stem cs-uri-path"),
         (Query, "cs-uri-query"),
         (Method, "cs-method"),
         (Status, "sc-status"),
@@ -110,11 +110,11 @@ pub(crate) const DATASTREAM: Vendor = Vendor {
 
 pub(crate) const CLOUDFLARE: Vendor = Vendor {
     name: "Cloudflare Logpush",
-    signature: &["EdgeStartTimestamp", "ClientRequestURI"],
+    signature: &["EdgeStartTimestamp"],
     columns: &[
         (Time, "EdgeStartTimestamp"),
         (Host, "ClientRequestHost"),
-        (Path, "ClientRequestURI"),
+        (Path, "ClientRequestURI ClientRequestPath"),
         (Method, "ClientRequestMethod"),
         (Status, "EdgeResponseStatus"),
         // The edge may compress what the cache gave it, so the cache's own count comes first.
@@ -127,7 +127,13 @@ pub(crate) const CLOUDFLARE: Vendor = Vendor {
         ("ParentRayID", IsNot(&["00", "0"]), Meaning::Tier(Subrequest)),
         (
             "ClientRequestSource",
-            Is(&["edgeWorkerFetch", "edgeWorkerCacheAPI", "edgeWorkerKV", "imageResizing"]),
+            Is(&[
+                "edgeWorkerFetch",
+                "edgeWorkerCacheAPI",
+                "edgeWorkerKV",
+                "imageResizing",
+                "earlyHintsCache",
+            ]),
             Meaning::Tier(Subrequest),
         ),
         // Cloudflare made such a response itself, as a Worker does.
@@ -222,7 +228,7 @@ pub(crate) const NGINX: Vendor = Vendor {
     name: "the layout",
     columns: &[
         (Time, "msec time_iso8601 time_local"),
-        (Host, "host http_host server_name"),
+        (Host, "host http_host server_name http_x_forwarded_host"),
         (Request, "request"),
         (Path, "request_uri uri document_uri"),
         (Query, "args query_string"),
