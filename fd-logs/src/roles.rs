@@ -42,37 +42,36 @@ choices! {
 impl Role {
     /// The headers that it is found by, best first.
     pub(crate) fn headers(self) -> impl Iterator<Item = &'static str> {
-        let others = match self {
+        let names = match self {
             Self::Time => {
-                "timestamp ts datetime clock_time event_time time_iso8601 time_local msec epoch date"
+                "time timestamp ts datetime clock_time event_time start_time time_iso8601 time_local \
+                 msec epoch date"
             }
-            Self::Id => "obj_id object_id object obj key cache_key md5 hash",
-            Self::Size => "obj_size object_size size_bytes file_size",
+            Self::Id => "id obj_id object_id object obj key cache_key md5 hash",
+            Self::Size => "size obj_size object_size size_bytes file_size",
             Self::Bytes => {
-                "bytes_sent body_bytes_sent sent response_body_size response_bytes content_length"
+                "bytes bytes_sent body_bytes_sent sent response_body_size response_bytes content_length \
+                 downstream_content_size"
             }
-            Self::Map | Self::Serial | Self::Cpcode => "",
-            Self::Site => "pop datacenter",
-            Self::Server => "fastly_server",
-            Self::Status => "status_code response_status http_status response_code response",
-            Self::Method => "request_method http_method",
-            Self::Ttl => "max_age",
-            Self::Cache => "cache_status upstream_cache_status response_state hit",
+            Self::Map | Self::Serial | Self::Cpcode | Self::RangeEnd => self.name(),
+            Self::Site => "site pop datacenter",
+            Self::Server => "server fastly_server",
+            Self::Status => {
+                "status status_code response_status http_status response_code downstream_status response"
+            }
+            Self::Method => "method request_method http_method verb",
+            Self::Ttl => "ttl max_age",
+            Self::Cache => "cache cache_status upstream_cache_status response_state hit",
             // A log that has both may use `host` for the server itself.
-            Self::Host => {
-                return Some("http_host")
-                    .into_iter()
-                    .chain("request_host host vhost domain server_name".split_whitespace());
-            }
-            Self::Path => "url request_uri uri request_url",
-            Self::Query => "query_string args cs-uri-query",
-            Self::Request => "request_line",
-            Self::Range => "content_range sent_http_content_range http_range range_start",
-            Self::RangeEnd => "",
+            Self::Host => "http_host request_host host vhost authority domain server_name",
+            Self::Path => "path url request_uri uri request_url request_path",
+            Self::Query => "query query_string args request_query url_query cs-uri-query qs",
+            Self::Request => "request request_line",
+            Self::Range => "range content_range sent_http_content_range http_range range_start",
             // These words mean other things too often to be guessed.
-            Self::Length | Self::Order => return None.into_iter().chain("".split_whitespace()),
+            Self::Length | Self::Order => "",
         };
-        Some(self.name()).into_iter().chain(others.split_whitespace())
+        names.split_whitespace()
     }
 
     /// Whether the role's column at this place is so often empty that JSON's first lines may lack it.

@@ -133,7 +133,11 @@ fn a_clients_name_before_an_address_is_found_out() {
 }
 
 #[test]
-fn a_signature_that_names_the_content_can_be_kept() {
+fn a_signature_that_names_the_content_stops_the_job_until_it_is_kept() {
+    let row = |n: u64| format!("{n},/get?md5={0}&expires=1,{1}\n", n % 30, 1_u64 << (n % 30));
+    let log = format!("time,url,size\n{}", (0..20_000).map(row).collect::<String>());
+    assert_fails("--format csv", &log, "--keep-signatures");
+    clean("--format csv --ignore-query md5,expires", &log);
     assert!(!are_one("--keep-signatures", ["h/get?md5=a&expires=1", "h/get?md5=b&expires=1"]));
 }
 

@@ -5,11 +5,12 @@ use anyhow::Result;
 use crate::measure::{by_turns, keep, print, run};
 
 const LINES: u64 = 3_000_000;
-const FORMATS: [&str; 10] = [
+const FORMATS: [&str; 11] = [
     "storelog",
     "csv",
     "jsonl",
     "cloudfront",
+    "w3c",
     "datastream",
     "cloudflare",
     "combined",

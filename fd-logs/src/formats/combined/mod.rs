@@ -84,7 +84,7 @@ impl LineParser for Combined {
             ..Response::default()
         };
         response.fill_all_but_id(self.slice, record)?;
-        record.id = self.identity.of_url(response.url)?;
+        record.id = self.identity.of_url(response.url, record)?;
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use super::url::Url;
 use crate::field::text;
 use crate::formats::Options;
 use crate::key::IgnoredQuery;
-use crate::record::Reject;
+use crate::record::{Record, Reject};
 use crate::tally::Tally;
 use crate::trial::{Fault, Rivals};
 
@@ -23,6 +23,8 @@ pub(crate) struct Identity {
     /// Tries a host that is only a guess against the URL without it.
     host: Option<Rivals>,
     query: Rivals,
+    /// Tries the ids from which a doubtful signature was removed against their sizes.
+    signature: Rivals,
     has_had_host: bool,
 }
 
@@ -36,6 +38,12 @@ impl Identity {
             name: Vec::new(),
             host: None,
             query: Rivals::new(Fault::UniqueQueries, "The whole URL", "the path alone", remedy),
+            signature: Rivals::new(
+                Fault::Merges,
+                "leaving out what looks like a signature",
+                "telling sizes apart",
+                "If those parameters name the content, pass --keep-signatures; if not, name them in --ignore-query",
+            ),
             has_had_host: false,
         }
     }
@@ -51,15 +59,15 @@ impl Identity {
 
     /// Adds what it has learnt of its file.
     pub(crate) fn report(&self, tally: &mut Tally) {
-        for rivals in self.host.iter().chain([&self.query]) {
+        for rivals in self.host.iter().chain([&self.query, &self.signature]) {
             rivals.trial.clone().add_to(&mut tally.trials);
         }
         tally.lacks_hosts |= !self.name.is_empty() && !self.has_had_host && !self.ignores_host;
     }
 
-    /// Hashes `host/path?query`.
+    /// Hashes `host/path?query`, for a record that has all but its id.
     #[inline]
-    pub(crate) fn of_url(&mut self, url: Url<'_>) -> Result<u64, Reject> {
+    pub(crate) fn of_url(&mut self, url: Url<'_>, record: &Record<'_>) -> Result<u64, Reject> {
         if url.path.is_empty() && url.host.is_empty() {
             return Err(Reject::missing("the URL"));
         }
@@ -74,7 +82,7 @@ impl Identity {
         }
         name.extend_from_slice(url.path);
         let path_end = name.len();
-        self.write_query(b'?', url.query, &mut name);
+        let is_doubtful = self.write_query(b'?', url.query, &mut name);
         let id = digest(&name);
         self.has_had_host |= host_length > 0;
         if self.query.wants_more() {
@@ -86,25 +94,39 @@ impl Identity {
             }
             rivals.add(id, &name[host_length..]).map_err(Reject::Fatal)?;
         }
+        if is_doubtful
+            && record.status != Some(206)
+            && record.size > 0
+            && self.signature.wants_more()
+        {
+            // Headers make one object's bytes differ a little, so only their magnitude counts.
+            self.signature.add(id, (id, record.size.ilog2())).map_err(Reject::Fatal)?;
+        }
         self.name = name;
         Ok(id)
     }
 
-    /// Appends `separator` and the parameters that choose the content, if there are any.
+    /// Appends `separator` and the parameters that choose the content, if there are any. It returns
+    /// whether it left out a signature that may be none.
     #[inline]
-    pub(crate) fn write_query(&self, mut separator: u8, query: &[u8], out: &mut Vec<u8>) {
+    pub(crate) fn write_query(&self, mut separator: u8, query: &[u8], out: &mut Vec<u8>) -> bool {
         if query.is_empty() || self.ignored_query == IgnoredQuery::All {
-            return;
+            return false;
         }
         let signature = Signature::of(query);
-        for parameter in parameters(query) {
-            let is_signature = !self.keeps_signatures && signature.includes(parameter);
-            if !is_signature && !self.ignored_query.includes(parameter) {
-                out.push(separator);
-                out.extend_from_slice(parameter);
-                separator = b'&';
+        let mut is_doubtful = false;
+        for parameter in
+            parameters(query).filter(|parameter| !self.ignored_query.includes(parameter))
+        {
+            if !self.keeps_signatures && signature.includes(parameter) {
+                is_doubtful = signature.is_doubtful();
+                continue;
             }
+            out.push(separator);
+            out.extend_from_slice(parameter);
+            separator = b'&';
         }
+        is_doubtful
     }
 }
 

@@ -38,12 +38,15 @@ const SCHEMES: &[Scheme] = &[
     Scheme { marks: &["hdnts"], others: "" },
     Scheme { marks: &["hdntl"], others: "" },
     Scheme { marks: &["hdnea"], others: "" },
-    // nginx's secure_link, Bunny, and the many like them
+    // From here on are the `PLAIN_SCHEMES`: nginx's secure_link, Bunny, and the many like them
     Scheme { marks: &["md5", "expires"], others: "" },
     Scheme { marks: &["st", "e"], others: "" },
     Scheme { marks: &["token", "expires"], others: "token_path" },
     Scheme { marks: &["signature", "expires"], others: "" },
 ];
+
+/// The last few have such common names that they may be something else.
+const PLAIN_SCHEMES: usize = 4;
 
 /// Fastly, Cloudflare and Alibaba put an expiry and a signature in one of these, as `1700000000_3fa…`.
 /// With any other value, such a parameter may name the content.
@@ -67,6 +70,11 @@ impl Signature {
         };
         let found = SCHEMES.iter().enumerate().filter(|(_, scheme)| scheme.marks.iter().all(has));
         Self { schemes: found.map(|(place, _)| 1 << place).sum() }
+    }
+
+    pub(super) fn is_doubtful(&self) -> bool {
+        let first = self.schemes.trailing_zeros() as usize;
+        (SCHEMES.len() - PLAIN_SCHEMES..SCHEMES.len()).contains(&first)
     }
 
     pub(super) fn includes(&self, parameter: &[u8]) -> bool {
@@ -98,4 +106,11 @@ fn is_stamped(parameter: &[u8]) -> bool {
         memchr::memchr_iter(b'~', parameter).any(|at| parameter[at..].starts_with(b"~hmac="));
     let is_named_so = STAMPED.iter().any(|name| is_named(parameter, name));
     has_hmac || (is_named_so && split_once(parameter, b'=').is_some_and(starts_with_a_time))
+}
+
+#[test]
+fn a_vendors_own_signature_is_never_in_doubt() {
+    assert!(Signature::of(b"signature=a&expires=1").is_doubtful());
+    assert!(!Signature::of(b"Signature=a&Expires=1&Key-Pair-Id=K").is_doubtful());
+    assert!(!Signature::of(b"w=5").is_doubtful());
 }

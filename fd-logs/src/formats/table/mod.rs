@@ -156,7 +156,7 @@ impl Table {
             id::fill(&self.columns, &self.identity, &row, &mut self.joined, record)?;
             self.guesses.add(record.id, response.url, &row).map_err(Reject::Fatal)?;
         } else {
-            record.id = self.identity.of_url(response.url)?;
+            record.id = self.identity.of_url(response.url, record)?;
         }
 
         self.fields.clear();

@@ -67,7 +67,7 @@ pub(crate) const W3C: Vendor = Vendor {
     signature: &["cs-uri-stem"],
     columns: &[
         (Time, "timestamp(ms) date+time timestamp"),
-        (Host, "x-host-header cs(Host) cs-host s-sitename"),
+        (Host, "x-host-header cs(Host) cs-host s-dns s-sitename"),
         (Path, "cs-uri c-uri cs-uri-stem cs-uri-path"),
         (Query, "cs-uri-query"),
         (Method, "cs-method"),
