@@ -7,6 +7,8 @@
 //! Only the largest objects are followed. That makes the count exact for every cache that is at least as
 //! large as all the others, and a lower bound below.
 
+use std::ops::Range;
+
 use crate::analysis::lru::histogram::{bucket_of, upper_edge};
 use crate::analysis::lru::reuse::Reuse;
 use crate::table::{ColumnSchema, Kind, Table, TableError, TableSchema, Values};
@@ -50,6 +52,13 @@ impl Gain {
     }
 }
 
+/// An object in the stack.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Placed {
+    pub(super) position: u32,
+    pub(super) size: u64,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Bypass {
     /// Every object in the stack that is larger than this is followed.
@@ -58,6 +67,9 @@ pub(super) struct Bypass {
     sizes: Vec<u64>,
     positions: Vec<u32>,
     total: u64,
+    /// What was used after this position has filled every cache that refuses a followed object, so
+    /// no reuse from below it gains.
+    horizon: u32,
     /// For each bucket, how its gain differs from that of the bucket before.
     steps: Vec<Step>,
 }
@@ -80,28 +92,26 @@ impl Bypass {
 
     /// For the stack to rewrite when it closes its holes.
     pub(super) fn positions_mut(&mut self) -> impl Iterator<Item = &mut u32> {
+        self.horizon = 0;
         self.positions.iter_mut()
     }
 
     /// Notes that an object has gone to the top of the stack, from `before` if it was in it.
     #[inline(always)]
-    pub(super) fn follow(
-        &mut self,
-        before: Option<u32>,
-        position: u32,
-        size: u64,
-        stack_bytes: u64,
-    ) {
-        if size > self.floor {
-            self.follow_large(before, position, size);
+    pub(super) fn follow(&mut self, before: Option<Placed>, now: Placed, stack_bytes: u64) {
+        if now.size > self.floor {
+            self.follow_large(before, now);
             self.drop_the_smallest(stack_bytes / SHARE_OF_STACK);
         }
     }
 
-    fn follow_large(&mut self, before: Option<u32>, position: u32, size: u64) {
-        let known = before.and_then(|before| self.positions.iter().position(|one| *one == before));
-        if let Some(place) = known {
-            if self.sizes[place] == size {
+    fn follow_large(&mut self, before: Option<Placed>, Placed { position, size }: Placed) {
+        let has_grown = before.is_some_and(|before| before.size < size);
+        if has_grown || size > self.largest() {
+            self.horizon = 0;
+        }
+        if let Some(place) = before.and_then(|before| self.place_of(before)) {
+            if !has_grown {
                 self.positions[place] = position;
                 return;
             }
@@ -123,29 +133,47 @@ impl Bypass {
         }
     }
 
-    /// Counts a reuse of the object at `position`, before [`Self::follow`] moves it.
+    fn place_of(&self, object: Placed) -> Option<usize> {
+        if object.size <= self.floor {
+            return None;
+        }
+        let first = self.sizes.partition_point(|other| *other < object.size);
+        (first..self.sizes.len()).find(|place| self.positions[*place] == object.position)
+    }
+
+    /// Counts a reuse of the object, with its new size and its old position, before it is followed.
     #[inline(always)]
-    pub(super) fn count(&mut self, position: u32, reuse: &Reuse) {
+    pub(super) fn count(&mut self, Placed { position, size }: Placed, reuse: &Reuse) {
         // Most reuses are too far apart for any cache that would refuse one of these objects.
-        if reuse.distance.bytes.saturating_sub(self.total) >= self.largest() {
+        if position < self.horizon
+            || reuse.distance.bytes.saturating_sub(self.total) >= self.largest()
+        {
             return;
         }
-        let mut needed = reuse.distance.bytes - bytes_above(position, &self.sizes, &self.positions);
-        for start in (0..self.sizes.len()).step_by(CHUNK) {
+        let mut are_all_full = true;
+        // What a cache needs for a hit if it refuses this chunk's objects and all larger ones.
+        let mut needed = reuse.distance.bytes;
+        for start in (0..self.sizes.len()).step_by(CHUNK).rev() {
             let chunk = start..self.sizes.len().min(start + CHUNK);
-            if needed >= self.largest() {
-                return;
+            let largest = self.sizes[chunk.end - 1];
+            needed -=
+                bytes_above(position, &self.sizes[chunk.clone()], &self.positions[chunk.clone()]);
+            are_all_full &= needed - size >= largest;
+            if needed < largest {
+                self.add_hits(chunk, position, needed, reuse);
             }
-            if needed >= self.sizes[chunk.end - 1] {
-                needed += bytes_above(position, &self.sizes[chunk.clone()], &self.positions[chunk]);
-                continue;
-            }
-            for place in chunk {
-                if self.positions[place] > position {
-                    let size = self.sizes[place];
-                    self.add_hit(needed, size, reuse);
-                    needed += size;
-                }
+        }
+        if are_all_full {
+            self.horizon = position;
+        }
+    }
+
+    fn add_hits(&mut self, chunk: Range<usize>, position: u32, mut needed: u64, reuse: &Reuse) {
+        for place in chunk {
+            if self.positions[place] > position {
+                let size = self.sizes[place];
+                self.add_hit(needed, size, reuse);
+                needed += size;
             }
         }
     }

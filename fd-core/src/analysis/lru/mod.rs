@@ -34,7 +34,7 @@ use std::num::NonZeroU64;
 
 use multiversion::multiversion;
 
-use self::bypass::Bypass;
+use self::bypass::{Bypass, Placed};
 use self::draws::Draws;
 use self::gaps::Gaps;
 use self::histogram::Histograms;
@@ -199,8 +199,8 @@ impl LruAnalysis {
         is_counted: bool,
     ) -> Result<u64, TooLarge> {
         let object = self.objects.get_mut(number);
-        let before = object.position;
-        let removed = self.stack.remove(before);
+        let removed = self.stack.remove(object.position);
+        let before = Placed { position: object.position, size: removed.size };
         // An object keeps the size that it entered with, unless the log may give less than all of it.
         let largest_size = removed.size.max(request.size.unsigned_abs());
         let size = if request.may_grow { largest_size } else { removed.size };
@@ -224,13 +224,14 @@ impl LruAnalysis {
             object.count_request(self.draws.take());
             object.count_gap(reuse.gap_seconds());
             self.header.distinct_bytes += reuse.growth;
-            self.bypass.count(before, &reuse);
+            self.bypass.count(Placed { size, ..before }, &reuse);
             if let Some(is_hit) = request.hit {
                 self.verdicts.count(is_hit, Some(&reuse));
             }
             self.reuses.push(reuse);
         }
-        self.bypass.follow(Some(before), object.position, size, self.stack.total().bytes);
+        let now = Placed { position: object.position, size };
+        self.bypass.follow(Some(before), now, self.stack.total().bytes);
         Ok(size)
     }
 
@@ -254,7 +255,8 @@ impl LruAnalysis {
         let object = self.objects.get_mut(number);
         object.position = self.stack.push(size);
         object.last_used_ms = request.time_ms;
-        self.bypass.follow(None, object.position, size, self.stack.total().bytes);
+        let now = Placed { position: object.position, size };
+        self.bypass.follow(None, now, self.stack.total().bytes);
         if self.options.ttl {
             self.fetch_times.fetch(number, request);
         }
