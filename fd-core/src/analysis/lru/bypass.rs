@@ -118,7 +118,7 @@ impl Bypass {
             self.total -= self.sizes.remove(place);
             self.positions.remove(place);
         }
-        let place = self.sizes.partition_point(|other| *other < size);
+        let place = self.sizes.partition_point(|other| *other <= size);
         self.sizes.insert(place, size);
         self.positions.insert(place, position);
         self.total += size;
@@ -138,7 +138,10 @@ impl Bypass {
             return None;
         }
         let first = self.sizes.partition_point(|other| *other < object.size);
-        (first..self.sizes.len()).find(|place| self.positions[*place] == object.position)
+        // Hundreds may have one size, as the segments of a video do. `contains` compares in vectors.
+        let mut chunks = self.positions[first..].chunks(CHUNK);
+        let start = first + CHUNK * chunks.position(|chunk| chunk.contains(&object.position))?;
+        (start..self.sizes.len()).find(|place| self.positions[*place] == object.position)
     }
 
     /// Counts a reuse of the object, with its new size and its old position, before it is followed.
@@ -169,7 +172,11 @@ impl Bypass {
     }
 
     fn add_hits(&mut self, chunk: Range<usize>, position: u32, mut needed: u64, reuse: &Reuse) {
+        let largest = self.sizes[chunk.end - 1];
         for place in chunk {
+            if needed >= largest {
+                return;
+            }
             if self.positions[place] > position {
                 let size = self.sizes[place];
                 self.add_hit(needed, size, reuse);
