@@ -28,9 +28,9 @@ fn kernel(criterion: &mut Criterion) {
         };
         let requests: Vec<_> = (0..REQUESTS).map(request).collect();
         let replay = |requests: &mut Vec<Request>| {
-            let mut replay = Replay::new(&Options::default());
+            let mut replay = Replay::new(&Options::default(), NonZeroU64::MIN);
             requests.chunks_mut(2048).try_for_each(|batch| replay.push(batch))?;
-            replay.finish(NonZeroU64::MIN)
+            replay.finish()
         };
         group.bench_function(format!("{objects} objects"), |bencher| {
             bencher.iter_batched_ref(|| requests.clone(), replay, BatchSize::PerIteration)

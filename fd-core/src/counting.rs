@@ -3,12 +3,19 @@
 use fd_settings::{Period, Unused, Value, settings};
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::agreement::Trials;
+use crate::cache::{Ladder, Model, PolicyName};
 use crate::percent::Percent;
+use crate::periods::Classes;
 
 settings! {
     /// Every setting that decides how requests are counted.
     #[heading = "Counting"]
     pub struct CountingSettings {
+        /// Also simulate this cache: lru, fifo, sieve, s3fifo, nginx, varnish or trafficserver, then any options, as in lru,admit=2. Give it once for each
+        cache: Vec<Model>,
+        /// The sizes to simulate, such as 1TiB,4TiB [default: two to a doubling]
+        sizes: Option<Ladder>,
         /// Let requests fill the cache for this long before any is counted: seconds, or 6h
         #[setting(variable = "FD_MAPREDUCE_PREWARM_PERIOD")]
         prewarm: Period,
@@ -43,6 +50,20 @@ pub struct Options {
     pub entry_percent: Option<u32>,
     pub thinning: Percent,
     pub serial_info: bool,
+    /// The caches to simulate.
+    pub models: Vec<Model>,
+    /// `None` if nothing is simulated and no sizes were given.
+    pub ladder: Option<Ladder>,
+    pub trials: Option<Trials>,
+    pub classes: Classes,
+}
+
+impl Options {
+    /// Whether the stack gives what an LRU cache does. It decides TTLs and entry as an unlimited
+    /// cache would, which a `stdtime` file keeps but no smaller cache follows.
+    pub fn is_plain_lru(&self) -> bool {
+        !self.ttl && self.entry_percent.is_none()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -60,7 +81,12 @@ impl CountingSettings {
             None
         };
         let entry_percent = self.entry_probability.percent();
+        let models = self.models();
         Ok(Options {
+            ladder: self.sizes.clone().or((!models.is_empty()).then_some(Ladder::Automatic)),
+            models,
+            trials: None,
+            classes: Classes::One,
             prewarm_seconds: self.prewarm.seconds(),
             prewarm_from,
             ttl: self.ttl,
@@ -68,6 +94,23 @@ impl CountingSettings {
             thinning: self.thin,
             serial_info: self.serial_info,
         })
+    }
+
+    /// As [`Options::is_plain_lru`].
+    pub fn is_plain_lru(&self) -> bool {
+        !self.ttl && self.entry_probability == EntryProbability::default()
+    }
+
+    /// Each that was asked for, once, after LRU itself where the stack cannot answer for that.
+    pub fn models(&self) -> Vec<Model> {
+        let lru = (!self.is_plain_lru()).then(|| Model::plain(PolicyName::Lru));
+        let mut models = Vec::new();
+        for model in lru.iter().chain(&self.cache) {
+            if !models.contains(model) {
+                models.push(model.clone());
+            }
+        }
+        models
     }
 
     /// The settings that were given and can have no effect beside the others.

@@ -3,5 +3,6 @@
 
 pub use crate::analysis::lru::bypass::Gain;
 pub use crate::analysis::lru::histogram::{Bucket, edge_at_or_above, lower_edge};
-pub use crate::analysis::traffic::{TRAFFIC_PERIOD_SECONDS, TrafficPeriod};
+pub use crate::analysis::traffic::TRAFFIC_PERIOD_SECONDS;
 pub use crate::outcome::{Observed, Verdicts};
+pub use crate::periods::TrafficPeriod;

@@ -1,13 +1,15 @@
 //! Stack distance, footprint descriptors, their calculus and their text formats.
 //!
 //! Start at [`replay`], which feeds one cache's requests to every [`analysis`]. Its outcome is a
-//! [`Descriptor`] and some [`table`]s, from which [`sizing`] says what a cache of any size would
-//! do. Descriptors can be scaled, [`mix`]ed in one cache, or given a machine each
+//! [`Descriptor`] and some [`table`]s, from which a [`forecast`] says what a [`cache`] of any size
+//! would do. Descriptors can be scaled, [`mix`]ed in one cache, or given a machine each
 //! ([`mod@concat`]).
 //!
 //! Nothing here does I/O or knows Arrow, so it builds and tests in seconds.
 
 pub mod analysis;
+pub mod cache;
+pub mod calibration;
 pub mod concat;
 pub mod config;
 mod counting;
@@ -15,10 +17,12 @@ pub mod curve;
 mod descriptor;
 pub mod exact;
 mod factor;
+pub mod forecast;
 pub mod mix;
 mod outcome;
 mod overflow;
 mod percent;
+mod periods;
 pub mod replay;
 mod request;
 mod scale;

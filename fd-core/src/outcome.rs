@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::agreement::Agreement;
+use crate::cache::MAX_SIMULATED_OBJECTS;
 use crate::descriptor::Descriptor;
 use crate::overflow::TooLarge;
 use crate::table::{Table, TableError, TableSchema};
@@ -18,19 +20,33 @@ pub struct Outcome {
     pub totals: Totals,
     /// The tables of the analyses that were switched on.
     pub tables: Vec<Table>,
+    /// For each trial that was asked for, one for each of its sizes.
+    pub agreements: Vec<Vec<Agreement>>,
 }
 
 impl Outcome {
     pub fn table(&self, schema: &TableSchema) -> Option<&Table> {
         self.tables.iter().find(|table| table.schema().name == schema.name)
     }
+
+    /// For a table that several analyses write.
+    pub(crate) fn add_rows(&mut self, rows: Table) -> Result<(), TableError> {
+        match self.tables.iter_mut().find(|table| table.schema().name == rows.schema().name) {
+            Some(table) => table.append(rows)?,
+            None => self.tables.push(rows),
+        }
+        Ok(())
+    }
 }
 
 /// The single numbers of a replay that a descriptor's header has no place for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
-    /// The Unix second at which counting began.
+    /// The Unix second of the first request, and that at which counting began.
+    pub first_second: u64,
     pub counted_from: u64,
+    /// The length of the periods by which its tables keep time.
+    pub period_seconds: u64,
     /// The bytes of every object that entered the stack, during pre-warming too. A larger cache
     /// never fills.
     pub stack_bytes: u64,
@@ -69,6 +85,10 @@ pub enum ReplayError {
     OutOfOrder,
     #[error("one cache has more than {MAX_OBJECTS} distinct objects")]
     TooManyObjects,
+    #[error(
+        "a simulated cache takes at most {MAX_SIMULATED_OBJECTS} distinct objects; use --sample"
+    )]
+    TooManyToSimulate,
     #[error(transparent)]
     TooLarge(#[from] TooLarge),
     /// An analysis made a table that differs from the one that it declares.

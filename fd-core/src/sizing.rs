@@ -9,15 +9,20 @@ use crate::exact::{Bucket, Gain, edge_at_or_above, lower_edge};
 const RATIO_TOLERANCE: f64 = 1e-12;
 
 /// What an answer rests on, from the most to the least certain.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Basis {
+    /// A cache of this very size was simulated.
+    Simulated,
+    /// The LRU stack gives this very size.
     Exact,
-    /// The size lies between two exact sizes that are at most 1.6% apart.
+    /// The size lies between two near sizes that are exact.
     Interpolated,
     /// So many objects are larger than the cache that only some of what refusing them gains is known.
     #[serde(rename = "lower_bound")]
     LowerBound,
+    /// It takes a simulation, and no size near this one had one.
+    Rough,
     /// Some requests are for ranges of objects whose size the logs do not give.
     Ranges,
     /// The run left out damaged files.
@@ -25,7 +30,14 @@ pub enum Basis {
     /// The run replayed a sample of the objects.
     Sampled,
     /// Only a descriptor is known, so each gap's traffic is placed at its mean distance.
+    #[default]
     Estimated,
+}
+
+impl Basis {
+    pub fn is_exact(self) -> bool {
+        self <= Self::Exact
+    }
 }
 
 /// What a hit ratio is a share of.
@@ -97,7 +109,7 @@ struct Segment {
 }
 
 /// What a cache of one size would do.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Answer {
     pub cache_bytes: u64,
     pub hit_ratio: f64,
@@ -118,6 +130,10 @@ impl Answer {
             Metric::Requests => self.hit_ratio,
             Metric::Bytes => self.byte_hit_ratio,
         }
+    }
+
+    pub fn reaches(&self, metric: Metric, ratio: f64) -> bool {
+        self.ratio(metric) >= ratio - RATIO_TOLERANCE
     }
 }
 
@@ -220,7 +236,7 @@ impl Sizing {
 
     /// The smallest size that reaches the ratio without interpolation.
     pub fn smallest_for(&self, metric: Metric, ratio: f64) -> Option<u64> {
-        let falls_short = |size: u64| self.at(size).ratio(metric) < ratio - RATIO_TOLERANCE;
+        let falls_short = |size: u64| !self.at(size).reaches(metric, ratio);
         if !falls_short(0) {
             return Some(0);
         }

@@ -109,6 +109,28 @@ impl Table {
         Self { schema, columns }
     }
 
+    /// Adds the rows of a table of the same schema.
+    pub(crate) fn append(&mut self, rows: Self) -> Result<(), TableError> {
+        let table = self.schema.name;
+        for ((values, more), column) in
+            self.columns.iter_mut().zip(rows.columns).zip(self.schema.columns)
+        {
+            match (values, more) {
+                (Values::Numbers(values), Values::Numbers(more))
+                | (Values::Times(values), Values::Times(more)) => values.extend(more),
+                (Values::Texts(values), Values::Texts(more)) => values.extend(more),
+                (Values::Numbers(_) | Values::Times(_) | Values::Texts(_), _) => {
+                    return Err(TableError::WrongKind {
+                        table,
+                        column: column.name,
+                        expected: column.kind,
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn schema(&self) -> &'static TableSchema {
         self.schema
     }

@@ -1,27 +1,44 @@
 //! The rows that answer a question about a subject.
 
+use fd_core::forecast::Forecast;
 use fd_core::sizing::{Answer, Basis, Metric};
 use fd_run::Stream;
+use itertools::Itertools;
 use serde::Serialize;
 
-use crate::cache::Cache;
 use crate::fleet::Fleet;
+use crate::question::Question;
 use crate::subject::Subject;
 use crate::units::{percent, size};
 
-#[derive(Clone, Debug)]
-pub enum Question {
-    /// These sizes, for each cache.
-    At(Vec<u64>),
-    /// The smallest size that reaches each ratio.
-    Reach(Metric, Vec<f64>),
-    UsefulSizes,
-}
+/// Why a byte hit ratio can be below 0. It ends with no full stop, as a row's note does.
+pub const NEGATIVE_BYTES: &str = "a byte hit ratio is below 0 where the origin sends more than clients get: \
+     a miss fetches the whole object, even for a request that takes only a part of it";
 
 /// A row of `size`, and an object of its JSON.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct AnswerRow {
     pub descriptor: String,
+    /// The model's spec.
+    pub cache: String,
+    /// Of every counted request.
+    #[serde(flatten)]
+    pub whole: Figures,
+    pub stream: Stream,
+    /// More than 1 in the fleet's row.
+    pub caches: usize,
+    /// Of the whole run.
+    pub sites: Option<usize>,
+    pub servers: Option<usize>,
+    /// How many damaged logs the run did not read, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files_left_out: Option<usize>,
+    /// The answer to the same question for the warm part, if that has requests and is known.
+    pub warm: Option<WarmFigures>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Figures {
     /// `None` if no size reaches the target; the other numbers are then the ceiling's.
     pub cache_bytes: Option<u64>,
     pub hit_ratio: f64,
@@ -34,24 +51,32 @@ pub struct AnswerRow {
     pub origin_bits_per_second: Option<f64>,
     pub cache_age_seconds: Option<f64>,
     pub log_fills_cache: bool,
-    pub stream: Stream,
-    /// More than 1 in the fleet's row.
-    pub caches: usize,
-    /// Of the whole run.
-    pub sites: Option<usize>,
-    pub servers: Option<usize>,
     pub note: Option<String>,
-    /// How many damaged logs the run did not read, if any.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub files_left_out: Option<usize>,
 }
 
-/// Each descriptor's rows in the order asked, then the fleet's.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct WarmFigures {
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// The Unix second at which the warm part begins.
+    pub start: u64,
+    /// Whether the cache had not yet filled by then. In a fleet, those with most of its requests.
+    pub still_filling: bool,
+    pub origin_peak_bits_per_second: f64,
+    pub origin_p95_bits_per_second: f64,
+    /// The length of the periods that those two are taken over.
+    pub origin_period_seconds: u64,
+    /// Whether some class has so few requests that its periods are longer than the log's.
+    pub origin_load_smoothed: bool,
+    pub origin_load_exact: bool,
+}
+
+/// Each descriptor's rows, then the fleet's. They go by model, and then in the order asked.
 pub fn answer(subject: &Subject, question: &Question) -> Vec<AnswerRow> {
     let fleets = subject.fleets();
-    // All descriptors get the same sizes, so that their rows can be compared.
+    // All descriptors and models get the same sizes, so that their rows can be compared.
     let question = match (question, fleets.first()) {
-        (Question::UsefulSizes, Some(fleet)) => &Question::At(fleet.useful_sizes()),
+        (Question::UsefulSizes, Some(fleet)) => &Question::At(subject.usual_sizes(fleet)),
         (Question::UsefulSizes, None) | (Question::At(_) | Question::Reach(..), _) => question,
     };
     let if_any = |count: usize| (count > 0).then_some(count);
@@ -64,27 +89,76 @@ pub fn answer(subject: &Subject, question: &Question) -> Vec<AnswerRow> {
     };
     let each = subject.caches.iter().map(Fleet::of_one);
     let all = each.chain(fleets.into_iter().filter(Fleet::has_several));
-    all.flat_map(|fleet| rows(&fleet, question)).map(with_run).collect()
+    let modelled = all.flat_map(|fleet| fleet.each_model());
+    modelled.flat_map(|fleet| rows(&fleet, question)).map(with_run).collect()
 }
 
-pub(crate) fn rows(fleet: &Fleet<'_>, question: &Question) -> Vec<AnswerRow> {
-    match question {
-        Question::At(sizes) => sizes.iter().map(|size| row(fleet, &fleet.at(*size))).collect(),
-        Question::Reach(metric, ratios) => {
-            ratios.iter().map(|ratio| reach(fleet, *metric, *ratio)).collect()
+/// One of a question's items.
+#[derive(Clone, Copy, Debug)]
+enum Asked {
+    At(u64),
+    Reach(Metric, f64),
+}
+
+impl Asked {
+    /// A cache that cannot reach the target gets the size at which it does its best.
+    fn size_for(self, forecast: &Forecast) -> u64 {
+        match self {
+            Self::At(size) => size,
+            Self::Reach(metric, ratio) => {
+                forecast.smallest_for(metric, ratio).unwrap_or_else(|| forecast.saturation())
+            }
         }
-        Question::UsefulSizes => rows(fleet, &Question::At(fleet.useful_sizes())),
     }
 }
 
-fn row(fleet: &Fleet<'_>, answer: &Answer) -> AnswerRow {
-    let duration = Some(fleet.duration()).filter(|seconds| *seconds > 0);
-    AnswerRow {
+pub(crate) fn rows(fleet: &Fleet<'_>, question: &Question) -> Vec<AnswerRow> {
+    let asked = match question {
+        Question::At(sizes) => sizes.iter().copied().map(Asked::At).collect_vec(),
+        Question::Reach(metric, ratios) => {
+            ratios.iter().map(|ratio| Asked::Reach(*metric, *ratio)).collect()
+        }
+        Question::UsefulSizes => fleet.useful_sizes().into_iter().map(Asked::At).collect(),
+    };
+    let warm = fleet.warm();
+    let row = |asked| AnswerRow {
         descriptor: fleet.name(),
+        cache: fleet.spec().into(),
+        whole: figures(fleet, asked, &fleet.sizes(|forecast| asked.size_for(forecast))),
+        stream: fleet.stream(),
+        caches: fleet.caches().len(),
+        sites: None,
+        servers: None,
+        files_left_out: None,
+        warm: warm.as_ref().and_then(|warm| warm_figures(warm, asked)),
+    };
+    asked.into_iter().map(row).collect()
+}
+
+fn warm_figures(fleet: &Fleet<'_>, asked: Asked) -> Option<WarmFigures> {
+    let sizes = fleet.sizes(|forecast| asked.size_for(forecast));
+    let load = fleet.load(&sizes)?;
+    Some(WarmFigures {
+        figures: figures(fleet, asked, &sizes),
+        start: fleet.window()?.from,
+        still_filling: fleet.is_still_filling(&sizes),
+        origin_peak_bits_per_second: load.peak_bits_per_second,
+        origin_p95_bits_per_second: load.p95_bits_per_second,
+        origin_period_seconds: load.period_seconds,
+        origin_load_smoothed: load.is_smoothed,
+        origin_load_exact: load.basis.is_exact() && !load.is_smoothed,
+    })
+}
+
+/// `sizes` has one for each cache.
+fn figures(fleet: &Fleet<'_>, asked: Asked, sizes: &[u64]) -> Figures {
+    let answer = fleet.sized(sizes);
+    let duration = Some(fleet.demand().seconds).filter(|seconds| *seconds > 0);
+    let mut figures = Figures {
         cache_bytes: Some(answer.cache_bytes),
         hit_ratio: answer.hit_ratio,
         byte_hit_ratio: answer.byte_hit_ratio,
-        exact: answer.basis == Basis::Exact,
+        exact: answer.basis.is_exact(),
         basis: answer.basis,
         target: None,
         origin_requests: answer.origin_requests.round() as u64,
@@ -92,39 +166,42 @@ fn row(fleet: &Fleet<'_>, answer: &Answer) -> AnswerRow {
         origin_bits_per_second: duration.map(|seconds| answer.origin_bytes * 8.0 / seconds as f64),
         cache_age_seconds: answer.age_seconds,
         log_fills_cache: answer.fills,
-        stream: fleet.stream(),
-        caches: fleet.caches().len(),
-        sites: None,
-        servers: None,
         note: None,
-        files_left_out: None,
+    };
+    let mut notes = Vec::new();
+    if let Asked::Reach(metric, target) = asked {
+        let is_short = |(forecast, size): &(&Forecast, &u64)| {
+            forecast.demand.requests > 0.0 && !forecast.at(**size).reaches(metric, target)
+        };
+        let short = fleet.forecasts().zip(sizes).filter(is_short).count();
+        figures.target = Some(target);
+        if short > 0 {
+            figures.cache_bytes.take_if(|_| !answer.reaches(metric, target));
+            notes.push(shortfall(fleet, &answer, metric, target, short));
+        }
     }
-}
-
-/// A cache that cannot reach the target gets the size at which it does its best.
-fn reach(fleet: &Fleet<'_>, metric: Metric, target: f64) -> AnswerRow {
-    let enough = |cache: &Cache| cache.sizing.smallest_for(metric, target);
-    let short = fleet.caches().iter().filter(|cache| enough(cache).is_none()).count();
-    let answer = fleet.sized(|cache| enough(cache).unwrap_or(cache.sizing.saturation()));
-    let is_reached = short == 0 || answer.ratio(metric) >= target;
-    let caches = fleet.caches().len();
-    AnswerRow {
-        cache_bytes: is_reached.then_some(answer.cache_bytes),
-        target: Some(target),
-        note: (short > 0).then(|| shortfall(&answer, metric, target, short, caches)),
-        ..row(fleet, &answer)
+    if answer.byte_hit_ratio < 0.0 {
+        notes.push(NEGATIVE_BYTES.into());
     }
+    Figures { note: (!notes.is_empty()).then(|| notes.join("; ")), ..figures }
 }
 
 /// Says why `short` of the caches cannot reach the target, and what they do reach.
-fn shortfall(answer: &Answer, metric: Metric, target: f64, short: usize, caches: usize) -> String {
+fn shortfall(
+    fleet: &Fleet<'_>,
+    answer: &Answer,
+    metric: Metric,
+    target: f64,
+    short: usize,
+) -> String {
     let goal = percent(target);
     let best = percent(answer.ratio(metric));
     let size = size(answer.cache_bytes);
-    if caches > 1 {
+    if fleet.has_several() {
         return format!(
-            "{short} of its {caches} caches cannot reach {goal}, because of first requests. With \
-             those at their ceilings it takes {size}, and gives {best}"
+            "{short} of its {} caches cannot reach {goal}, because of first requests. With those at \
+             their ceilings it takes {size}, and gives {best}",
+            fleet.caches().len()
         );
     }
     let rest = match metric {
@@ -132,9 +209,13 @@ fn shortfall(answer: &Answer, metric: Metric, target: f64, short: usize, caches:
         Metric::Bytes => "what first requests fetch",
     };
     let mut text = format!(
-        "no size reaches {goal}. The ceiling is {best}, from {size} up: the rest is {rest}, which no \
-         cache can serve"
+        "no size reaches {goal}. The ceiling is {best}, from {size} up: the rest is {rest}"
     );
+    text += if fleet.forecasts().any(|forecast| forecast.stack().is_none()) {
+        ", and what this model refuses or lets expire"
+    } else {
+        ", which no cache can serve"
+    };
     if answer.basis == Basis::Estimated {
         text += ", or, if concat made this, reuse beyond its --cmax";
     }
@@ -144,6 +225,7 @@ fn shortfall(answer: &Answer, metric: Metric, target: f64, short: usize, caches:
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cache::Cache;
 
     fn subject() -> Subject {
         let caches =
@@ -155,7 +237,7 @@ mod tests {
     fn each_descriptor_answers_in_the_order_asked_and_then_the_fleet() {
         let rows = answer(&subject(), &Question::At(vec![32 << 20, 8 << 20]));
         let ratios: Vec<_> =
-            rows.iter().map(|row| (row.descriptor.as_str(), row.hit_ratio)).collect();
+            rows.iter().map(|row| (row.descriptor.as_str(), row.whole.hit_ratio)).collect();
         let expected =
             [("a", 0.6), ("a", 0.6), ("b", 0.2), ("b", 0.0), ("(fleet)", 0.4), ("(fleet)", 0.3)];
         assert_eq!(ratios, expected);
@@ -164,9 +246,9 @@ mod tests {
     #[test]
     fn a_target_out_of_reach_has_no_size_but_the_ceiling() {
         let rows = answer(&subject(), &Question::Reach(Metric::Requests, vec![0.5]));
-        let sizes: Vec<_> = rows.iter().map(|row| row.cache_bytes).collect();
+        let sizes: Vec<_> = rows.iter().map(|row| row.whole.cache_bytes).collect();
         assert_eq!(sizes, [Some(8 << 20), None, None]);
-        assert!(rows[1].note.as_ref().unwrap().contains("The ceiling is 20.0%"));
+        assert!(rows[1].whole.note.as_ref().unwrap().contains("The ceiling is 20.0%"));
     }
 
     #[test]

@@ -1,9 +1,10 @@
-//! One class's cache, at every size.
+//! One class's cache, at every size and in every model.
 
 use fd_core::Descriptor;
 use fd_core::exact::{Observed, TrafficPeriod};
+use fd_core::forecast::Forecast;
 use fd_core::sizing::Sizing;
-use fd_run::Stream;
+use fd_run::{LRU, Stream};
 
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -11,25 +12,41 @@ pub struct Cache {
     pub stream: Stream,
     /// A mix that was written into a run's folder is not one of the run's caches.
     pub in_fleet: bool,
-    pub sizing: Sizing,
+    /// At least one. The caches of a fleet have the same, in the same order.
+    pub models: Vec<Modelled>,
     /// Loaded only for a report, as `traffic` is.
     pub descriptor: Option<Descriptor>,
     pub traffic: Vec<TrafficPeriod>,
     pub observed: Option<Observed>,
 }
 
+/// What the class would do in one kind of cache.
+#[derive(Clone, Debug)]
+pub struct Modelled {
+    pub spec: String,
+    /// Of every counted request.
+    pub whole: Forecast,
+    pub warm: Option<Forecast>,
+}
+
 impl Cache {
     /// From a descriptor alone.
     pub(crate) fn estimated(name: &str, stream: Stream, descriptor: &Descriptor) -> Self {
+        let whole = Sizing::estimated(descriptor).into();
         Self {
             name: name.into(),
             stream,
             in_fleet: true,
-            sizing: Sizing::estimated(descriptor),
+            models: vec![Modelled { spec: LRU.into(), whole, warm: None }],
             descriptor: None,
             traffic: Vec::new(),
             observed: None,
         }
+    }
+
+    /// Of its first model, which is LRU unless another was picked.
+    pub(crate) fn whole(&self) -> &Forecast {
+        &self.models[0].whole
     }
 
     /// Of 100 requests of 1 MiB, so many are reuses at each distance in MiB.

@@ -14,6 +14,13 @@ const MIN_SHARE: f64 = 0.25;
 /// Each reason to think that the run's objects or requests are not those of the real cache.
 pub fn doubts(run: &Manifest) -> Vec<String> {
     let mut doubts = [run.lines.advice(), run.doubts.clone()].concat();
+    if run.format_version == 1 && !run.spec.counting.is_plain_lru() {
+        doubts.push(
+            "This run decided --ttl and --entry-probability against an unlimited cache, so a smaller \
+             one's hit ratio can be far off. Compute it again to have them simulated."
+                .into(),
+        );
+    }
     if run.hidden_sizes > 0 {
         doubts.push(format!(
             "The logs do not give the whole size behind {} for ranges, so no answer is exact. Log \

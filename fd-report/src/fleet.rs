@@ -1,30 +1,69 @@
 //! Several caches of one stream, taken together.
 
+use fd_core::MISS_SUFFIX;
+use fd_core::forecast::{Demand, Forecast, OriginLoad, Window};
 use fd_core::sizing::{Answer, Basis, Metric, ratio_kept};
-use fd_core::{Header, MISS_SUFFIX};
 use fd_run::Stream;
 
 use crate::cache::Cache;
 
 const MAX_USEFUL_SIZES: u32 = 12;
 
-/// A request goes to exactly one of its caches. It has at least one.
+/// A request goes to exactly one of its caches. It has at least one, and all are of one model.
 #[derive(Clone, Debug)]
 pub(crate) struct Fleet<'a> {
     caches: Vec<&'a Cache>,
+    /// Its place among each cache's models.
+    model: usize,
+    /// Whether its answers are of the warm part alone.
+    is_warm: bool,
 }
 
 impl<'a> Fleet<'a> {
+    /// Of the first model, and of every counted request.
     pub(crate) fn new(caches: Vec<&'a Cache>) -> Option<Self> {
-        (!caches.is_empty()).then_some(Self { caches })
+        (!caches.is_empty()).then_some(Self { caches, model: 0, is_warm: false })
     }
 
     pub(crate) fn of_one(cache: &'a Cache) -> Self {
-        Self { caches: vec![cache] }
+        Self { caches: vec![cache], model: 0, is_warm: false }
+    }
+
+    /// Each of its caches alone.
+    pub(crate) fn each_cache(&self) -> impl Iterator<Item = Self> {
+        self.caches.iter().map(|cache| Self {
+            caches: vec![cache],
+            model: self.model,
+            is_warm: self.is_warm,
+        })
+    }
+
+    pub(crate) fn each_model(&self) -> impl Iterator<Item = Self> + use<'a> {
+        let fleet = self.clone();
+        (0..self.caches[0].models.len()).map(move |model| Self { model, ..fleet.clone() })
+    }
+
+    /// `None` if the warm part is not known, or has no requests.
+    pub(crate) fn warm(&self) -> Option<Self> {
+        let is_known = self.caches.iter().all(|cache| cache.models[self.model].warm.is_some());
+        let warm = Self { is_warm: true, ..self.clone() };
+        (is_known && warm.demand().requests > 0.0).then_some(warm)
+    }
+
+    /// What decisions rest on: the warm part, if it is known.
+    pub(crate) fn warmest(&self) -> Self {
+        self.warm().unwrap_or_else(|| self.clone())
     }
 
     pub(crate) fn caches(&self) -> &[&'a Cache] {
         &self.caches
+    }
+
+    pub(crate) fn forecasts(&self) -> impl Iterator<Item = &'a Forecast> {
+        self.caches.iter().map(|cache| {
+            let modelled = &cache.models[self.model];
+            modelled.warm.as_ref().filter(|_| self.is_warm).unwrap_or(&modelled.whole)
+        })
     }
 
     pub(crate) fn has_several(&self) -> bool {
@@ -39,39 +78,51 @@ impl<'a> Fleet<'a> {
         }
     }
 
+    pub(crate) fn spec(&self) -> &'a str {
+        &self.caches[0].models[self.model].spec
+    }
+
     pub(crate) fn stream(&self) -> Stream {
         self.caches[0].stream
     }
 
-    /// Of one number of the caches' headers.
-    pub(crate) fn sum(&self, number: fn(&Header) -> u64) -> f64 {
-        self.caches.iter().map(|cache| number(&cache.sizing.header) as f64).sum()
+    /// `None` unless it is of the warm part.
+    pub(crate) fn window(&self) -> Option<&'a Window> {
+        self.forecasts().next()?.window()
     }
 
-    pub(crate) fn duration(&self) -> u64 {
-        self.caches.iter().map(|cache| cache.sizing.header.duration).max().unwrap_or(0)
+    pub(crate) fn demand(&self) -> Demand {
+        let demands = || self.forecasts().map(|forecast| forecast.demand);
+        Demand {
+            requests: demands().map(|demand| demand.requests).sum(),
+            bytes: demands().map(|demand| demand.bytes).sum(),
+            seconds: demands().map(|demand| demand.seconds).max().unwrap_or(0),
+        }
+    }
+
+    /// A size for each cache.
+    pub(crate) fn sizes(&self, size_of: impl Fn(&Forecast) -> u64) -> Vec<u64> {
+        self.forecasts().map(size_of).collect()
     }
 
     /// With this size for each cache.
     pub(crate) fn at(&self, size: u64) -> Answer {
-        self.sized(|_| size)
+        self.sized(&self.sizes(|_| size))
     }
 
     /// With a size of its own for each cache. The answer's size is their sum.
-    pub(crate) fn sized(&self, size_of: impl Fn(&Cache) -> u64) -> Answer {
+    pub(crate) fn sized(&self, sizes: &[u64]) -> Answer {
         let answers: Vec<_> =
-            self.caches.iter().map(|cache| cache.sizing.at(size_of(cache))).collect();
+            self.forecasts().zip(sizes).map(|(forecast, size)| forecast.at(*size)).collect();
         let origin_requests = answers.iter().map(|answer| answer.origin_requests).sum();
         let origin_bytes = answers.iter().map(|answer| answer.origin_bytes).sum();
         let mut ages: Vec<_> = answers.iter().filter_map(|answer| answer.age_seconds).collect();
         ages.sort_by(f64::total_cmp);
+        let demand = self.demand();
         Answer {
-            cache_bytes: answers
-                .iter()
-                .map(|answer| answer.cache_bytes)
-                .fold(0, u64::saturating_add),
-            hit_ratio: ratio_kept(origin_requests, self.sum(|header| header.requests)),
-            byte_hit_ratio: ratio_kept(origin_bytes, self.sum(|header| header.bytes)),
+            cache_bytes: sizes.iter().copied().fold(0, u64::saturating_add),
+            hit_ratio: ratio_kept(origin_requests, demand.requests),
+            byte_hit_ratio: ratio_kept(origin_bytes, demand.bytes),
             origin_requests,
             origin_bytes,
             // The median cache's. One that never evicts has no age, and counts as the oldest.
@@ -81,21 +132,36 @@ impl<'a> Fleet<'a> {
         }
     }
 
+    /// `None` unless it is of the warm part.
+    pub(crate) fn load(&self, sizes: &[u64]) -> Option<OriginLoad> {
+        OriginLoad::of(&self.forecasts().zip(sizes.iter().copied()).collect::<Vec<_>>())
+    }
+
+    /// Whether the caches that had not filled when the warm part began have most of its requests.
+    pub(crate) fn is_still_filling(&self, sizes: &[u64]) -> bool {
+        let filling = self
+            .forecasts()
+            .zip(sizes)
+            .filter(|(forecast, size)| forecast.is_still_filling(**size));
+        2.0 * filling.map(|(forecast, _)| forecast.demand.requests).sum::<f64>()
+            >= self.demand().requests
+    }
+
     /// The size for each cache past which more room adds nothing.
     pub(crate) fn saturation(&self) -> u64 {
-        self.caches.iter().map(|cache| cache.sizing.saturation()).max().unwrap_or(0)
+        self.forecasts().map(Forecast::saturation).max().unwrap_or(0)
     }
 
     /// The best that any size does.
     pub(crate) fn ceiling(&self) -> Answer {
-        self.sized(|cache| cache.sizing.saturation())
+        self.sized(&self.sizes(Forecast::saturation))
     }
 
     /// The smallest size for each cache that reaches the ratio overall. For several caches it is found
     /// by bisection, to one part in 256.
     pub(crate) fn smallest_for(&self, metric: Metric, ratio: f64) -> Option<u64> {
-        if let [only] = self.caches[..] {
-            return only.sizing.smallest_for(metric, ratio);
+        if !self.has_several() {
+            return self.forecasts().next()?.smallest_for(metric, ratio);
         }
         let reaches = |size| self.at(size).ratio(metric) >= ratio;
         let mut too_small = 0;

@@ -5,18 +5,23 @@
 
 mod answers;
 mod cache;
+mod calibration;
 mod cautions;
 mod fleet;
+mod legend;
 mod load;
 mod page;
+mod question;
 mod subject;
 mod table;
 pub mod units;
 
-pub use answers::{AnswerRow, Question, answer};
-pub use cache::Cache;
+pub use answers::{AnswerRow, Figures, NEGATIVE_BYTES, WarmFigures, answer};
+pub use cache::{Cache, Modelled};
+pub use calibration::Calibrated;
 pub use cautions::{doubts, left_out, pooling};
-pub use load::Detail;
+pub use load::{Detail, LoadError, Scope};
 pub use page::page;
+pub use question::{Question, Target};
 pub use subject::Subject;
 pub use table::{table, text};

@@ -4,15 +4,19 @@ use std::collections::HashMap;
 
 use fd_core::Descriptor;
 use fd_core::analysis::TRAFFIC;
+use fd_core::cache::Model;
 use fd_core::exact::TrafficPeriod;
+use fd_core::forecast::{Forecast, Window};
 use fd_run::names::FileKind;
 use fd_run::{DescriptorFile, Descriptors, Run, RunFault, natural_order};
+use fd_settings::{Period, Value};
 use fd_store::{Cause, Location, Storage, StoreError, in_parallel};
 use itertools::Itertools;
 
-use crate::cache::Cache;
+use crate::cache::{Cache, Modelled};
 use crate::cautions::{doubts, pooling};
 use crate::subject::Subject;
+use crate::units::period;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
@@ -20,6 +24,30 @@ pub enum Detail {
     Sizes,
     /// A run's traffic and descriptors too, for a report.
     All,
+}
+
+/// What a question leaves out.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// The warm part begins this long after the log does. By default it follows pre-warming, or else is
+    /// the log's second half.
+    pub after: Option<Period>,
+    /// The only model that is wanted.
+    pub cache: Option<Model>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("{label} has no cache {asked}, but only {known}; compute with --cache {asked}")]
+    NoSuchCache { label: String, asked: String, known: String },
+    #[error("no period of {label} begins {after} or more after its start; it counts {span}")]
+    AfterTheEnd { label: String, after: String, span: String },
+    #[error(
+        "{0} does not say when its hits happened, so --after has no effect; compute the run again"
+    )]
+    NoHistory(String),
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,7 +63,8 @@ impl Subject {
         storage: &Storage,
         location: &Location,
         detail: Detail,
-    ) -> Result<Self, StoreError> {
+        scope: &Scope,
+    ) -> Result<Self, LoadError> {
         let found = Descriptors::open(storage, location)?;
         let name = location.plain_name();
         let mut subject = Self {
@@ -52,7 +81,10 @@ impl Subject {
                     .notes
                     .push(format!("Its run has measured answers: ask about {}.", found.folder));
             } else {
-                subject.caches = measured(run, detail)?;
+                let window = warm_window(run, scope.after, &subject.label)?;
+                subject.is_all_warm = window.is_some() && window == run.counted_window();
+                let warm = |whole: &Forecast| whole.within(window.as_ref()?, subject.is_all_warm);
+                subject.caches = measured(run, detail, warm)?;
                 subject.manifest = Some(run.manifest.clone());
             }
         }
@@ -63,11 +95,55 @@ impl Subject {
             subject.caches.push(Cache { in_fleet: !is_run, ..cache });
         }
         subject.caches.sort_by_cached_key(|cache| (!cache.in_fleet, natural_order(&cache.name)));
+        if let Some(model) = &scope.cache {
+            subject.keep_only(model)?;
+        }
         Ok(subject)
+    }
+
+    /// The spec as it was given to the run is preferred, since two may spell one model.
+    fn keep_only(&mut self, model: &Model) -> Result<(), LoadError> {
+        let specs = self.caches.iter().flat_map(|cache| &cache.models).map(|one| &one.spec);
+        let known = specs.unique().cloned().collect_vec();
+        let is_like = |spec: &&String| spec.parse().is_ok_and(|known| model.is_like(&known));
+        let Some(spec) = known.iter().filter(is_like).min_by_key(|spec| *spec != model.spec())
+        else {
+            let label = self.label.clone();
+            return Err(LoadError::NoSuchCache {
+                label,
+                asked: model.to_string(),
+                known: known.join(" and "),
+            });
+        };
+        self.caches.retain_mut(|cache| {
+            cache.models.retain(|one| one.spec == *spec);
+            !cache.models.is_empty()
+        });
+        Ok(())
     }
 }
 
-fn measured(run: &Run, detail: Detail) -> Result<Vec<Cache>, StoreError> {
+fn warm_window(run: &Run, after: Option<Period>, label: &str) -> Result<Option<Window>, LoadError> {
+    let is_prewarmed = run.manifest.spec.counting.prewarm.seconds() > 0;
+    match (run.counted_window(), after) {
+        (None, None) => Ok(None),
+        (None, Some(_)) => Err(LoadError::NoHistory(label.into())),
+        (Some(counted), None) if is_prewarmed => Ok(Some(counted)),
+        (Some(counted), None) => Ok(counted.second_half()),
+        (Some(counted), Some(after)) => {
+            let span = period(counted.seconds() as f64);
+            let past_the_end =
+                || LoadError::AfterTheEnd { label: label.into(), after: after.text(), span };
+            counted.after(after.seconds()).map(Some).ok_or_else(past_the_end)
+        }
+    }
+}
+
+fn measured(
+    run: &Run,
+    detail: Detail,
+    warm: impl Fn(&Forecast) -> Option<Forecast>,
+) -> Result<Vec<Cache>, StoreError> {
     let classes = &run.manifest.classes;
     let (traffic, descriptors) = match detail {
         Detail::Sizes => (HashMap::new(), Vec::new()),
@@ -75,14 +151,20 @@ fn measured(run: &Run, detail: Detail) -> Result<Vec<Cache>, StoreError> {
     };
     let mut descriptors = descriptors.into_iter();
     let mut caches = Vec::new();
-    for (class, sizing) in classes.iter().zip(run.curves()?) {
+    let specs = run.caches();
+    let modelled = |(spec, whole): (&String, Forecast)| Modelled {
+        spec: spec.clone(),
+        warm: warm(&whole),
+        whole,
+    };
+    for (class, forecasts) in classes.iter().zip(run.forecasts()?) {
         let periods = traffic.get(&class.name).map(TrafficPeriod::all).transpose();
         let periods = periods.map_err(|error| RunFault::Table(error).at(run.location()))?;
         caches.push(Cache {
             name: class.name.clone(),
             stream: class.stream,
             in_fleet: true,
-            sizing,
+            models: specs.iter().zip(forecasts).map(modelled).collect(),
             descriptor: descriptors.next(),
             traffic: periods.unwrap_or_default(),
             observed: class.observed,

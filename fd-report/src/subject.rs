@@ -1,5 +1,6 @@
 //! What is being sized: a run, a folder of descriptors, or one descriptor.
 
+use fd_core::cache::Ladder;
 use fd_run::{Manifest, Stream};
 use fd_store::StoredFile;
 
@@ -13,6 +14,8 @@ pub struct Subject {
     /// `None` unless it is a whole run.
     pub manifest: Option<Manifest>,
     pub caches: Vec<Cache>,
+    /// Whether every counted request is in the warm part.
+    pub is_all_warm: bool,
     /// How many damaged logs its run did not read.
     pub files_left_out: usize,
     /// What its loader has to tell the reader.
@@ -30,6 +33,14 @@ impl Subject {
             Fleet::new(caches.collect())
         };
         [Stream::Served, Stream::Miss].into_iter().filter_map(of_stream).collect()
+    }
+
+    /// The sizes to show if none is asked for: those that the run was given, or else useful ones.
+    pub(crate) fn usual_sizes(&self, fleet: &Fleet<'_>) -> Vec<u64> {
+        match self.manifest.as_ref().and_then(|run| run.spec.counting.sizes.as_ref()) {
+            Some(Ladder::Given(sizes)) => sizes.clone(),
+            Some(Ladder::Automatic) | None => fleet.useful_sizes(),
+        }
     }
 
     /// What a reader must know before acting on any of its numbers.

@@ -1,40 +1,31 @@
-//! Answers as a table, with the notes that go under it.
+//! Answers as tables, with the notes that go under them.
 
 use comfy_table::{CellAlignment, Table, presets};
-use fd_core::sizing::Basis;
+use itertools::Itertools;
 
-use crate::answers::AnswerRow;
+use crate::answers::{AnswerRow, Figures, NEGATIVE_BYTES, WarmFigures};
+use crate::legend::{basis, legend};
 use crate::subject::Subject;
-use crate::units::{bit_rate, percent, period, size};
+use crate::units::{bit_rate, clock, percent, period, size};
 
 const MAX_NOTES_ON_ROWS: usize = 5;
 
-pub(crate) const HEADINGS: [&str; 7] = [
-    "Descriptor",
+pub(crate) const HEADINGS: [&str; 6] =
+    ["Cache size", "Hit ratio", "Byte hit ratio", "Origin traffic", "Cache age", "Basis"];
+pub(crate) const WARM_HEADINGS: [&str; 8] = [
     "Cache size",
     "Hit ratio",
     "Byte hit ratio",
-    "Origin traffic",
+    "Origin mean",
+    "p95",
+    "Peak",
     "Cache age",
     "Basis",
 ];
 
-pub(crate) fn basis(basis: Basis) -> &'static str {
-    match basis {
-        Basis::Exact => "exact",
-        Basis::Interpolated => "interpolated",
-        Basis::LowerBound => "at least",
-        Basis::Ranges => "estimate (ranges)",
-        Basis::Partial => "partial",
-        Basis::Sampled => "estimate (sample)",
-        Basis::Estimated => "estimate",
-    }
-}
-
-pub(crate) fn cells(row: &AnswerRow) -> [String; 7] {
+pub(crate) fn cells(row: &Figures) -> [String; 6] {
     let origin = size(row.origin_bytes);
     [
-        row.descriptor.clone(),
         row.cache_bytes.map_or("out of reach".into(), size),
         percent(row.hit_ratio),
         percent(row.byte_hit_ratio),
@@ -49,37 +40,19 @@ pub(crate) fn cells(row: &AnswerRow) -> [String; 7] {
     ]
 }
 
-/// What the words in these rows mean.
-pub(crate) fn legend(rows: &[AnswerRow]) -> Vec<String> {
-    let has = |basis| rows.iter().any(|row| row.basis == basis);
-    let notes = [
-        (
-            rows.iter().any(|row| !row.log_fills_cache),
-            "never full: the log is too short to fill a cache this large. A longer log would show a higher hit ratio.",
-        ),
-        (
-            has(Basis::Interpolated),
-            "interpolated: between two exact sizes that are at most 1.6% apart.",
-        ),
-        (
-            has(Basis::LowerBound),
-            "at least: very many objects are larger than this cache, and one that passes them on may do better. For an exact answer, compute with --where \"size <= BYTES\".",
-        ),
-        (
-            has(Basis::Ranges),
-            "estimate (ranges): the logs do not give the whole size of some objects.",
-        ),
-        (has(Basis::Partial), "partial: measured, but on only the logs that could be read."),
-        (
-            has(Basis::Sampled),
-            "estimate (sample): from a sample of the objects, with its sizes scaled up.",
-        ),
-        (
-            has(Basis::Estimated),
-            "estimate: from a descriptor's mean distances, which can be several points off a real LRU cache.",
-        ),
-    ];
-    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
+pub(crate) fn warm_cells(row: &WarmFigures) -> [String; 8] {
+    let [cache_size, hits, byte_hits, _, age, basis] = cells(&row.figures);
+    let load = |rate| format!("{}{}", if row.origin_load_exact { "" } else { "~" }, bit_rate(rate));
+    [
+        cache_size,
+        hits,
+        byte_hits,
+        row.figures.origin_bits_per_second.map_or("-".into(), bit_rate),
+        load(row.origin_p95_bits_per_second),
+        load(row.origin_peak_bits_per_second),
+        if row.still_filling && row.figures.log_fills_cache { "still filling".into() } else { age },
+        basis,
+    ]
 }
 
 /// Control characters are shown, not sent to the terminal.
@@ -95,24 +68,92 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
 }
 
 pub fn text(subject: &Subject, rows: &[AnswerRow]) -> String {
-    let mut table = table(&HEADINGS, rows.iter().map(|row| cells(row).into()));
-    table
-        .column_iter_mut()
-        .skip(1)
-        .take(5)
-        .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    let on_rows = rows
-        .iter()
-        .filter_map(|row| Some(format!("{:?}: {}.", row.descriptor, row.note.as_ref()?)));
-    // The last ones, since the fleet's come last.
-    let mut notes: Vec<_> = on_rows.rev().take(MAX_NOTES_ON_ROWS).collect();
-    notes.reverse();
+    let names_models = rows.iter().any(|row| row.cache != fd_run::LRU);
+    let warm = rows.iter().filter_map(|row| Some((row, row.warm.as_ref()?))).collect_vec();
+    // After pre-warming, the two tables would have the same ratios.
+    let shows_whole = warm.len() < rows.len() || !subject.is_all_warm;
+    let whole = rows.iter().filter(|_| shows_whole).map(|row| (row, &row.whole)).collect_vec();
+
+    let mut parts = Vec::new();
+    if shows_whole {
+        let cells = whole.iter().map(|(row, figures)| (*row, cells(figures)));
+        let title = if warm.is_empty() { "" } else { "All counted requests:\n" };
+        parts.push(format!("{title}{}", figures_table(HEADINGS, cells, names_models)));
+    }
+    if let Some((_, first)) = warm.first() {
+        let cells = warm.iter().map(|(row, figures)| (*row, warm_cells(figures)));
+        let table = figures_table(WARM_HEADINGS, cells, names_models);
+        parts.push(format!("When warm, from {} UTC:\n{table}", clock(first.start)));
+    }
+
+    let mut notes = comparisons(rows);
+    let whole_notes = whole.iter().map(|(row, figures)| note_on(row, figures, names_models, ""));
+    let warm_notes =
+        warm.iter().map(|(row, warm)| note_on(row, &warm.figures, names_models, ", when warm"));
+    for of_table in [whole_notes.flatten().collect_vec(), warm_notes.flatten().collect_vec()] {
+        // The last ones, since the fleet's come last.
+        notes.extend(of_table.into_iter().tail(MAX_NOTES_ON_ROWS));
+    }
     if rows.iter().any(|row| row.caches > 1) {
         notes.push("(fleet): all the descriptors together; its size is the sum of theirs.".into());
     }
-    notes.extend(legend(rows));
+    let whole = whole.into_iter().map(|(_, figures)| figures).collect_vec();
+    notes.extend(legend(&whole, &warm.into_iter().map(|(_, figures)| figures).collect_vec()));
     notes.extend(subject.cautions());
-    format!("{}\n\n{}\n", table.trim_fmt(), notes.join("\n"))
+    format!("{}\n\n{}\n", parts.join("\n\n"), notes.join("\n"))
+}
+
+fn figures_table<'a, const N: usize>(
+    headings: [&str; N],
+    rows: impl Iterator<Item = (&'a AnswerRow, [String; N])>,
+    names_models: bool,
+) -> String {
+    let names = if names_models { 2 } else { 1 };
+    let with_names = |(row, cells): (&AnswerRow, [String; N])| {
+        [row.descriptor.clone(), row.cache.clone()].into_iter().take(names).chain(cells).collect()
+    };
+    let mut table =
+        table(&[&["Descriptor", "Cache"][..names], &headings].concat(), rows.map(with_names));
+    let numbers = table.column_iter_mut().skip(names).take(N - 1);
+    numbers.for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    table.trim_fmt()
+}
+
+/// The legend explains a negative ratio once for all rows.
+fn note_on(row: &AnswerRow, figures: &Figures, names_models: bool, when: &str) -> Option<String> {
+    let note = figures.note.as_ref()?.trim_end_matches(NEGATIVE_BYTES).trim_end_matches("; ");
+    let model = if names_models { format!(" as {}", row.cache) } else { String::new() };
+    (!note.is_empty()).then(|| format!("{:?}{model}{when}: {note}.", row.descriptor))
+}
+
+/// For each target, what each model needs. It is of the fleet, if there is one.
+fn comparisons(rows: &[AnswerRow]) -> Vec<String> {
+    let Some(first) = rows.iter().find(|row| row.caches > 1).or(rows.first()) else {
+        return Vec::new();
+    };
+    let of_first = rows.iter().filter(|row| row.descriptor == first.descriptor).collect_vec();
+    let is_warm = of_first.iter().all(|row| row.warm.is_some());
+    let need = |row: &&AnswerRow| {
+        let figures =
+            row.warm.as_ref().filter(|_| is_warm).map_or(&row.whole, |warm| &warm.figures);
+        match figures.cache_bytes {
+            Some(bytes) if figures.exact => format!("{} needs {}", row.cache, size(bytes)),
+            Some(bytes) => format!("{} needs about {}", row.cache, size(bytes)),
+            None => format!("{} cannot", row.cache),
+        }
+    };
+    let compare = |target: f64| {
+        let needs = of_first
+            .iter()
+            .filter(|row| row.whole.target == Some(target))
+            .map(need)
+            .unique()
+            .collect_vec();
+        let when = if is_warm { " when warm" } else { "" };
+        (needs.len() > 1)
+            .then(|| format!("To reach {}{when}: {}.", percent(target), needs.join("; ")))
+    };
+    of_first.iter().filter_map(|row| compare(row.whole.target?)).unique().collect()
 }
 
 #[test]

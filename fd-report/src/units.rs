@@ -1,5 +1,7 @@
 //! Numbers as people read them.
 
+use chrono::DateTime;
+
 /// Rounded up, so that a size that is read off is enough.
 pub fn size(bytes: u64) -> String {
     let (value, unit) =
@@ -31,6 +33,19 @@ pub fn period(seconds: f64) -> String {
         ..172_800.0 => format!("{:.1} h", seconds / 3600.0),
         _ => format!("{:.1} days", seconds / 86_400.0),
     }
+}
+
+/// Unix seconds, as a time of UTC. The seconds are left out if they are 0.
+pub fn clock(seconds: u64) -> String {
+    let time = DateTime::from_timestamp(seconds.cast_signed(), 0).unwrap_or_default();
+    time.format(if seconds.is_multiple_of(60) { "%Y-%m-%d %H:%M" } else { "%Y-%m-%d %H:%M:%S" })
+        .to_string()
+}
+
+/// With a capital and a full stop.
+pub fn sentence(note: &str) -> String {
+    let mut letters = note.chars();
+    format!("{}{}.", letters.next().unwrap_or(' ').to_uppercase(), letters.as_str())
 }
 
 pub fn count(number: u64) -> String {

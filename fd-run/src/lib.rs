@@ -8,6 +8,7 @@
 mod class;
 mod descriptors;
 mod fault;
+mod forecasts;
 mod manifest;
 pub mod names;
 mod run;
@@ -19,6 +20,7 @@ mod writer;
 pub use class::{Class, Stream, natural_order};
 pub use descriptors::{DescriptorFile, Descriptors};
 pub use fault::RunFault;
+pub use forecasts::LRU;
 pub use manifest::{FORMAT_VERSION, Manifest, Output};
 pub use run::{Run, files_of_run};
 pub use spec::{Layer, RunSpec};

@@ -2,9 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use fd_core::analysis::{BYPASS, HISTOGRAM};
-use fd_core::exact::{Bucket, Gain};
-use fd_core::sizing::{Basis, Oversized, Sizing};
 use fd_core::table::{Table, TableSchema};
 use fd_core::text::{decode, quoted};
 use fd_core::{Descriptor, Header};
@@ -95,42 +92,12 @@ impl Run {
         Ok(name)
     }
 
-    /// The measured LRU curve of each class, in the manifest's order.
-    pub fn curves(&self) -> Result<Vec<Sizing>, StoreError> {
-        // Version 1 has no checksum of its manifest, so its totals are checked against files that do.
+    /// Version 1 has no checksum of its manifest, so its totals are checked against files that do.
+    pub(crate) fn check_totals(&self) -> Result<(), StoreError> {
         if self.manifest.format_version == 1 {
             in_parallel(&self.manifest.classes, |class| self.check_header(class))?;
         }
-        let mut histograms = self.table(&HISTOGRAM)?;
-        let has_gains = self.manifest.classes.iter().any(|class| class.largest_object > 0);
-        let mut gains = if has_gains { self.table(&BYPASS)? } else { HashMap::new() };
-        let in_run = |error| RunFault::Table(error).at(self.location());
-        let curve = |class: &Class| {
-            let table = histograms.remove(&class.name).unwrap_or_else(|| Table::empty(&HISTOGRAM));
-            let buckets = Bucket::by_bytes(&table).map_err(in_run)?;
-            let table = gains.remove(&class.name).unwrap_or_else(|| Table::empty(&BYPASS));
-            let oversized = Oversized {
-                gains: Gain::all(&table).map_err(in_run)?,
-                largest_object: class.largest_object,
-                exact_from: class.exact_from,
-            };
-            let sizing =
-                Sizing::measured(class.header, &buckets, class.stack_bytes, self.basis(class));
-            Ok(sizing.passing_on(oversized))
-        };
-        self.manifest.classes.iter().map(curve).collect()
-    }
-
-    fn basis(&self, class: &Class) -> Basis {
-        if class.sampled {
-            Basis::Sampled
-        } else if !self.manifest.unreadable.is_empty() {
-            Basis::Partial
-        } else if self.manifest.hidden_sizes > 0 {
-            Basis::Ranges
-        } else {
-            Basis::Exact
-        }
+        Ok(())
     }
 
     fn check_header(&self, class: &Class) -> Result<(), StoreError> {

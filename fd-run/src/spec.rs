@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use fd_core::replay::CountingSettings;
-use fd_logs::LogSettings;
+use fd_core::replay::{Classes, CountingError, CountingSettings, Options};
+use fd_logs::{LogSettings, Route};
 use fd_settings::{Arity, SettingError, Settings, Unused, settings};
 use fd_store::Location;
 use serde::de::Error as _;
@@ -46,6 +46,16 @@ impl RunSpec {
 
     fn apply(&mut self, layer: &Layer) -> Result<(), SettingError> {
         layer.iter().try_for_each(|(name, texts)| self.set(name, texts))
+    }
+
+    /// The rules of its replays.
+    pub fn options(&self) -> Result<Options, CountingError> {
+        let classes = match (self.logs.route(), self.logs.routing.reducers.get()) {
+            (Route::Serial | Route::UrlBucket, 1) => Classes::One,
+            (Route::Serial | Route::UrlBucket, reducers) => Classes::Numbered(reducers),
+            (Route::Field(_) | Route::Account | Route::Customer, _) => Classes::Named,
+        };
+        Ok(Options { classes, ..self.counting.options(self.logs.start_second())? })
     }
 
     /// The settings that can have no effect, as far as that is known before the logs are read.

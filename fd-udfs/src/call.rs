@@ -49,7 +49,7 @@ pub(crate) struct Call<'a> {
     pub(crate) planning: &'a Planning,
     /// Different for each call in a session.
     pub(crate) number: u32,
-    function: &'a str,
+    pub(crate) function: &'a str,
     parameters: &'a Parameters,
     context: &'a mut dyn RelationPlannerContext,
     unnamed: VecDeque<ast::Expr>,

@@ -5,12 +5,13 @@
 //!
 //! - `step`, our kind of plan node, and `audit`, which checks that each one did all its work;
 //! - `call`, the arguments of a table function;
-//! - `logs`, `replay`, `descriptors`, `files` and `functions`, which are what SQL can call;
+//! - `logs`, `replay`, `curve`, `descriptors`, `files` and `functions`, which are what SQL can call;
 //! - `registry`, which lists them, and `engine`, which runs statements.
 
 mod audit;
 mod call;
 pub mod columns;
+mod curve;
 mod descriptors;
 mod engine;
 mod error;
@@ -30,6 +31,7 @@ mod sql;
 mod step;
 
 pub use audit::Audit;
+pub use curve::answers_as_rows;
 pub use descriptors::configs::{Config, ConfigKind, read_configs};
 pub use engine::{Engine, Outcome, Remote};
 pub use error::{UsageError, failure, is_usage_error, message};
@@ -38,7 +40,7 @@ pub use ledger::Ledger;
 pub use logs::{Filter, Logs, Preview, PreviewedRows};
 pub use parameters::{Parameter, Parameters, Statement};
 pub use registry::{decode_step, encode_step, table_function_names};
-pub use replay::class_results;
+pub use replay::{agreements, class_results};
 pub use sources::Sources;
 pub use spool::Spool;
 pub use sql::write_csv;

@@ -14,21 +14,24 @@ use fd_core::table::TableSchema;
 use serde::de::DeserializeOwned;
 
 use crate::call::{Call, Planning};
+use crate::curve;
 use crate::descriptors::{self, Flatten, ReadStdtime, configs};
 use crate::error::failure;
 use crate::files;
 use crate::logs::{self, ParseLogs};
 use crate::parameters::Parameters;
-use crate::replay::{self, Pack, StackDistance};
+use crate::replay::{self, CacheReplay, Pack, StackDistance};
 use crate::step::{Step, StepExec, from_json};
 
 type Plan = Arc<dyn ExecutionPlan>;
 type Planner = fn(&mut Call<'_>) -> Result<LogicalPlan>;
 type Decoder = fn(&[u8]) -> Result<Arc<dyn Step>>;
 
-const FUNCTIONS: [(&str, Planner); 10] = [
+const FUNCTIONS: [(&str, Planner); 12] = [
     ("cdn_logs", logs::cdn_logs),
     ("stack_distance", replay::stack_distance),
+    ("cache_replay", replay::cache_replay),
+    ("cache_curve", curve::cache_curve),
     ("read_stdtime", descriptors::read_stdtime),
     ("descriptor_rows", descriptors::descriptor_rows),
     ("t2s", descriptors::t2s),
@@ -39,10 +42,11 @@ const FUNCTIONS: [(&str, Planner); 10] = [
     ("read_csv", files::read_csv),
 ];
 
-const STEPS: [(&str, Decoder); 5] = [
+const STEPS: [(&str, Decoder); 6] = [
     (ParseLogs::NAME, decode::<ParseLogs>),
     (Pack::NAME, decode::<Pack>),
     (StackDistance::NAME, decode::<StackDistance>),
+    (CacheReplay::NAME, decode::<CacheReplay>),
     (ReadStdtime::NAME, decode::<ReadStdtime>),
     (Flatten::NAME, decode::<Flatten>),
 ];

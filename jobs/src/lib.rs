@@ -12,8 +12,8 @@
 //! let spec = RunSpec::from_pairs([("input", "logs"), ("split-by", "site")])?;
 //! let session = Session::start("example", &SessionSettings::default(), Box::new(|_| {})).await?;
 //! let computed = session.compute(&spec, &ComputeOptions::new("run".parse()?)).await?;
-//! for (class, curve) in computed.run.manifest.classes.iter().zip(computed.run.curves()?) {
-//!     println!("{}: {}", class.name, curve.at(1 << 30).hit_ratio);
+//! for (class, caches) in computed.run.manifest.classes.iter().zip(computed.run.forecasts()?) {
+//!     println!("{}: {}", class.name, caches[0].at(1 << 30).hit_ratio);
 //! }
 //! # Ok(())
 //! # }

@@ -1,7 +1,9 @@
 //! What a replay and an analysis promise each other.
 
 use std::fmt::Debug;
+use std::num::NonZeroU64;
 
+use crate::counting::Options;
 use crate::factor::Factor;
 use crate::outcome::{Outcome, ReplayError};
 use crate::request::{ObjectNumber, Request};
@@ -26,6 +28,14 @@ pub trait Analysis: Debug + Send + Sync {
     ) -> Result<(), ReplayError>;
 }
 
+/// What is known of a replay before its first request.
+#[derive(Clone, Copy, Debug)]
+pub struct Start<'a> {
+    pub options: &'a Options,
+    /// How many objects each replayed object stands for: N in a sample of 1 in N.
+    pub sample_weight: NonZeroU64,
+}
+
 /// Consecutive requests in their final order, with ties settled.
 #[derive(Clone, Copy, Debug)]
 pub struct Batch<'a> {
@@ -38,6 +48,8 @@ pub struct Batch<'a> {
     /// False during pre-warming, when requests fill caches and count nowhere. A batch is never
     /// partly counted.
     pub is_counted: bool,
+    /// The Unix second at which counting begins.
+    pub counted_from: u64,
 }
 
 impl Batch<'_> {
@@ -52,7 +64,15 @@ pub struct ReplaySummary {
     pub counted_from: u64,
     /// The seconds from then to the last request.
     pub duration: u64,
-    /// How many objects each replayed object stands for: N in a sample of 1 in N. Counts, bytes
-    /// and distances are multiplied by it, and times are not.
+    /// The length of the periods by which tables keep time.
+    pub period_seconds: u64,
+    /// As in [`Start`]. Counts, bytes and distances are multiplied by it, and times are not.
     pub sample_weight: Factor,
+}
+
+impl ReplaySummary {
+    /// The first second of the period that holds this one.
+    pub fn period_of(&self, second: u64) -> u64 {
+        second - second % self.period_seconds
+    }
 }

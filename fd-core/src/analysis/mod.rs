@@ -8,34 +8,41 @@
 //! 3. If it has a flag, add that to `CountingSettings` and `Options` in `counting.rs`, and have
 //!    `start` return `None` when it is off.
 
+pub(crate) mod agreement;
 mod interface;
 pub(crate) mod lru;
+pub(crate) mod origin;
 mod serials;
+mod simulation;
 pub(crate) mod traffic;
 
-pub use interface::{Analysis, Batch, ReplaySummary};
+pub use interface::{Analysis, Batch, ReplaySummary, Start};
 pub use lru::bypass::BYPASS;
 pub use lru::histogram::HISTOGRAM;
+pub use origin::ORIGIN;
+pub use simulation::SIMULATED;
 pub use traffic::TRAFFIC;
 
-use crate::counting::Options;
+pub use crate::periods::PERIODS;
 use crate::table::TableSchema;
 
 /// Makes both `TABLES` and `start_all` from one list, so that they cannot disagree.
 macro_rules! analyses {
     ($($start:path => [$($table:path),*],)+) => {
-        /// Every table that a replay can give, in the order that it gives them.
-        pub static TABLES: &[&TableSchema] = &[$($(&$table,)*)+];
+        /// Every table that a replay can give, of which the replay itself makes the first.
+        pub static TABLES: &[&TableSchema] = &[&PERIODS, $($(&$table,)*)+];
 
         /// The analyses that the options switch on.
-        pub(crate) fn start_all(options: &Options) -> Vec<Box<dyn Analysis>> {
-            [$($start(options)),+].into_iter().flatten().collect()
+        pub(crate) fn start_all(start: &Start<'_>) -> Vec<Box<dyn Analysis>> {
+            [$($start(start)),+].into_iter().flatten().collect()
         }
     };
 }
 
 analyses! {
-    lru::start => [HISTOGRAM, BYPASS],
+    lru::start => [HISTOGRAM, BYPASS, ORIGIN],
     traffic::start => [TRAFFIC],
+    simulation::start => [SIMULATED],
+    agreement::start => [],
     serials::start => [],
 }

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::analysis::interface::{Analysis, Batch, ReplaySummary};
-use crate::counting::Options;
+use crate::analysis::interface::{Analysis, Batch, ReplaySummary, Start};
 use crate::outcome::{Outcome, ReplayError};
 use crate::overflow::checked_sum;
 use crate::request::ObjectNumber;
 
-pub(super) fn start(options: &Options) -> Option<Box<dyn Analysis>> {
-    if options.serial_info { Some(Box::new(SerialAnalysis::default())) } else { None }
+pub(super) fn start(start: &Start<'_>) -> Option<Box<dyn Analysis>> {
+    if start.options.serial_info { Some(Box::new(SerialAnalysis::default())) } else { None }
 }
 
 #[derive(Debug, Default)]

@@ -1,11 +1,11 @@
 //! Requests and bytes in each five minutes of UTC.
 
-use crate::analysis::interface::{Analysis, Batch, ReplaySummary};
-use crate::counting::Options;
+use crate::analysis::interface::{Analysis, Batch, ReplaySummary, Start};
 use crate::outcome::{Outcome, ReplayError};
 use crate::overflow::{TooLarge, checked_sum};
+use crate::periods::TrafficPeriod;
 use crate::request::Request;
-use crate::table::{ColumnSchema, Kind, Table, TableError, TableSchema, Values};
+use crate::table::{ColumnSchema, Kind, Table, TableSchema, Values};
 
 pub const TRAFFIC_PERIOD_SECONDS: u64 = 300;
 const PERIOD_MS: u64 = TRAFFIC_PERIOD_SECONDS * 1000;
@@ -20,30 +20,7 @@ pub static TRAFFIC: TableSchema = TableSchema {
     ],
 };
 
-/// A row of [`TRAFFIC`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TrafficPeriod {
-    /// Unix seconds.
-    pub start: u64,
-    pub requests: u64,
-    pub bytes: u64,
-}
-
-impl TrafficPeriod {
-    pub fn all(table: &Table) -> Result<Vec<Self>, TableError> {
-        let starts_ms = table.times("start")?;
-        let requests = table.numbers("requests")?;
-        let bytes = table.numbers("bytes")?;
-        let period = |row: usize| Self {
-            start: starts_ms[row] / 1000,
-            requests: requests[row],
-            bytes: bytes[row],
-        };
-        Ok((0..table.len()).map(period).collect())
-    }
-}
-
-pub(super) fn start(_: &Options) -> Option<Box<dyn Analysis>> {
+pub(super) fn start(_: &Start<'_>) -> Option<Box<dyn Analysis>> {
     Some(Box::new(TrafficAnalysis::default()))
 }
 

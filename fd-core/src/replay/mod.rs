@@ -11,11 +11,11 @@
 //! use fd_core::replay::{Options, Replay, Request};
 //!
 //! // Objects 1, 2 and 3 have 10, 20 and 30 bytes.
-//! let mut replay = Replay::new(&Options::default());
+//! let mut replay = Replay::new(&Options::default(), NonZeroU64::MIN);
 //! for (time_ms, id) in (0..).zip([1, 2, 3, 2, 1]) {
 //!     replay.push(&mut [Request { time_ms, id, size: 10 * id as i64, ..Request::default() }])?;
 //! }
-//! let outcome = replay.finish(NonZeroU64::MIN)?.unwrap();
+//! let outcome = replay.finish()?.unwrap();
 //!
 //! // One request hits in a cache of 50 bytes, and another in a cache of 60.
 //! let buckets = Bucket::by_bytes(outcome.table(&HISTOGRAM).unwrap())?;
@@ -26,6 +26,7 @@
 
 mod feeder;
 mod numbering;
+mod single;
 mod sizeless;
 mod ties;
 
@@ -34,8 +35,11 @@ use std::ops::RangeInclusive;
 
 use self::feeder::Feeder;
 pub use self::numbering::scramble;
+pub use self::single::SingleCache;
+pub use self::ties::settle_by;
 pub use crate::counting::{CountingError, CountingSettings, EntryProbability, Options};
 pub use crate::outcome::{Outcome, ReplayError, Totals};
+pub use crate::periods::Classes;
 pub use crate::request::{ObjectNumber, Request, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, Ties};
 
 /// Bounds on the memory that a replay keeps for each object, for estimates. TTLs add 8 bytes.
@@ -50,8 +54,10 @@ pub struct Replay {
 }
 
 impl Replay {
-    pub fn new(options: &Options) -> Self {
-        Self { pending: Vec::new(), feeder: Feeder::new(options) }
+    /// In a sample of 1 object in N, `sample_weight` is N, and every result but the times is
+    /// multiplied by it.
+    pub fn new(options: &Options, sample_weight: NonZeroU64) -> Self {
+        Self { pending: Vec::new(), feeder: Feeder::new(options, sample_weight) }
     }
 
     /// Times must not fall, within a push or between two. Simultaneous requests may come in any
@@ -88,11 +94,10 @@ impl Replay {
         capacity * size_of::<Request>() + self.feeder.memory_with(requests)
     }
 
-    /// Gives `None` if no request was counted. In a sample of 1 object in N, `sample_weight` is N,
-    /// and every result but the times is multiplied by it.
-    pub fn finish(mut self, sample_weight: NonZeroU64) -> Result<Option<Outcome>, ReplayError> {
+    /// Gives `None` if no request was counted.
+    pub fn finish(mut self) -> Result<Option<Outcome>, ReplayError> {
         self.feed_pending()?;
-        self.feeder.finish(sample_weight)
+        self.feeder.finish()
     }
 
     fn feed_pending(&mut self) -> Result<(), ReplayError> {

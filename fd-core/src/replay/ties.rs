@@ -9,20 +9,30 @@ use crate::request::{Request, Ties};
 
 /// Sorts each run of simultaneous requests.
 pub(super) fn settle(requests: &mut [Request]) {
-    for run in requests.chunk_by_mut(|a, b| a.time_ms == b.time_ms) {
+    settle_by(requests, |request| request, |_, _| Ordering::Equal);
+}
+
+/// The same for items that each have a request. `last_resort` orders those whose requests are equal.
+#[inline]
+pub fn settle_by<T>(
+    items: &mut [T],
+    request: impl Fn(&T) -> &Request,
+    last_resort: impl Fn(&T, &T) -> Ordering,
+) {
+    for run in items.chunk_by_mut(|a, b| request(a).time_ms == request(b).time_ms) {
         if run.len() == 1 {
             continue;
         }
-        match rule_of(run) {
-            Ties::Order => run.sort_unstable_by(by_tiebreak),
-            Ties::Storelog => run.sort_unstable_by(as_storelog_text),
+        if run.iter().all(|item| request(item).ties == Ties::Storelog) {
+            run.sort_unstable_by(|a, b| {
+                as_storelog_text(request(a), request(b)).then_with(|| last_resort(a, b))
+            });
+        } else {
+            run.sort_unstable_by(|a, b| {
+                by_tiebreak(request(a), request(b)).then_with(|| last_resort(a, b))
+            });
         }
     }
-}
-
-fn rule_of(run: &[Request]) -> Ties {
-    let is_all_storelog = run.iter().all(|request| request.ties == Ties::Storelog);
-    if is_all_storelog { Ties::Storelog } else { Ties::Order }
 }
 
 #[inline]

@@ -1,7 +1,10 @@
 //! A replay, through its public interface and against plain models.
 
+mod calibration;
 mod models;
+mod naive;
 mod oversized;
+mod simulations;
 
 use std::num::NonZeroU64;
 
@@ -73,11 +76,11 @@ fn try_replay(
     push_len: usize,
     sample_weight: u64,
 ) -> Result<Option<Outcome>, ReplayError> {
-    let mut replay = Replay::new(options);
+    let mut replay = Replay::new(options, NonZeroU64::new(sample_weight).unwrap());
     for requests in requests.chunks(push_len) {
         replay.push(&mut requests.to_vec())?;
     }
-    replay.finish(NonZeroU64::new(sample_weight).unwrap())
+    replay.finish()
 }
 
 fn replayed(options: &Options, requests: &[Request], push_len: usize) -> Outcome {
@@ -107,6 +110,8 @@ fn descriptors_equal_those_of_an_lru_list() {
 fn assert_equals_lru_caches(read: BucketReader, capacities: &[u64], room_for: fn(u64) -> u64) {
     for seed in 100..140 {
         let (options, requests) = random_case(seed);
+        // TTLs and entry by chance are simulated, and tested with the other models.
+        let options = Options { ttl: false, entry_percent: None, ..options };
         let sizing = sizing(&replayed(&options, &requests, 100), read);
         for &capacity in capacities {
             let answer = sizing.at(capacity);
@@ -114,7 +119,7 @@ fn assert_equals_lru_caches(read: BucketReader, capacities: &[u64], room_for: fn
                 hits: sizing.header.requests - answer.origin_requests as u64,
                 origin_bytes: answer.origin_bytes as u64,
             };
-            let expected = by_lru_cache(&options, &requests, capacity, room_for);
+            let expected = by_lru_cache(options.prewarm_seconds, &requests, capacity, room_for);
             assert_eq!(served, expected, "seed {seed}, capacity {capacity}");
             assert_eq!(answer.basis, Basis::Exact);
         }
@@ -131,6 +136,18 @@ fn the_histogram_by_bytes_equals_an_lru_cache_of_each_size() {
 #[test]
 fn the_histogram_by_objects_equals_an_lru_cache_of_each_count() {
     assert_equals_lru_caches(Bucket::by_objects, &[1, 2, 30, 127, 2048], |_| 1);
+}
+
+#[test]
+fn the_histogram_has_the_descriptors_hits_under_any_options() {
+    for seed in 100..140 {
+        let (options, requests) = random_case(seed);
+        let outcome = replayed(&options, &requests, 100);
+        let buckets = Bucket::by_bytes(outcome.table(&HISTOGRAM).unwrap()).unwrap();
+        let rows = by_lru_list(&options, &requests).rows;
+        let hits: u64 = rows.iter().map(|row| row.traffic.requests).sum();
+        assert_eq!(buckets.iter().map(|bucket| bucket.requests).sum::<u64>(), hits, "seed {seed}");
+    }
 }
 
 #[test]
@@ -187,7 +204,8 @@ fn a_request_that_may_grow_from_no_size_is_a_use_at_the_size_given_before() {
 
 #[test]
 fn a_replay_gives_the_declared_tables() {
-    let outcome = replayed(&Options::default(), &[request(0, 1, 1)], 1);
+    let options = Options { models: vec!["fifo".parse().unwrap()], ..Options::default() };
+    let outcome = replayed(&options, &[request(0, 1, 1)], 1);
     let schemas: Vec<_> = outcome.tables.iter().map(Table::schema).collect();
     assert_eq!(schemas, TABLES);
 }
@@ -260,7 +278,7 @@ fn storelog_ties_sort_as_text_across_pushes() {
 
 #[test]
 fn requests_out_of_order_are_refused() {
-    let mut replay = Replay::new(&Options::default());
+    let mut replay = Replay::new(&Options::default(), NonZeroU64::MIN);
     replay.push(&mut [request(2, 0, 0)]).unwrap();
     assert_eq!(replay.push(&mut [request(1, 0, 0)]), Err(ReplayError::OutOfOrder));
 }
@@ -275,7 +293,7 @@ fn bytes_beyond_64_bits_are_refused() {
 fn memory_follows_objects_and_not_requests() {
     const OBJECTS: u64 = 1_000_000;
     const PUSH_LEN: u64 = 1000;
-    let mut replay = Replay::new(&Options::default());
+    let mut replay = Replay::new(&Options::default(), NonZeroU64::MIN);
     for first in (0..3 * OBJECTS).step_by(PUSH_LEN as usize) {
         let end = first + PUSH_LEN;
         let mut requests: Vec<_> = (first..end).map(|at| request(at, at % OBJECTS, 1)).collect();

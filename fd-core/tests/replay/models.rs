@@ -149,30 +149,21 @@ struct Resident {
 /// Runs a cache that evicts, and knows nothing of distances. `room_for` gives what an object of
 /// some size takes of the capacity.
 pub fn by_lru_cache(
-    options: &Options,
+    prewarm_seconds: u64,
     requests: &[Request],
     capacity: u64,
     room_for: fn(u64) -> u64,
 ) -> Served {
-    let begin_ms = (requests[0].time_ms / 1000 + options.prewarm_seconds) * 1000;
-    let mut draw = draws();
+    let begin_ms = (requests[0].time_ms / 1000 + prewarm_seconds) * 1000;
     let mut served = Served::default();
-    let mut admitted: HashMap<u64, ModelObject> = HashMap::new();
+    let mut objects: HashMap<u64, ModelObject> = HashMap::new();
     let mut cache: VecDeque<Resident> = VecDeque::new();
     let mut used = 0;
     for request in requests.iter().filter(|request| request.size > 0) {
         let is_counted = request.time_ms >= begin_ms;
         let logged_size = request.size as u64;
-        if !admitted.contains_key(&request.id)
-            && options.entry_percent.is_some_and(|percent| draw() % 100 >= percent)
-        {
-            if is_counted {
-                served.origin_bytes += request.bytes.max(logged_size);
-            }
-            continue;
-        }
         let new = ModelObject { size: logged_size, ..ModelObject::fetched_by(request) };
-        let object = admitted.entry(request.id).or_insert(new);
+        let object = objects.entry(request.id).or_insert(new);
         let old_size = object.size;
         let mut place = cache.iter().rposition(|resident| resident.id == request.id);
         if request.may_grow && logged_size > object.size {
@@ -186,11 +177,8 @@ pub fn by_lru_cache(
                 }
             }
         }
-        let is_fresh = object.revalidate(options, request);
         if is_counted {
-            // The choice of a replica takes a draw, which moves the later admissions.
-            draw();
-            served.hits += u64::from(place.is_some() && is_fresh);
+            served.hits += u64::from(place.is_some());
             served.origin_bytes += match place {
                 Some(_) => object.size - old_size,
                 None => request.bytes.max(object.size),

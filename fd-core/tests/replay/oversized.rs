@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use fd_core::analysis::BYPASS;
 use fd_core::exact::{Bucket, Gain};
-use fd_core::replay::{Options, Request};
+use fd_core::replay::{Options, Outcome, Request};
 use fd_core::sizing::{Basis, Metric, Oversized, Sizing};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -47,8 +47,11 @@ fn random_log(seed: u64, objects: usize, requests: u64) -> Vec<Request> {
 }
 
 fn curve(requests: &[Request]) -> Sizing {
-    let outcome = replayed(&Options::default(), requests, 100);
-    sizing(&outcome, Bucket::by_bytes).passing_on(Oversized {
+    curve_of(&replayed(&Options::default(), requests, 100))
+}
+
+pub fn curve_of(outcome: &Outcome) -> Sizing {
+    sizing(outcome, Bucket::by_bytes).passing_on(Oversized {
         gains: Gain::all(outcome.table(&BYPASS).unwrap()).unwrap(),
         largest_object: outcome.totals.largest_object,
         exact_from: outcome.totals.exact_from,

@@ -8,7 +8,7 @@ use crate::units::{bit_rate, percent, period, size};
 
 /// More lines than this cannot be told apart.
 pub(super) const MAX_LINES: usize = 8;
-/// Points for each doubling of the size. All of them are exact sizes.
+/// Points for each doubling of the size. The stack is exact at all of them.
 const POINTS_PER_DOUBLING: u64 = 8;
 
 #[derive(Debug, Serialize)]
@@ -39,7 +39,11 @@ pub(super) struct Curve {
 
 impl Curve {
     pub(super) fn of(name: &str, fleet: &Fleet<'_>) -> Self {
-        let useful = fleet.useful_sizes();
+        Self::over(name, fleet, &fleet.useful_sizes())
+    }
+
+    /// From a little below these rising sizes to the last.
+    pub(super) fn over(name: &str, fleet: &Fleet<'_>, useful: &[u64]) -> Self {
         let power = |size: u64| size.max(POINTS_PER_DOUBLING).ilog2();
         let powers = power(useful[0] / 4)..=power(useful[useful.len() - 1]);
         let sizes = powers.flat_map(|power| {
@@ -48,7 +52,7 @@ impl Curve {
         });
         Self {
             name: name.into(),
-            duration: fleet.duration(),
+            duration: fleet.demand().seconds,
             answers: sizes.map(|size| fleet.at(size)).collect(),
         }
     }
@@ -64,6 +68,13 @@ impl Curve {
 
     fn ratios(&self, name: &str, metric: Metric) -> Series {
         self.series(name, |answer| Some((answer.ratio(metric), percent(answer.ratio(metric)))))
+    }
+}
+
+impl Chart {
+    /// Only a byte hit ratio can.
+    pub(super) fn falls_below_zero(&self) -> bool {
+        self.lines.iter().flat_map(|line| &line.points).any(|point| point.1 < 0.0)
     }
 }
 
@@ -106,12 +117,26 @@ pub(super) fn compared(curves: &[Curve]) -> Vec<Chart> {
     [("Request hit ratio", Metric::Requests), ("Byte hit ratio", Metric::Bytes)].map(chart).into()
 }
 
-pub(super) fn origin(curve: &Curve) -> Chart {
+pub(super) fn origin(curve: &Curve, fleet: &Fleet<'_>) -> Chart {
     let rate = |answer: &Answer| {
         let rate = answer.origin_bytes * 8.0 / curve.duration.max(1) as f64;
         Some((rate, bit_rate(rate)))
     };
-    by_size("Mean origin traffic", "~s", "bit/s", vec![curve.series("Origin", rate)])
+    let mut peak = Series { name: "Peak".into(), points: Vec::new() };
+    let mut p95 = Series { name: "95th percentile".into(), points: Vec::new() };
+    for answer in curve.answers.iter().step_by(POINTS_PER_DOUBLING as usize) {
+        let each = answer.cache_bytes / fleet.caches().len() as u64;
+        let Some(load) = fleet.load(&fleet.sizes(|_| each)) else { break };
+        for (series, rate) in
+            [(&mut peak, load.peak_bits_per_second), (&mut p95, load.p95_bits_per_second)]
+        {
+            let text = format!("{} at {}", bit_rate(rate), size(answer.cache_bytes));
+            series.points.push((answer.cache_bytes as f64, rate, text));
+        }
+    }
+    let lines =
+        [curve.series("Mean", rate), p95, peak].into_iter().filter(|line| !line.points.is_empty());
+    by_size("Origin traffic", "~s", "bit/s", lines.collect())
 }
 
 pub(super) fn age(curve: &Curve) -> Chart {

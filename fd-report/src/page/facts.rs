@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use chrono::DateTime;
 use fd_core::exact::TRAFFIC_PERIOD_SECONDS as PERIOD;
 use fd_core::sizing::{Metric, ratio_kept};
 use fd_run::Stream;
@@ -13,20 +12,13 @@ use super::charts::{Chart, Series};
 use super::section::{Section, Table};
 use crate::fleet::Fleet;
 use crate::subject::Subject;
-use crate::units::{bit_rate, count, counted, percent, period, size};
+use crate::units::{bit_rate, clock, count, counted, percent, period, size};
 
 const HOUR: u64 = 3600;
 const MAX_LISTED: usize = 10;
 
 pub(super) fn label(subject: &Subject, fleet: &Fleet<'_>) -> String {
     format!("{}{}", subject.label, if fleet.stream() == Stream::Miss { " (misses)" } else { "" })
-}
-
-fn clock(seconds: u64) -> String {
-    DateTime::from_timestamp(seconds.cast_signed(), 0)
-        .unwrap_or_default()
-        .format("%Y-%m-%d %H:%M")
-        .to_string()
 }
 
 /// Requests and bytes, by the start of each period that has any.
@@ -65,7 +57,9 @@ pub(super) fn traffic(fleet: &Fleet<'_>) -> Option<Section> {
     let peak = Some((time, rate, format!("Peak: {}", bit_rate(rate))));
     Some(Section {
         title: "Traffic over time".into(),
-        paragraphs: vec![format!("The busiest five minutes had {text} UTC.")],
+        paragraphs: vec![format!(
+            "This is what clients were sent, not the origin's load. The busiest five minutes had {text} UTC."
+        )],
         charts: vec![Chart {
             title: "Sent, by five minutes (UTC)",
             size_marks: None,
@@ -100,14 +94,14 @@ pub(super) fn observed(fleets: &[(&Subject, Fleet<'_>)]) -> Option<Section> {
                 format!("{}, by {name}", subject.label),
                 percent(ratio),
                 matching.unwrap_or_else(|| "none; the real cache may have started warm".into()),
-                percent(requests / fleet.sum(|header| header.requests)),
+                percent(requests / fleet.demand().requests),
             ]);
         }
     }
     let headings =
         ["Run", "Observed hit ratio", "Matching LRU size", "Requests that say hit or miss"];
-    let about =
-        "The hits that the real caches reported, and the LRU cache that would have done as well.";
+    let about = "The hits that the real caches reported, and the LRU cache that would have done as well. \
+         footprint calibrate finds the model that explains one cache's log.";
     (!rows.is_empty()).then(|| Section {
         title: "What the logs observed".into(),
         paragraphs: vec![about.into()],

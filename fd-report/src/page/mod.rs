@@ -2,19 +2,23 @@
 
 mod charts;
 mod facts;
+mod models;
 mod section;
 mod what_if;
 
 use fd_core::sizing::{Basis, Metric};
+use fd_run::LRU;
 use itertools::Itertools;
 use minijinja::{AutoEscape, Environment, Value, context};
 
-use crate::answers::{Question, rows};
+use crate::answers::{NEGATIVE_BYTES, rows};
 use crate::fleet::Fleet;
+use crate::legend::{basis, legend};
+use crate::question::Question;
 use crate::subject::Subject;
-use crate::table::{HEADINGS, basis, cells, legend};
-use crate::units::{count, counted, percent, size};
-use charts::MAX_LINES;
+use crate::table::{HEADINGS, WARM_HEADINGS, cells, warm_cells};
+use crate::units::{clock, count, counted, percent, sentence, size};
+use charts::{Chart, MAX_LINES};
 use section::{Section, Table};
 
 /// The headline size gets this share of the hits that an unlimited cache would.
@@ -31,11 +35,14 @@ pub fn page(subjects: &[Subject], sizes: &[u64]) -> Result<String, minijinja::Er
     let mut sections = Vec::new();
     let mut headline = String::new();
     if let Some((subject, fleet)) = fleets.first() {
-        headline = sentence(fleet);
-        let mut top = answer(subject, fleet, sizes);
+        let chosen = &chosen_model(fleet);
+        let warm = &chosen.warmest();
+        headline = headline_of(warm);
+        let mut top = answer(subject, chosen, sizes);
         top.notes.extend(subjects[1..].iter().filter_map(Subject::left_out));
         sections.push(top);
-        sections.extend(curves(subject, fleet));
+        sections.extend(curves(subject, warm));
+        sections.extend(models::section(fleet, warm.ceiling().hit_ratio * WORTHWHILE));
         sections.extend(facts::traffic(fleet));
     }
     sections.extend(what_if::section(subjects, sizes));
@@ -48,6 +55,13 @@ pub fn page(subjects: &[Subject], sizes: &[u64]) -> Result<String, minijinja::Er
     );
     sections.extend(facts::observed(&fleets));
     sections.extend(subjects.iter().filter_map(facts::run));
+    let negative = sentence(NEGATIVE_BYTES);
+    for section in &mut sections {
+        if section.charts.iter().any(Chart::falls_below_zero) && !section.notes.contains(&negative)
+        {
+            section.notes.push(negative.clone());
+        }
+    }
 
     // The library's second script typesets TeX, which would make a formula of a name with dollar signs.
     let library = plotly::Plot::offline_js_sources();
@@ -69,15 +83,20 @@ pub fn page(subjects: &[Subject], sizes: &[u64]) -> Result<String, minijinja::Er
     )
 }
 
+/// A run that was given one model is about that cache. Any other is about LRU.
+fn chosen_model<'a>(fleet: &Fleet<'a>) -> Fleet<'a> {
+    fleet.each_model().skip(1).exactly_one().unwrap_or_else(|_| fleet.clone())
+}
+
 fn worthwhile_size(fleet: &Fleet<'_>) -> u64 {
     fleet.smallest_for(Metric::Requests, fleet.ceiling().hit_ratio * WORTHWHILE).unwrap_or(0)
 }
 
-fn sentence(fleet: &Fleet<'_>) -> String {
+fn headline_of(fleet: &Fleet<'_>) -> String {
     let each = worthwhile_size(fleet);
     let ceiling = fleet.ceiling().hit_ratio;
     if ceiling <= 0.0 {
-        return "No object in these logs is requested twice, so no cache of any size would serve a request.".into();
+        return "No cache of any size would serve any of these requests.".into();
     }
     let answer = fleet.at(each);
     let caches = match fleet.caches().len() {
@@ -92,30 +111,39 @@ fn sentence(fleet: &Fleet<'_>) -> String {
     let about = if answer.basis > Basis::Interpolated { "an estimated " } else { "" };
     let requests = percent(answer.hit_ratio);
     let bytes = percent(answer.byte_hit_ratio);
+    let when = if fleet.window().is_some() { " when warm" } else { "" };
+    let model = if fleet.spec() == LRU { String::new() } else { format!(", as {}", fleet.spec()) };
     format!(
-        "{caches} {about}{requests} of requests and {bytes} of bytes. No size serves more than {} of these requests.",
+        "{caches} {about}{requests} of requests and {bytes} of bytes{when}{model}. No size serves more than {} of these requests.",
         percent(ceiling)
     )
 }
 
 fn answer(subject: &Subject, fleet: &Fleet<'_>, sizes: &[u64]) -> Section {
-    let question =
-        if sizes.is_empty() { Question::UsefulSizes } else { Question::At(sizes.into()) };
-    let rows = rows(fleet, &question);
+    let sizes = if sizes.is_empty() { subject.usual_sizes(fleet) } else { sizes.into() };
+    let rows = rows(fleet, &Question::At(sizes));
+    let warm = rows.iter().filter_map(|row| row.warm.as_ref()).collect_vec();
+    let whole = rows.iter().filter(|_| warm.is_empty()).map(|row| &row.whole).collect_vec();
     let mut notes = vec![HEADLINE_NOTE.to_owned()];
+    let table = match warm.first() {
+        Some(first) => {
+            notes.push(format!(
+                "These figures are of the warm part of the logs, from {} UTC. What came before only fills the cache.",
+                clock(first.start)
+            ));
+            Table::new(&WARM_HEADINGS, warm.iter().map(|row| warm_cells(row).into()))
+        }
+        None => Table::new(&HEADINGS, whole.iter().map(|row| cells(row).into())),
+    };
     if fleet.has_several() {
         notes.push(format!(
             "Each size is the sum of {} of equal size.",
             counted(fleet.caches().len(), "cache")
         ));
     }
-    notes.extend(legend(&rows));
+    notes.extend(legend(&whole, &warm));
     notes.extend(subject.cautions());
-    Section {
-        table: Some(Table::new(&HEADINGS[1..], rows.iter().map(|row| cells(row)[1..].into()))),
-        notes,
-        ..Section::default()
-    }
+    Section { table: Some(table), notes, ..Section::default() }
 }
 
 fn curves(subject: &Subject, fleet: &Fleet<'_>) -> [Section; 2] {
@@ -131,7 +159,7 @@ fn curves(subject: &Subject, fleet: &Fleet<'_>) -> [Section; 2] {
             paragraphs: vec![
                 "Cache age is how long an object stays if nobody asks for it again.".into(),
             ],
-            charts: vec![charts::origin(&curve), charts::age(&curve)],
+            charts: vec![charts::origin(&curve, fleet), charts::age(&curve)],
             ..Section::default()
         },
     ]
@@ -142,15 +170,16 @@ fn runs(fleets: &[(&Subject, Fleet<'_>)]) -> Option<Section> {
     let runs = fleets.iter().filter(|(subject, _)| subject.manifest.is_some()).collect_vec();
     let named = runs
         .iter()
-        .map(|(subject, fleet)| (facts::label(subject, fleet), fleet.clone()))
+        .map(|(subject, fleet)| (facts::label(subject, fleet), chosen_model(fleet).warmest()))
         .collect_vec();
     (named.len() > 1).then(|| side_by_side("Runs side by side".into(), &named))
 }
 
 fn classes(subject: &Subject, fleet: &Fleet<'_>) -> Section {
+    let chosen = chosen_model(fleet);
     let by_bytes =
-        fleet.caches().iter().sorted_by_key(|cache| std::cmp::Reverse(cache.sizing.header.bytes));
-    let named = by_bytes.map(|cache| (cache.name.clone(), Fleet::of_one(cache))).collect_vec();
+        chosen.each_cache().sorted_by(|a, b| b.demand().bytes.total_cmp(&a.demand().bytes));
+    let named = by_bytes.map(|one| (one.name(), one.warmest())).collect_vec();
     side_by_side(format!("Each descriptor of {}", facts::label(subject, fleet)), &named)
 }
 
@@ -159,8 +188,8 @@ fn side_by_side(title: String, named: &[(String, Fleet<'_>)]) -> Section {
         let answer = fleet.at(worthwhile_size(fleet));
         vec![
             name.clone(),
-            count(fleet.sum(|header| header.requests) as u64),
-            size(fleet.sum(|header| header.bytes) as u64),
+            count(fleet.demand().requests as u64),
+            size(fleet.demand().bytes as u64),
             percent(fleet.ceiling().hit_ratio),
             size(answer.cache_bytes),
             basis(answer.basis).into(),
@@ -179,6 +208,12 @@ fn side_by_side(title: String, named: &[(String, Fleet<'_>)]) -> Section {
         charts: charts::compared(&curves),
         ..Section::default()
     };
+    if named.iter().any(|(_, fleet)| fleet.window().is_some()) {
+        section.notes.push(
+            "The figures are of the warm part, or of all counted requests where that has none."
+                .into(),
+        );
+    }
     if named.len() > MAX_LINES {
         let all = count(named.len() as u64);
         section

@@ -1,6 +1,7 @@
 //! Mixes beside their baseline. A mix can only be estimated, so the baseline is estimated the same
 //! way, and the difference between them is the change alone.
 
+use fd_core::forecast::Forecast;
 use fd_core::mix::{Durations, Mix, Operation, Term};
 use fd_core::sizing::Sizing;
 use fd_logs::Split;
@@ -64,17 +65,20 @@ fn comparison(
     };
     let shown = &mixes[..mixes.len().min(MAX_COLUMNS)];
     let row = |at: &u64| {
-        let before = baseline.sizing.at(*at).hit_ratio;
+        let before = baseline.whole().at(*at).hit_ratio;
         let mut cells = vec![size(*at), percent(before)];
         for (_, mix) in shown {
-            let after = mix.sizing.at(*at).hit_ratio;
+            let after = mix.whole().at(*at).hit_ratio;
             cells.push(format!("{} ({})", percent(after), change(after - before)));
         }
         cells
     };
     let mut headings = vec!["Cache size", "Baseline"];
     headings.extend(shown.iter().map(|(name, _)| name));
-    let mut notes = vec!["Estimated request hit ratios, with the change in points.".to_owned()];
+    let mut notes = vec![
+        "Estimated request hit ratios of LRU over all counted requests, with the change in points."
+            .to_owned(),
+    ];
     if mixes.len() > MAX_COLUMNS {
         let charted = mixes.len().min(MAX_LINES - 1);
         let all = mixes.len();
@@ -138,20 +142,23 @@ fn how_estimated(run: &Subject) -> String {
 
 /// Against a run of the same requests in one cache if there is one, and otherwise class by class.
 fn measured_error(source: &Subject, baseline: &Cache, runs: &[&Subject]) -> String {
-    let totals = |cache: &Cache| (cache.sizing.header.requests, cache.sizing.header.bytes);
+    let totals = |cache: &Cache| (cache.whole().demand.requests, cache.whole().demand.bytes);
     let whole = runs
         .iter()
         .flat_map(|run| &run.caches)
         .find(|cache| cache.in_fleet && totals(cache) == totals(baseline));
     if let Some(whole) = whole {
-        let (points, at) = worst_error(whole, &baseline.sizing);
+        let (points, at) = worst_error(whole, baseline.whole());
         return format!(
             "The baseline's own error: it is at most {points:.1} points from the measured curve, at {}.",
             size(at)
         );
     }
     let errors = source.fleets()[0].caches().to_vec().into_iter().filter_map(|cache| {
-        Some((worst_error(cache, &Sizing::estimated(cache.descriptor.as_ref()?)), &cache.name))
+        Some((
+            worst_error(cache, &Sizing::estimated(cache.descriptor.as_ref()?).into()),
+            &cache.name,
+        ))
     });
     let ((points, at), name) =
         errors.max_by(|a, b| a.0.0.total_cmp(&b.0.0)).unwrap_or(((0.0, 0), &source.label));
@@ -163,14 +170,14 @@ fn measured_error(source: &Subject, baseline: &Cache, runs: &[&Subject]) -> Stri
 }
 
 /// In points of request hit ratio, and the size where it is.
-fn worst_error(measured: &Cache, estimate: &Sizing) -> (f64, u64) {
+fn worst_error(measured: &Cache, estimate: &Forecast) -> (f64, u64) {
     let sizes = Fleet::of_one(measured).useful_sizes();
     // Eight sizes to a doubling, at all of which a run is exact.
     let between = std::iter::successors(Some(sizes[0].max(1 << 20)), |size| {
         Some(size + (1 << size.ilog2()) / 8)
     });
     let error = |size| {
-        ((measured.sizing.at(size).hit_ratio - estimate.at(size).hit_ratio).abs() * 100.0, size)
+        ((measured.whole().at(size).hit_ratio - estimate.at(size).hit_ratio).abs() * 100.0, size)
     };
     let errors = between.take_while(|size| *size <= sizes[sizes.len() - 1].max(1 << 20)).map(error);
     errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()

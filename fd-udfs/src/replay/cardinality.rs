@@ -6,8 +6,8 @@
 use bytesize::ByteSize;
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool};
-use fd_core::replay::{BYTES_PER_OBJECT, TIME_BITS, scramble};
+use datafusion::execution::memory_pool::{self, MemoryPool};
+use fd_core::replay::{BYTES_PER_OBJECT, Options, TIME_BITS, scramble};
 use fd_core::text::quoted;
 use foldhash::{HashMap, HashSet};
 
@@ -17,19 +17,28 @@ use crate::error::failure;
 const SAMPLE_AT_LIMIT: u64 = 2500;
 const MIN_RATE: u64 = 256;
 
-pub(super) struct ObjectEstimate {
-    memory_limit: u64,
+pub(super) struct ObjectEstimate<'a> {
+    options: &'a Options,
+    limit: MemoryLimit,
     /// One object in this many is remembered; a power of two.
     rate: u64,
-    samples: HashMap<String, HashSet<u64>>,
+    samples: HashMap<String, Sample>,
 }
 
-impl ObjectEstimate {
-    pub(super) fn new(pool: &dyn MemoryPool) -> Self {
-        let memory_limit = limit_of(pool);
-        let objects_at_limit = memory_limit / BYTES_PER_OBJECT.start();
+#[derive(Default)]
+struct Sample {
+    ids: HashSet<u64>,
+    /// Of all but the largest, which may stand for no other.
+    bytes: u64,
+    largest: u64,
+}
+
+impl<'a> ObjectEstimate<'a> {
+    pub(super) fn new(pool: &dyn MemoryPool, options: &'a Options) -> Self {
+        let limit = MemoryLimit::new(pool, options);
+        let objects_at_limit = limit.bytes / bytes_per_object(options, u64::MAX >> 2);
         let rate = (objects_at_limit / SAMPLE_AT_LIMIT).next_power_of_two().max(MIN_RATE);
-        Self { memory_limit, rate, samples: HashMap::default() }
+        Self { options, limit, rate, samples: HashMap::default() }
     }
 
     /// Takes packed requests, and fails once a class is clearly too large.
@@ -37,6 +46,7 @@ impl ObjectEstimate {
         &mut self,
         keys: &[u64],
         ids: &[u64],
+        sizes: &[u64],
         names: Option<&ArrayRef>,
     ) -> Result<()> {
         let low_bits = self.rate - 1;
@@ -48,44 +58,96 @@ impl ObjectEstimate {
                 None => (keys[row] >> TIME_BITS).to_string(),
             };
             let sample = self.samples.entry(class.clone()).or_default();
-            sample.insert(*id);
-            let sampled = sample.len() as u64;
-            let needed = sampled * self.rate * BYTES_PER_OBJECT.start();
-            // With a margin of a tenth and enough of a sample, chance does not refuse a class that fits.
-            if needed / 11 * 10 > self.memory_limit && sampled > SAMPLE_AT_LIMIT / 2 {
-                return Err(too_many_objects(&class, needed, self.memory_limit));
+            if !sample.ids.insert(*id) {
+                continue;
+            }
+            sample.bytes = sample.bytes.saturating_add(sample.largest.min(sizes[row]));
+            sample.largest = sample.largest.max(sizes[row]);
+            let sampled = sample.ids.len() as u64;
+            // With enough of a sample and a margin of a tenth, chance does not refuse a class that fits.
+            if sampled > SAMPLE_AT_LIMIT / 2 {
+                let each = bytes_per_object(self.options, sample.bytes.saturating_mul(self.rate));
+                let needed = (sampled * self.rate).saturating_mul(each);
+                if needed / 11 * 10 > self.limit.bytes {
+                    return Err(self.limit.exceeded(&class, needed));
+                }
             }
         }
         Ok(())
     }
 }
 
-pub(super) fn limit_of(pool: &dyn MemoryPool) -> u64 {
-    match pool.memory_limit() {
-        MemoryLimit::Finite(limit) => limit as u64,
-        MemoryLimit::Infinite | MemoryLimit::Unknown => u64::MAX / 4,
+/// At least.
+fn bytes_per_object(options: &Options, footprint: u64) -> u64 {
+    BYTES_PER_OBJECT.start() + options.simulation_bytes_per_object(footprint)
+}
+
+/// What a task may use.
+pub(super) struct MemoryLimit {
+    bytes: u64,
+    /// What else would make a job need less.
+    remedy: &'static str,
+}
+
+impl MemoryLimit {
+    pub(super) fn new(pool: &dyn MemoryPool, options: &Options) -> Self {
+        let bytes = match pool.memory_limit() {
+            memory_pool::MemoryLimit::Finite(limit) => limit as u64,
+            memory_pool::MemoryLimit::Infinite | memory_pool::MemoryLimit::Unknown => u64::MAX / 4,
+        };
+        let remedy = if options.trials.is_some() {
+            "try fewer models with --cache"
+        } else if !options.models.is_empty() {
+            "simulate fewer caches with --cache and --sizes"
+        } else {
+            "shard with --reducers N"
+        };
+        Self { bytes, remedy }
+    }
+
+    pub(super) fn exceeded(&self, class: &str, needed: u64) -> DataFusionError {
+        failure(format!(
+            "the objects of descriptor {} need at least {}, which does not fit beside the sort in the {} \
+             that a task may use; raise --memory-limit, sample with --sample N, or {}",
+            quoted(class),
+            ByteSize(needed),
+            ByteSize(self.bytes),
+            self.remedy
+        ))
     }
 }
 
-pub(super) fn too_many_objects(class: &str, needed: u64, limit: u64) -> DataFusionError {
-    failure(format!(
-        "the objects of descriptor {} need at least {}, which does not fit beside the sort in the {} \
-         that a task may use; raise --memory-limit, sample with --sample N, or shard with --reducers N",
-        quoted(class),
-        ByteSize(needed),
-        ByteSize(limit)
-    ))
-}
-
-#[test]
-fn only_a_class_that_is_well_over_the_limit_is_refused() {
+#[cfg(test)]
+mod tests {
     use datafusion::execution::memory_pool::GreedyMemoryPool;
+    use fd_core::replay::CountingSettings;
+    use fd_settings::Settings;
 
-    let fits = |objects: u64| {
+    use super::*;
+
+    /// Of 1 KiB each, in a pool that has room for half a million in the stack.
+    fn fits(objects: u64, options: &Options) -> bool {
         let pool = GreedyMemoryPool::new(500_000 * *BYTES_PER_OBJECT.start() as usize);
         let ids: Vec<_> = (0..objects).chain(0..objects).collect();
-        ObjectEstimate::new(&pool).add(&vec![0; ids.len()], &ids, None).is_ok()
-    };
-    assert!(fits(500_000));
-    assert!(!fits(650_000));
+        let same = |number| vec![number; ids.len()];
+        ObjectEstimate::new(&pool, options).add(&same(0), &ids, &same(1024), None).is_ok()
+    }
+
+    #[test]
+    fn only_a_class_that_is_well_over_the_limit_is_refused() {
+        assert!(fits(500_000, &Options::default()));
+        assert!(!fits(650_000, &Options::default()));
+    }
+
+    #[test]
+    fn only_the_simulated_caches_that_will_fill_count() {
+        let at = |unit: &str| {
+            let sizes: Vec<_> = (1..=9).map(|size| format!("{size}{unit}")).collect();
+            let settings =
+                CountingSettings::from_pairs([("cache", "fifo"), ("sizes", &*sizes.join(","))]);
+            settings.unwrap().options(None).unwrap()
+        };
+        assert!(bytes_per_object(&at("MiB"), 1 << 30) > bytes_per_object(&at("TiB"), 1 << 30));
+        assert!(!fits(500_000, &at("MiB")));
+    }
 }

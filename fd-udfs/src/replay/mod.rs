@@ -1,16 +1,20 @@
-//! `stack_distance(relation, setting => value…)`: a descriptor for each class of requests.
+//! The two functions that replay requests. `stack_distance` gives a descriptor for each class, and
+//! `cache_replay` gives each row back with what one cache did with it.
 //!
 //! ```sql
 //! SELECT class, descriptor FROM stack_distance((SELECT * FROM trips), id => url, prewarm => '6h');
+//! SELECT url, cached FROM cache_replay(trips, id => url, cache => 'fifo', size => '1TiB');
 //! ```
 //!
-//! It is two steps, with DataFusion's own repartition and sort between them:
+//! Each is two steps, with DataFusion's own repartition and sort between them:
 //!
 //! ```text
-//! relation ─► roles ─► Pack ─► repartition by class ─► sort by time ─► StackDistance ─► a row a class
+//! relation ─► roles ─► Pack ─► repartition by class ─► sort by time ─► StackDistance or CacheReplay
 //! ```
 
+mod cache_replay;
 mod cardinality;
+mod classes;
 mod output;
 mod pack;
 mod packed;
@@ -19,7 +23,8 @@ mod roles;
 mod samples;
 mod stack_distance;
 
-pub use output::class_results;
+pub(crate) use cache_replay::CacheReplay;
+pub use output::{agreements, class_results};
 pub(crate) use pack::Pack;
-pub(crate) use plan::stack_distance;
+pub(crate) use plan::{cache_replay, stack_distance};
 pub(crate) use stack_distance::StackDistance;

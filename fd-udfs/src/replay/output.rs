@@ -11,6 +11,7 @@ use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion::arrow::datatypes::{Field, SchemaRef};
 use datafusion::error::Result;
 use fd_core::analysis::TABLES;
+use fd_core::calibration::Agreement;
 use fd_core::replay::{Outcome, Totals};
 use fd_core::table::{Table, TableSchema};
 use fd_run::{ClassResult, Stream, natural_order, tables};
@@ -21,6 +22,7 @@ use crate::error::failure;
 use crate::spool::Spool;
 
 const SERIAL_INFO: &str = "serial_info";
+const AGREEMENTS: &str = "agreements";
 const STREAM: &str = "stream";
 const SAMPLE_WEIGHT: &str = "sample_weight";
 
@@ -32,10 +34,28 @@ pub(super) struct Provenance {
     pub(super) sample_weight: Option<NonZeroU64>,
 }
 
+/// What a row has beside its descriptor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Extent {
+    Descriptor,
+    /// All that a run keeps.
+    Run,
+    /// The results of the trials, as JSON.
+    Agreements,
+}
+
 /// Each total's column, and its field. Both directions use it, so they cannot disagree.
-fn total_columns(totals: &mut Totals) -> [(&'static str, &mut u64); 12] {
-    let Totals { counted_from, stack_bytes, largest_object, exact_from, observed, verdicts } =
-        totals;
+fn total_columns(totals: &mut Totals) -> [(&'static str, &mut u64); 14] {
+    let Totals {
+        first_second,
+        counted_from,
+        period_seconds,
+        stack_bytes,
+        largest_object,
+        exact_from,
+        observed,
+        verdicts,
+    } = totals;
     [
         ("stack_bytes", stack_bytes),
         ("observed_requests", &mut observed.requests),
@@ -43,6 +63,8 @@ fn total_columns(totals: &mut Totals) -> [(&'static str, &mut u64); 12] {
         ("observed_bytes", &mut observed.bytes),
         ("observed_origin_bytes", &mut observed.origin_bytes),
         ("counted_from", counted_from),
+        ("first_second", first_second),
+        ("period_seconds", period_seconds),
         ("largest_object", largest_object),
         ("exact_from", exact_from),
         ("late_hits", &mut verdicts.late_hits),
@@ -52,21 +74,25 @@ fn total_columns(totals: &mut Totals) -> [(&'static str, &mut u64); 12] {
     ]
 }
 
-pub(super) fn schema(exact: bool) -> Result<SchemaRef> {
+pub(super) fn schema(extent: Extent) -> Result<SchemaRef> {
     let provenance = Provenance { stream: Stream::Served, sample_weight: None };
-    Ok(row::schema_of(row("", Outcome::default(), provenance, exact)?))
+    Ok(row::schema_of(row("", Outcome::default(), provenance, extent)?))
 }
 
 pub(super) fn row(
     class: &str,
     mut outcome: Outcome,
     provenance: Provenance,
-    exact: bool,
+    extent: Extent,
 ) -> Result<NamedValues> {
     let mut values = row::of_descriptor(class, &outcome.descriptor);
     let serial_info = LargeStringArray::from(vec![outcome.serial_info.as_deref()]);
     values.push(nullable(SERIAL_INFO, Arc::new(serial_info)));
-    if !exact {
+    if extent == Extent::Agreements {
+        let json = serde_json::to_string(&outcome.agreements).map_err(failure)?;
+        values.push(row::value(AGREEMENTS, Arc::new(StringArray::from(vec![json]))));
+    }
+    if extent != Extent::Run {
         return Ok(values);
     }
     for schema in TABLES {
@@ -111,6 +137,15 @@ pub fn class_results(rows: &Spool) -> Result<impl Iterator<Item = Result<ClassRe
     Ok(places.into_iter().map(|(_, batch, row)| class_result(&rows.get(batch)?.slice(row, 1))))
 }
 
+/// Reads the one row of a `stack_distance` whose options have trials.
+pub fn agreements(rows: &Spool) -> Result<Vec<Vec<Agreement>>> {
+    let mut json = String::new();
+    for batch in rows.iter() {
+        json.extend(texts(named(&batch?, AGREEMENTS)?)?.iter().flatten());
+    }
+    serde_json::from_str(&json).map_err(failure)
+}
+
 fn class_result(row: &RecordBatch) -> Result<ClassResult> {
     let text = |name: &str| -> Result<Option<String>> {
         Ok(texts(named(row, name)?)?.iter().flatten().next().map(String::from))
@@ -152,10 +187,10 @@ fn a_row_gives_back_what_it_was_made_from() {
         Totals { counted_from: 1, stack_bytes: 2, exact_from: 7, observed, ..Totals::default() };
     let outcome = Outcome { totals, tables: vec![Table::empty(&TRAFFIC)], ..Outcome::default() };
     let provenance = Provenance { stream: Stream::Miss, sample_weight: NonZeroU64::new(7) };
-    let values = row("web", outcome, provenance, true).unwrap();
+    let values = row("web", outcome, provenance, Extent::Run).unwrap();
     let values = values.into_iter().map(|(_, value)| value).collect();
     let result =
-        class_result(&RecordBatch::try_new(schema(true).unwrap(), values).unwrap()).unwrap();
+        class_result(&RecordBatch::try_new(schema(Extent::Run).unwrap(), values).unwrap()).unwrap();
     assert_eq!(result.totals, totals);
     assert_eq!(
         Provenance { stream: result.stream, sample_weight: result.sample_weight },

@@ -8,7 +8,7 @@ use datafusion::arrow::datatypes::{
     DataType, Field, Float64Type, Schema, SchemaRef, TimeUnit, UInt16Type,
 };
 use datafusion::error::Result;
-use fd_core::replay::{SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, scramble};
+use fd_core::replay::{Options, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, scramble};
 use fd_logs::formats::id_of_text;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ use super::packed;
 use crate::columns::{cast, filled, signed, unsigned};
 use crate::error::{failure, message};
 use crate::ledger::{Ledger, ReplayCounts, ReplayId};
-use crate::step::{Step, Task};
+use crate::step::{Step, Task, carried_name};
 
 /// The columns that the step takes. Only time, id and size must be there.
 pub(super) mod input {
@@ -51,6 +51,8 @@ const FLAGS: [(&str, u64); 4] = [
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Pack {
     pub(super) replay: ReplayId,
+    /// Of the replay above, which decide the memory that an object needs.
+    pub(super) options: Options,
 }
 
 impl Pack {
@@ -76,6 +78,8 @@ impl Step for Pack {
         if has_named_classes(input) {
             fields.push(field(packed::NAME, DataType::Utf8));
         }
+        let carried = input.fields().iter().filter(|field| carried_name(field.name()).is_some());
+        fields.extend(carried.map(|field| Field::clone(field)));
         Ok(Arc::new(Schema::new(fields)))
     }
 
@@ -84,7 +88,7 @@ impl Step for Pack {
     }
 
     fn run(&self, task: &mut Task) -> Result<Ledger> {
-        let mut objects = ObjectEstimate::new(task.context.memory_pool().as_ref());
+        let mut objects = ObjectEstimate::new(task.context.memory_pool().as_ref(), &self.options);
         let mut counts = ReplayCounts::default();
         while let Some(batch) = task.next()? {
             let columns = pack(&batch, &mut objects)?;
@@ -107,8 +111,9 @@ fn pack(batch: &RecordBatch, objects: &mut ObjectEstimate) -> Result<Vec<ArrayRe
         .transpose()?;
     let keys = keys(batch, names.as_ref())?;
     let ids = ids(filled(batch, input::ID)?)?;
-    objects.add(&keys, ids.values(), names.as_ref())?;
-    let sizes = with_flags(checked_sizes(batch)?, batch);
+    let sizes = checked_sizes(batch)?;
+    objects.add(&keys, ids.values(), &sizes, names.as_ref())?;
+    let sizes = with_flags(sizes, batch);
 
     let mut columns: Vec<ArrayRef> =
         vec![Arc::new(UInt64Array::from(keys)), Arc::new(ids), Arc::new(sizes)];
@@ -118,7 +123,17 @@ fn pack(batch: &RecordBatch, objects: &mut ObjectEstimate) -> Result<Vec<ArrayRe
         }
     }
     columns.extend(names);
+    columns.extend(carried_columns(batch));
     Ok(columns)
+}
+
+/// The columns of the user's rows, which `cache_replay` gives back.
+pub(super) fn carried_columns(batch: &RecordBatch) -> Vec<ArrayRef> {
+    let columns = batch.schema_ref().fields().iter().zip(batch.columns());
+    columns
+        .filter(|(field, _)| carried_name(field.name()).is_some())
+        .map(|(_, column)| column.clone())
+        .collect()
 }
 
 fn with_ttl(batch: &RecordBatch) -> Result<u64> {
@@ -271,8 +286,10 @@ mod tests {
 
     fn packed(columns: Vec<(&str, ArrayRef)>) -> Result<RecordBatch> {
         let batch = RecordBatch::try_from_iter(columns)?;
-        let columns = pack(&batch, &mut ObjectEstimate::new(&UnboundedMemoryPool::default()))?;
-        Ok(RecordBatch::try_new(Pack { replay: 0 }.schema(&batch.schema())?, columns)?)
+        let step = Pack { replay: 0, options: Options::default() };
+        let columns =
+            pack(&batch, &mut ObjectEstimate::new(&UnboundedMemoryPool::default(), &step.options))?;
+        Ok(RecordBatch::try_new(step.schema(&batch.schema())?, columns)?)
     }
 
     fn two_requests(seconds: f64) -> Vec<(&'static str, ArrayRef)> {

@@ -13,7 +13,10 @@ use std::ops::Range;
 
 use datafusion::arrow::array::{AsArray, RecordBatch, StringArray};
 use datafusion::arrow::datatypes::{ArrowPrimitiveType, Int64Type, UInt64Type};
+use datafusion::error::Result;
 use fd_core::replay::{Request, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, Ties};
+
+use crate::error::failure;
 
 pub(crate) const KEY: &str = "key";
 pub(crate) const ID: &str = "id";
@@ -48,8 +51,11 @@ pub(super) struct Packed<'a> {
 }
 
 impl<'a> Packed<'a> {
-    /// `None` if the batch is something else.
-    pub(super) fn of(batch: &'a RecordBatch) -> Option<Self> {
+    pub(super) fn of(batch: &'a RecordBatch) -> Result<Self> {
+        Self::find_columns(batch).ok_or_else(|| failure("a replay's input is not packed requests"))
+    }
+
+    fn find_columns(batch: &'a RecordBatch) -> Option<Self> {
         fn values<'a, T: ArrowPrimitiveType>(
             batch: &'a RecordBatch,
             name: &str,
@@ -82,16 +88,17 @@ impl<'a> Packed<'a> {
         }
     }
 
+    /// The first row that has the last row's class bits and time.
+    pub(super) fn start_of_last_key(&self) -> usize {
+        self.key.partition_point(|key| Some(key) < self.key.last())
+    }
+
     /// The leading part of `rows` that has one class.
     pub(super) fn first_class(&self, rows: Range<usize>) -> Range<usize> {
         let group = self.group(rows.start);
-        let in_group = self.key[rows.clone()].iter().take_while(|key| *key >> TIME_BITS == group);
-        let mut end = rows.start + in_group.count();
-        if let Some(names) = self.name {
-            let name = names.value(rows.start);
-            end = (rows.start..end).find(|row| names.value(*row) != name).unwrap_or(end);
-        }
-        rows.start..end
+        let name = |row| self.name.map(|names| names.value(row));
+        let is_another = |row: &usize| self.group(*row) != group || name(*row) != name(rows.start);
+        rows.start..rows.clone().find(is_another).unwrap_or(rows.end)
     }
 
     /// `None` if the rows differ in it.

@@ -1,37 +1,73 @@
-//! Plans a call of `stack_distance`.
+//! Plans the calls of `stack_distance` and `cache_replay`.
 
 use std::sync::Arc;
 
+use bytesize::ByteSize;
 use datafusion::error::Result;
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use fd_core::cache::{Model, PolicyName};
 use fd_core::replay::{CountingSettings, Options};
 use fd_logs::UnixTime;
+use fd_settings::Unused;
+use itertools::Itertools;
 
+use super::cache_replay::{CACHED, CacheReplay};
 use super::pack::Pack;
 use super::roles::Roles;
 use super::samples;
 use super::stack_distance::StackDistance;
 use crate::call::Call;
-use crate::step::with_steps;
+use crate::step::{carried, with_steps};
 
 pub(crate) fn stack_distance(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let input = call.relation()?;
-    let roles = Roles::take(call, input.schema())?;
+    let roles = Roles::take(call, input.schema(), "size")?;
     let exact = call.switch("exact")?;
     let options = match call.typed::<Options>() {
         Some(options) => Options::clone(&options),
-        None => named_options(call)?,
+        None => named_options(call, exact)?,
     };
     let columns = roles.columns(&options)?;
     let requests = LogicalPlanBuilder::from(input).project(columns)?.build()?;
-    samples::check(&requests)?;
+    samples::check(call, &requests)?;
     let replay = call.number;
-    let pack = Arc::new(Pack { replay });
+    let pack = Arc::new(Pack { replay, options: options.clone() });
     let stack = Arc::new(StackDistance { replay, options, exact });
     with_steps("StackDistance", requests, vec![pack, stack])
 }
 
-fn named_options(call: &mut Call<'_>) -> Result<Options> {
+pub(crate) fn cache_replay(call: &mut Call<'_>) -> Result<LogicalPlan> {
+    let input = call.relation()?;
+    let roles = Roles::take(call, input.schema(), "object_size")?;
+    let model = call.value("cache")?.unwrap_or_else(|| Model::plain(PolicyName::Lru));
+    let size = call.value::<ByteSize>("size").ok().flatten().ok_or_else(|| {
+        call.error(
+            "it needs the cache's size, as in size => '1TiB'; the objects' column is object_size",
+        )
+    })?;
+    let options = Options { ttl: call.switch("ttl")?, ..Options::default() };
+
+    // An earlier replay's verdict gives way to this one's, so that tiers can be chained.
+    let own =
+        input.schema().columns().into_iter().filter(|column| column.name != CACHED).collect_vec();
+    if let Some(twin) = own.iter().duplicates_by(|column| &column.name).next() {
+        return Err(
+            call.error(format!("several columns are named {}; rename them with AS", twin.name))
+        );
+    }
+    let mut columns = roles.columns(&options)?;
+    columns.extend(
+        own.into_iter().map(|column| Expr::from(column.clone()).alias(carried(&column.name))),
+    );
+    let requests = LogicalPlanBuilder::from(input).project(columns)?.build()?;
+    samples::check(call, &requests)?;
+    let replay = call.number;
+    let pack = Arc::new(Pack { replay, options: options.clone() });
+    let cache = Arc::new(CacheReplay { replay, options, model, cache_bytes: size.0 });
+    with_steps("CacheReplay", requests, vec![pack, cache])
+}
+
+fn named_options(call: &mut Call<'_>, exact: bool) -> Result<Options> {
     let start_time = call.value::<UnixTime>("start_time")?;
     let settings: CountingSettings = call.settings()?;
     call.refuse_unused(&settings.unused())?;
@@ -39,5 +75,17 @@ fn named_options(call: &mut Call<'_>) -> Result<Options> {
         return Err(call.error("prewarm_from_start_time and start_time go together"));
     }
     let start_second = start_time.map(|time| time.milliseconds() / 1000);
-    settings.options(start_second).map_err(|error| call.error(error))
+    let options = settings.options(start_second).map_err(|error| call.error(error))?;
+    if exact {
+        return Ok(options);
+    }
+    // A descriptor has no place for what is simulated.
+    for (name, is_given) in
+        [("cache", !settings.cache.is_empty()), ("sizes", settings.sizes.is_some())]
+    {
+        if is_given {
+            call.refuse_unused(&[Unused::new(name, "without exact => true")])?;
+        }
+    }
+    Ok(Options { models: Vec::new(), ladder: None, ..options })
 }

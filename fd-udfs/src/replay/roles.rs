@@ -28,6 +28,9 @@ choices! {
 
 /// The arguments that were given.
 pub(super) struct Roles {
+    function: String,
+    /// The argument that names the object's size.
+    size_argument: &'static str,
     relation: DFSchemaRef,
     class: Option<Expr>,
     time: Option<Expr>,
@@ -41,13 +44,19 @@ pub(super) struct Roles {
 }
 
 impl Roles {
-    pub(super) fn take(call: &mut Call<'_>, relation: &DFSchemaRef) -> Result<Self> {
+    pub(super) fn take(
+        call: &mut Call<'_>,
+        relation: &DFSchemaRef,
+        size_argument: &'static str,
+    ) -> Result<Self> {
         let roles = Self {
+            function: call.function.into(),
+            size_argument,
             relation: relation.clone(),
             class: call.expression("class", relation)?,
             time: call.expression("time", relation)?,
             id: call.expression("id", relation)?,
-            size: call.expression("size", relation)?,
+            size: call.expression(size_argument, relation)?,
             bytes: call.expression("bytes", relation)?,
             order: call.expression("order", relation)?,
             max_age: call.expression("max_age", relation)?,
@@ -112,7 +121,7 @@ impl Roles {
         let name = Column::SampleWeight.name();
         if weight.is_none() && self.relation.fields_with_unqualified_name(name).len() > 1 {
             let cause = format!("several columns are named {name}; choose with weight => COLUMN");
-            return Err(usage_error(format!("stack_distance: {cause}")));
+            return Err(usage_error(format!("{}: {cause}", self.function)));
         }
         Ok(weight)
     }
@@ -123,8 +132,10 @@ impl Roles {
 
     fn required(&self, argument: &Option<Expr>, usual: Column) -> Result<Expr> {
         self.optional(argument, usual).ok_or_else(|| {
+            let argument = if usual == Column::Size { self.size_argument } else { usual.name() };
             usage_error(format!(
-                "stack_distance finds no column named {usual}; name one with {usual} => COLUMN"
+                "{} finds no column named {usual}; name one with {argument} => COLUMN",
+                self.function
             ))
         })
     }

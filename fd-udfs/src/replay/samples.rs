@@ -8,11 +8,11 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{Distinct, Expr, LogicalPlan};
 
 use super::pack::input;
-use crate::error::usage_error;
+use crate::call::Call;
 use crate::logs::LogTable;
 
 /// `requests` is the input of the packing step.
-pub(super) fn check(requests: &LogicalPlan) -> Result<()> {
+pub(super) fn check(call: &Call<'_>, requests: &LogicalPlan) -> Result<()> {
     let place = |name| requests.schema().index_of_column_by_name(None, name);
     let is_sampled = |name| is_from_a_sample(requests, place(name)?);
     let cause = match (is_sampled(input::ID), place(input::WEIGHT)) {
@@ -22,7 +22,7 @@ pub(super) fn check(requests: &LogicalPlan) -> Result<()> {
         }
         _ => return Ok(()),
     };
-    Err(usage_error(format!("stack_distance: {cause}; or, to scale nothing, pass weight => 1")))
+    Err(call.error(format!("{cause}; or, to scale nothing, pass weight => 1")))
 }
 
 /// `None` unless the column comes unchanged from `cdn_logs`.

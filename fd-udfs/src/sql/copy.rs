@@ -100,7 +100,9 @@ impl CopyTo {
         match self.format {
             Format::Descriptors(..) if rows.rows() == 0 => Err(no_descriptor(tally)),
             Format::Descriptors(kind, axis) => self.write_descriptors(kind, axis, rows, outputs),
-            Format::Csv => self.write_table(outputs, |file| write_csv(rows, file)),
+            Format::Csv => {
+                self.write_table(outputs, |file| write_csv(rows.schema.clone(), rows.iter(), file))
+            }
             Format::Json => self.write_table(outputs, |file| write_json(rows, file)),
             Format::Parquet => self.write_table(outputs, |file| write_parquet(rows, file)),
         }

@@ -5,20 +5,24 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, LargeStringArray, RecordBatch};
 use datafusion::arrow::csv::Writer;
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 
 use crate::columns::texts;
-use crate::spool::Spool;
 
 /// A text that a spreadsheet would run as a formula gets a `'` before it.
-pub fn write_csv(rows: &Spool, out: impl Write) -> Result<()> {
+pub fn write_csv(
+    schema: SchemaRef,
+    batches: impl IntoIterator<Item = Result<RecordBatch>>,
+    out: impl Write,
+) -> Result<()> {
     let mut writer = Writer::new(out);
     // An empty batch goes first, so that no rows still give a header.
-    let empty = RecordBatch::new_empty(rows.schema.clone());
-    for batch in std::iter::once(Ok(empty)).chain(rows.iter()) {
+    let empty = RecordBatch::new_empty(schema.clone());
+    for batch in std::iter::once(Ok(empty)).chain(batches) {
         let batch = batch?;
         let columns: Vec<_> = batch.columns().iter().map(inert).collect::<Result<_>>()?;
-        let names = rows.schema.fields().iter().map(|field| inert_text(field.name()));
+        let names = schema.fields().iter().map(|field| inert_text(field.name()));
         writer.write(&RecordBatch::try_from_iter(names.zip(columns))?)?;
     }
     Ok(())

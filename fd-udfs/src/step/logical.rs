@@ -18,6 +18,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
+use itertools::Itertools;
 
 use super::contract::Step;
 use super::exec::StepExec;
@@ -29,6 +30,19 @@ use crate::error::failure;
 /// where it would drop requests instead of classes. It moves none below a limit, so this one stands
 /// above each of our nodes until the logical plan has been optimised.
 const FILTER_BARRIER: usize = i64::MAX as usize;
+
+/// Starts the name of an input column that steps only carry along to their output.
+const CARRIED: &str = "carried:";
+
+/// The name for such a column. It is dropped if nothing above the steps reads it.
+pub(crate) fn carried(name: &str) -> String {
+    format!("{CARRIED}{name}")
+}
+
+/// The name that a carried column has in the output; `None` for any other column.
+pub(crate) fn carried_name(name: &str) -> Option<&str> {
+    name.strip_prefix(CARRIED)
+}
 
 #[derive(Clone, Debug)]
 struct StepNode {
@@ -46,15 +60,19 @@ pub(crate) fn with_steps(
     input: LogicalPlan,
     steps: Vec<Arc<dyn Step>>,
 ) -> Result<LogicalPlan> {
-    let mut schema = input.schema().inner().clone();
-    for step in &steps {
-        schema = step.schema(&schema)?;
-    }
+    let schema = schema_after(&input, &steps)?;
     let identity = steps.iter().map(|step| step.to_json()).collect::<Result<_>>()?;
-    let node =
-        StepNode { name, input, steps, identity, schema: DFSchema::try_from(schema)?.into() };
+    let node = StepNode { name, input, steps, identity, schema };
     let plan = LogicalPlan::Extension(Extension { node: Arc::new(node) });
     LogicalPlanBuilder::from(plan).limit(0, Some(FILTER_BARRIER))?.build()
+}
+
+fn schema_after(input: &LogicalPlan, steps: &[Arc<dyn Step>]) -> Result<DFSchemaRef> {
+    let mut schema = input.schema().inner().clone();
+    for step in steps {
+        schema = step.schema(&schema)?;
+    }
+    Ok(DFSchema::try_from(schema)?.into())
 }
 
 fn without_barrier(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
@@ -115,15 +133,18 @@ impl UserDefinedLogicalNodeCore for StepNode {
     }
 
     fn with_exprs_and_inputs(&self, _: Vec<Expr>, mut inputs: Vec<LogicalPlan>) -> Result<Self> {
-        Ok(Self {
-            input: inputs.pop().ok_or_else(|| failure("a step needs an input"))?,
-            ..self.clone()
-        })
+        let input = inputs.pop().ok_or_else(|| failure("a step needs an input"))?;
+        Ok(Self { schema: schema_after(&input, &self.steps)?, input, ..self.clone() })
     }
 
     // Without an answer here, unused columns are not pruned below the node either.
-    fn necessary_children_exprs(&self, _: &[usize]) -> Option<Vec<Vec<usize>>> {
-        Some(vec![(0..self.input.schema().fields().len()).collect()])
+    fn necessary_children_exprs(&self, read: &[usize]) -> Option<Vec<Vec<usize>>> {
+        let is_read =
+            |name: &str| read.iter().any(|column| self.schema.field(*column).name() == name);
+        let fields = self.input.schema().fields().iter();
+        Some(vec![
+            fields.positions(|field| carried_name(field.name()).is_none_or(is_read)).collect(),
+        ])
     }
 }
 

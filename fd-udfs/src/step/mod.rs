@@ -9,5 +9,5 @@ mod task;
 
 pub(crate) use contract::{Layout, Step, from_json};
 pub(crate) use exec::{StepExec, steps_in};
-pub(crate) use logical::{StepPlanner, with_steps};
+pub(crate) use logical::{StepPlanner, carried, carried_name, with_steps};
 pub(crate) use task::Task;

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::measure::{Cluster, Measured, by_turns, keep, print, run};
+use crate::measure::{Cluster, Measured, by_turns, print, run};
 use crate::workload;
 
 const LINES: u64 = 10_000_000;
 const FLEET: &str = "--reducers 2048 --thin 5";
-/// One LRU size. libCacheSim is under the GPL, so it is run and never linked.
+/// One LRU size.
 const LIBCACHESIM: &str = "python/bin/python -c 'import libcachesim as l; \
     print(l.LRU(64 << 30).process_trace(l.TraceReader(\"trace/trace\", l.TraceType.ORACLE_GENERAL_TRACE))[0])' >simulated";
 
@@ -18,9 +18,7 @@ fn compute(output: &str, flags: &str) -> String {
 pub fn ten_million_lines() -> Result<()> {
     workload::storelog("logs", LINES)?;
     workload::oracle_general("trace", LINES)?;
-    keep("python", || {
-        run("python3 -m venv python; python/bin/pip install libcachesim==0.3.5").map(drop)
-    })?;
+    workload::libcachesim()?;
     let (_cluster, remote) = (Cluster::start()?, Cluster::FLAG);
     let [gzip, one, fleet, one_remote, fleet_remote, simulator, trace, roomy, tight] = by_turns(
         5,

@@ -8,6 +8,7 @@ mod files;
 mod formats;
 mod measure;
 mod mix;
+mod models;
 mod workload;
 
 use anyhow::{Result, bail};
@@ -24,9 +25,10 @@ fn main() -> Result<()> {
             "compute" => compute::ten_million_lines()?,
             "large" => compute::a_hundred_million_lines()?,
             "formats" => formats::run_all()?,
+            "models" => models::run_all()?,
             "mix" => mix::run_all()?,
             "files" => files::run_all()?,
-            _ => bail!("the parts are compute, large, formats, mix and files, not {part}"),
+            _ => bail!("the parts are compute, large, formats, models, mix and files, not {part}"),
         }
     }
     Ok(())

@@ -101,3 +101,10 @@ pub fn oracle_general(folder: &str, records: u64) -> Result<()> {
         Ok(trace.flush()?)
     })
 }
+
+/// Installs it for `python/bin/python`. It is under the GPL, so it is run and never linked.
+pub fn libcachesim() -> Result<()> {
+    keep("python", || {
+        run("python3 -m venv python; python/bin/pip install libcachesim==0.3.5").map(drop)
+    })
+}

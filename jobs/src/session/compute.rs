@@ -1,16 +1,16 @@
 //! Logs to a run.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use fd_logs::Tally;
 use fd_run::{Run, RunSpec, RunWriter, ScanSummary};
 use fd_settings::Unused;
 use fd_store::Location;
-use fd_udfs::{Filter, Logs, Parameter, Parameters, class_results};
+use fd_udfs::{Parameter, class_results};
 
 use super::error::SessionError;
 use super::runner::Session;
+use super::scan::{Scan, refuse_unused};
 
 #[derive(Clone, Debug)]
 pub struct ComputeOptions {
@@ -45,51 +45,22 @@ impl Session {
         spec: &RunSpec,
         options: &ComputeOptions,
     ) -> Result<Computed, SessionError> {
-        let filter = filter(spec)?;
-        let counting = spec.counting.options(spec.logs.start_second());
-        let counting = counting.map_err(SessionError::usage)?;
+        let counting = Parameter::typed(spec.options().map_err(SessionError::usage)?);
         let host = &self.host;
         let writer =
             RunWriter::begin(&host.storage, &host.scratch, &options.output, options.overwrite)?;
 
-        let logs = Arc::new(Logs::find(&host.storage, spec, &filter.fields)?);
-        let spec = &logs.spec;
-        let mut unused = spec.unused();
-        refuse_unused(&unused, &options.may_be_unused)?;
-        let rules = &logs.rules;
-        let columns = rules.replay_columns().into_iter().map(|column| column.name());
-        let ties = if rules.ties_as_text() { Parameter::text("storelog") } else { Parameter::Null };
-        let parameters = Parameters::default()
-            .with("logs", Parameter::Typed(logs.clone()))
-            .with("columns", Parameter::Columns(columns.collect()))
-            .with("where", Parameter::condition(&filter)?)
-            .with("ties", ties)
-            .with("counting", Parameter::typed(counting));
-        let outcome = self.run_job(include_str!("../../sql/compute.sql"), &parameters).await?;
+        let mut scan = Scan::new(self, spec)?;
+        refuse_unused(&scan.unused, &options.may_be_unused)?;
+        let parameters = scan.parameters()?.with("counting", counting);
+        let mut outcome = self.run_job(include_str!("../../sql/compute.sql"), &parameters).await?;
+        let rows = scan.rows_of(&mut outcome, &options.may_be_unused)?;
 
-        let Some(rows) = outcome.rows.filter(|rows| rows.rows() > 0) else {
-            return Err(SessionError::NoRequests(outcome.tally.into()));
-        };
-        refuse_unused(&outcome.unused, &options.may_be_unused)?;
-        for found in outcome.unused {
-            if !unused.iter().any(|known| known.setting == found.setting) {
-                unused.push(found);
-            }
-        }
+        let Scan { logs, unused, .. } = scan;
         let inputs = [&logs.side_files[..], &logs.files].concat();
-        let scan = ScanSummary { tally: &outcome.tally, split_by: rules.split(), inputs };
+        let summary = ScanSummary { tally: &outcome.tally, split_by: logs.rules.split(), inputs };
         let results = class_results(&rows)?.map(|result| result.map_err(SessionError::from));
-        let run = writer.write(spec, scan, results)?;
+        let run = writer.write(&logs.spec, summary, results)?;
         Ok(Computed { run, tally: outcome.tally, passed_over: logs.passed_over.clone(), unused })
     }
-}
-
-pub(super) fn filter(spec: &RunSpec) -> Result<Filter, SessionError> {
-    Ok(Filter::parse(spec.condition.as_deref().unwrap_or("true"))?)
-}
-
-fn refuse_unused(unused: &[Unused], allowed: &BTreeSet<String>) -> Result<(), SessionError> {
-    let refused: Vec<_> =
-        unused.iter().filter(|unused| !allowed.contains(unused.setting)).cloned().collect();
-    if refused.is_empty() { Ok(()) } else { Err(SessionError::Unused(refused)) }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fd_run::Descriptors;
 use fd_run::names::FileKind;
-use fd_store::Location;
+use fd_store::{Cause, Location, Outputs};
 use fd_udfs::{Parameter, Parameters};
 
 use super::error::SessionError;
@@ -38,9 +38,15 @@ pub enum Conversion {
     },
 }
 
+#[derive(Debug)]
+pub struct Converted {
+    pub written: Vec<Location>,
+    /// Whether some curve has a byte hit ratio below 0.
+    pub has_negative_bytes: bool,
+}
+
 impl Session {
-    /// Returns the files that it wrote.
-    pub async fn convert(&self, spec: &ConvertSpec) -> Result<Vec<Location>, SessionError> {
+    pub async fn convert(&self, spec: &ConvertSpec) -> Result<Converted, SessionError> {
         let descriptors = Arc::new(Descriptors::open(&self.host.storage, &spec.input)?);
         let one_file = descriptors.is_one_file && !spec.output_is_folder;
         let common = Parameters::default()
@@ -72,6 +78,12 @@ impl Session {
                 used.map(|input| input.file.clone()).collect()
             })?;
         }
-        self.publish(outputs)
+        let mut has_negative_bytes = false;
+        for (target, staged) in outputs.iter().flat_map(Outputs::staged) {
+            // No other number in these files can have a sign.
+            let content = std::fs::read(staged).map_err(|error| Cause::from(error).at(target))?;
+            has_negative_bytes |= content.contains(&b'-');
+        }
+        Ok(Converted { written: self.publish(outputs)?, has_negative_bytes })
     }
 }

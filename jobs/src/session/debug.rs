@@ -13,10 +13,10 @@ use fd_udfs::columns::{named, texts};
 use fd_udfs::{Logs, Parameter, Parameters, Spool};
 use itertools::Itertools;
 
-use super::compute::filter;
 use super::error::SessionError;
 use super::local_copies::local;
 use super::runner::Session;
+use super::scan::filter;
 
 /// Lists the files of the last dump, which are the only ones that the next may remove.
 const RECORD: &str = "_parts";

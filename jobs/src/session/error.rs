@@ -15,6 +15,12 @@ pub enum SessionError {
     Unused(Vec<Unused>),
     #[error("{}\nLines: {}.{}", why_empty(.0), .0.lines, .0.lines.advice().iter().map(|line| format!("\n{line}")).join(""))]
     NoRequests(Box<Tally>),
+    #[error(
+        "these logs do not say which requests were hits, which calibrate needs. Log $upstream_cache_status \
+         in nginx or %{{Varnish:hitmiss}}x in Varnish, and pass that format to --layout; or name a \
+         table's column with --columns"
+    )]
+    NoVerdicts,
     /// Each class is named by the line of the config that asks for it.
     #[error(
         "{folder} has no descriptor for these classes (--allow-missing goes on without them):\n  {}",
@@ -46,6 +52,7 @@ impl SessionError {
             Self::Engine(error) => is_usage_error(error),
             Self::Cluster(error) => error.is::<UsageError>(),
             Self::NoRequests(_)
+            | Self::NoVerdicts
             | Self::MissingClasses { .. }
             | Self::NoClasses { .. }
             | Self::SharedObjects { .. }

@@ -12,9 +12,9 @@ use fd_udfs::columns::{named, texts};
 use fd_udfs::{Logs, Preview};
 use itertools::Itertools;
 
-use super::compute::filter;
 use super::error::SessionError;
 use super::runner::Session;
+use super::scan::filter;
 
 /// The bytes of a request as it is sorted, with one of the optional columns.
 const SORTED_BYTES: f64 = 40.0;

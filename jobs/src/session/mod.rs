@@ -1,6 +1,7 @@
 //! The jobs. Each checks what it was asked, fills in the parameters of its file in `sql/`, and commits
 //! what comes back. A session needs Tokio's multi-threaded runtime.
 
+mod calibrate;
 mod combine;
 mod compute;
 mod convert;
@@ -9,11 +10,13 @@ mod error;
 mod inspect;
 mod local_copies;
 mod runner;
+mod scan;
 mod shared_objects;
 
+pub use calibrate::CalibrationOutcome;
 pub use combine::{Combination, Combined, ConcatSpec, MixSpec};
 pub use compute::{ComputeOptions, Computed};
-pub use convert::{Conversion, ConvertSpec};
+pub use convert::{Conversion, ConvertSpec, Converted};
 pub use debug::{Dump, DumpStage};
 pub use error::SessionError;
 pub use inspect::{Inspection, Needs};

@@ -15,10 +15,27 @@ fn with_format_1() -> Sandbox {
 fn runs_of_format_1_give_the_same_numbers() {
     let sandbox = with_format_1();
     for run in ["one", "classes", "sites", "sampled", "mixes"] {
-        let then: Value = serde_json::from_str(&sandbox.read(&format!("{run}.size.json"))).unwrap();
+        let mut then: Value =
+            serde_json::from_str(&sandbox.read(&format!("{run}.size.json"))).unwrap();
         let now = sandbox.run(&format!("footprint size {run} --at 256MiB,1GiB --json")).json();
+        for row in then.as_array_mut().unwrap() {
+            // These keys are new, and such a run has only one value for each.
+            row["cache"] = "lru".into();
+            row["warm"] = Value::Null;
+        }
         assert_eq!(now, then, "{run}");
     }
+}
+
+#[test]
+fn a_run_of_format_1_with_ttls_or_entry_by_chance_is_not_called_exact() {
+    let sandbox = with_format_1();
+    let mut manifest = sandbox.manifest("one");
+    manifest["settings"]["entry-probability"] = "10".into();
+    sandbox.write("one/_manifest.json", manifest.to_string());
+    let answer =
+        sandbox.ok("footprint size one --at 1GiB --json").says(&["Compute it again"]).json();
+    assert_eq!(answer[0]["basis"], "rough");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::support::{Sandbox, project};
 
 fn with_a_run() -> Sandbox {
     let sandbox = Sandbox::with_logs(4000);
-    sandbox.ok(&format!("footprint compute --input logs --output classes --split-by map; cp -r '{0}/conf' '{0}/jobs/examples' .", project().display()));
+    sandbox.ok(&format!("footprint compute --input logs --output classes --split-by map --cache fifo; cp -r '{0}/conf' '{0}/jobs/examples' .", project().display()));
     sandbox
 }
 
@@ -113,4 +113,17 @@ fn a_sample_keeps_its_weight_in_a_parquet_file() {
         |rows: &str| sandbox.query(&format!("SELECT descriptor FROM stack_distance(({rows}))"));
     sandbox.query(&format!("COPY ({sample}) TO 'sample.parquet'"));
     assert_eq!(replay("SELECT * FROM read_parquet('sample.parquet')"), replay(sample));
+}
+
+#[test]
+fn the_docs_sum_of_the_histogram_is_the_byte_hit_ratio() {
+    let docs = std::fs::read_to_string(project().join("docs/sql.md")).unwrap();
+    let sum = docs.split("```").find_map(|block| block.strip_prefix("sql\nWITH spared")).unwrap();
+    let sandbox = Sandbox::with_logs(20_000);
+    sandbox.ok("footprint compute --input logs --output classes");
+    let summed: f64 =
+        sandbox.query(&format!("WITH spared{sum}")).trim_start_matches("0,").parse().unwrap();
+    let answer = sandbox.run("footprint size classes --at 16MiB --json").json();
+    assert!(sandbox.manifest("classes")["descriptors"][0]["header"]["inflation"] != 0);
+    assert!((summed - answer[0]["byte_hit_ratio"].as_f64().unwrap()).abs() < 1e-12);
 }

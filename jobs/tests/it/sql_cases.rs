@@ -55,6 +55,11 @@ fn check_file(name: &str) {
 }
 
 #[test]
+fn caches() {
+    check_file("caches.sql");
+}
+
+#[test]
 fn joins() {
     check_file("joins.sql");
 }

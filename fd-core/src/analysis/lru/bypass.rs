@@ -11,6 +11,7 @@ use std::ops::Range;
 
 use crate::analysis::lru::histogram::{bucket_of, upper_edge};
 use crate::analysis::lru::reuse::Reuse;
+use crate::analysis::lru::timeline::Timeline;
 use crate::table::{ColumnSchema, Kind, Table, TableError, TableSchema, Values};
 
 /// A reuse may have to look at each object that is followed, so those are only this many of the largest,
@@ -146,7 +147,12 @@ impl Bypass {
 
     /// Counts a reuse of the object, with its new size and its old position, before it is followed.
     #[inline(always)]
-    pub(super) fn count(&mut self, Placed { position, size }: Placed, reuse: &Reuse) {
+    pub(super) fn count(
+        &mut self,
+        Placed { position, size }: Placed,
+        reuse: &Reuse,
+        timeline: &mut Timeline,
+    ) {
         // Most reuses are too far apart for any cache that would refuse one of these objects.
         if position < self.horizon
             || reuse.distance.bytes.saturating_sub(self.total) >= self.largest()
@@ -163,7 +169,7 @@ impl Bypass {
                 bytes_above(position, &self.sizes[chunk.clone()], &self.positions[chunk.clone()]);
             are_all_full &= needed - size >= largest;
             if needed < largest {
-                self.add_hits(chunk, position, needed, reuse);
+                self.add_hits(chunk, position, needed, reuse, timeline);
             }
         }
         if are_all_full {
@@ -171,7 +177,14 @@ impl Bypass {
         }
     }
 
-    fn add_hits(&mut self, chunk: Range<usize>, position: u32, mut needed: u64, reuse: &Reuse) {
+    fn add_hits(
+        &mut self,
+        chunk: Range<usize>,
+        position: u32,
+        mut needed: u64,
+        reuse: &Reuse,
+        timeline: &mut Timeline,
+    ) {
         let largest = self.sizes[chunk.end - 1];
         for place in chunk {
             if needed >= largest {
@@ -179,7 +192,10 @@ impl Bypass {
             }
             if self.positions[place] > position {
                 let size = self.sizes[place];
-                self.add_hit(needed, size, reuse);
+                if needed < size {
+                    self.add_hit(needed, size, reuse);
+                    timeline.add_gain(needed..size, reuse);
+                }
                 needed += size;
             }
         }
@@ -187,9 +203,6 @@ impl Bypass {
 
     /// The reuse hits in every cache of at least `smallest` that is smaller than `refused`.
     fn add_hit(&mut self, smallest: u64, refused: u64, reuse: &Reuse) {
-        if smallest >= refused {
-            return;
-        }
         let end = bucket_of(refused);
         if end >= self.steps.len() {
             self.steps.resize(end + 1, Step::default());

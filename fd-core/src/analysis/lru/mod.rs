@@ -17,8 +17,8 @@
 //!
 //! This file has the rules of counting. `objects` has what is known of each object, and `stack`
 //! their order in time. Each reuse is then summed by its gap in `gaps`, which makes the
-//! descriptor, and by its distance in `histogram`. `bypass` corrects that for caches that are
-//! smaller than some objects, and `verdicts` checks the ids against the log.
+//! descriptor, by its distance in `histogram`, and by its time in `timeline`. `bypass` corrects
+//! those two for caches that are smaller than some objects, and `verdicts` checks the ids against the log.
 
 pub(crate) mod bypass;
 mod draws;
@@ -28,9 +28,8 @@ mod objects;
 mod prefix_tree;
 mod reuse;
 mod stack;
+mod timeline;
 mod verdicts;
-
-use std::num::NonZeroU64;
 
 use multiversion::multiversion;
 
@@ -41,8 +40,9 @@ use self::histogram::Histograms;
 use self::objects::{FetchTimes, Objects};
 use self::reuse::Reuse;
 use self::stack::{Amount, Stack};
+use self::timeline::Timeline;
 use self::verdicts::VerdictCounter;
-use crate::analysis::interface::{Analysis, Batch, ReplaySummary};
+use crate::analysis::interface::{Analysis, Batch, ReplaySummary, Start};
 use crate::counting::Options;
 use crate::descriptor::{Descriptor, Header};
 use crate::factor::Factor;
@@ -54,13 +54,20 @@ use crate::thin::GapRule;
 /// How many requests apart the stages of prefetching are.
 const PREFETCH_DISTANCE: usize = 6;
 
-pub(super) fn start(options: &Options) -> Option<Box<dyn Analysis>> {
-    Some(Box::new(LruAnalysis { options: options.clone(), ..LruAnalysis::default() }))
+pub(super) fn start(start: &Start<'_>) -> Option<Box<dyn Analysis>> {
+    Some(Box::new(LruAnalysis {
+        options: start.options.clone(),
+        is_sampled: start.sample_weight.get() > 1,
+        timeline: Timeline::new(start.options, start.sample_weight.get()),
+        ..LruAnalysis::default()
+    }))
 }
 
 #[derive(Debug, Default)]
 struct LruAnalysis {
     options: Options,
+    /// A sample's distances are scaled up and its objects are not, so the two cannot be compared.
+    is_sampled: bool,
     objects: Objects,
     /// Empty unless TTLs are considered.
     fetch_times: FetchTimes,
@@ -75,6 +82,7 @@ struct LruAnalysis {
     gaps: Gaps,
     histograms: Histograms,
     bypass: Bypass,
+    timeline: Timeline,
     verdicts: VerdictCounter,
 }
 
@@ -89,6 +97,7 @@ impl Analysis for LruAnalysis {
             + fetch_times
             + self.stack.memory_with(more)
             + self.gaps.memory()
+            + self.timeline.memory()
     }
 
     fn finish(
@@ -112,11 +121,13 @@ impl Analysis for LruAnalysis {
         outcome.totals.observed = weighted(self.observed, weight)?;
         outcome.tables.push(self.histograms.table(weight)?);
         outcome.totals.verdicts = self.verdicts.finish();
-        // A sample's distances are scaled up and its objects are not, so the two cannot be compared.
-        if weight == NonZeroU64::MIN.into() {
+        if !self.is_sampled {
             outcome.totals.largest_object = self.bypass.largest();
             outcome.totals.exact_from = self.bypass.floor();
             outcome.tables.push(self.bypass.table()?);
+        }
+        if self.options.is_plain_lru() {
+            outcome.add_rows(self.timeline.table(summary)?)?;
         }
         Ok(())
     }
@@ -166,6 +177,9 @@ impl LruAnalysis {
                 self.stack.prefetch(self.objects.get(near).position);
             }
             if request.has_size() {
+                if batch.is_counted {
+                    self.timeline.advance(request.time_ms, batch.counted_from);
+                }
                 self.serve(request, number, batch.is_counted)?;
             }
         }
@@ -224,7 +238,10 @@ impl LruAnalysis {
             object.count_request(self.draws.take());
             object.count_gap(reuse.gap_seconds());
             self.header.distinct_bytes += reuse.growth;
-            self.bypass.count(Placed { size, ..before }, &reuse);
+            self.timeline.add_reuse(&reuse);
+            if !self.is_sampled {
+                self.bypass.count(Placed { size, ..before }, &reuse, &mut self.timeline);
+            }
             if let Some(is_hit) = request.hit {
                 self.verdicts.count(is_hit, Some(&reuse));
             }
@@ -274,6 +291,7 @@ impl LruAnalysis {
     /// Adds a request to the totals, whether or not its object is in the stack.
     #[inline(always)]
     fn count(&mut self, request: &Request, size: u64) {
+        self.timeline.add_request(size.max(request.bytes));
         self.header.requests += 1;
         self.header.bytes += request.bytes;
         self.header.inflation += size.saturating_sub(request.bytes);

@@ -1,6 +1,7 @@
 //! What the stack finds out about a request for an object that it holds.
 
 use crate::analysis::lru::stack::Amount;
+use crate::analysis::origin::Fetches;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Reuse {
@@ -17,6 +18,12 @@ pub(super) struct Reuse {
 }
 
 impl Reuse {
+    /// What a cache that holds the object spares the origin.
+    #[inline(always)]
+    pub(super) fn spared(&self) -> Fetches {
+        Fetches { requests: self.is_fresh.into(), bytes: self.miss_bytes - self.growth }
+    }
+
     /// 32 bits hold 136 years, and such a gap is as good as any longer one.
     #[inline]
     pub(super) fn gap_seconds(&self) -> u32 {

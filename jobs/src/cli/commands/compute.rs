@@ -28,9 +28,9 @@ const USUAL_FLAGS: [&str; 12] = [
     "ignore-query",
     "where",
     "split-by",
+    "cache",
     "prewarm",
     "sample",
-    "memory-limit",
     "scheduler",
 ];
 

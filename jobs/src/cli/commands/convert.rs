@@ -139,7 +139,10 @@ impl Common {
             local_copies: self.local_debug_dir.clone(),
         };
         let mut job = Job::start(name, &self.job).await?;
-        let written = job.run(async |session| session.convert(&spec).await).await?;
-        Ok(format!("{} in {}", wrote(&written), job.seconds()))
+        let converted = job.run(async |session| session.convert(&spec).await).await?;
+        if converted.has_negative_bytes {
+            note(fd_report::units::sentence(fd_report::NEGATIVE_BYTES));
+        }
+        Ok(format!("{} in {}", wrote(&converted.written), job.seconds()))
     }
 }

@@ -1,5 +1,6 @@
 //! The commands of `footprint`.
 
+mod calibrate;
 mod cluster;
 mod combine;
 mod compute;
@@ -38,6 +39,8 @@ enum Command {
     Inspect(Box<inspect::Inspect>),
     /// Turn logs into descriptors and exact curves
     Compute(Box<compute::Compute>),
+    /// Find the model that explains the hits and misses in one cache's own log
+    Calibrate(Box<calibrate::Calibrate>),
     /// Give the hit ratio of a size, or the size for a hit ratio
     Size(Box<size::Size>),
     /// Write one HTML page of answers and charts
@@ -79,6 +82,7 @@ impl Command {
             Self::Generate(generate) => generate.run(),
             Self::Inspect(inspect) => inspect.run(origins).await,
             Self::Compute(compute) => compute.run(origins).await,
+            Self::Calibrate(calibrate) => calibrate.run(origins).await,
             Self::Size(size) => size.run(),
             Self::Report(report) => report.run(),
             Self::Mix(mix) => mix.run(origins).await,

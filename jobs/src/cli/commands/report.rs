@@ -3,10 +3,11 @@
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::Args;
-use fd_report::{Detail, Subject};
+use fd_report::Detail;
 use fd_store::Location;
 use itertools::Itertools;
 
+use super::size::ScopeFlags;
 use crate::cli::job::FileFlags;
 use crate::cli::output::note;
 use crate::cli::summary::wrote;
@@ -23,13 +24,15 @@ pub struct Report {
     #[arg(long, value_name = "SIZE", value_delimiter = ',')]
     at: Vec<ByteSize>,
     #[command(flatten)]
+    scope: ScopeFlags,
+    #[command(flatten)]
     files: FileFlags,
 }
 
 impl Report {
     pub fn run(self) -> Result<()> {
         let storage = self.files.open_storage();
-        let load = |location| Subject::load(&storage, location, Detail::All);
+        let load = |location| self.scope.load(&storage, location, Detail::All);
         let mut subjects: Vec<_> = self.locations.iter().map(load).try_collect()?;
         let ambiguous =
             subjects.iter().map(|subject| subject.label.clone()).duplicates().collect_vec();

@@ -3,13 +3,15 @@
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::Args;
-use fd_core::Percent;
-use fd_core::sizing::Metric;
-use fd_report::{Detail, Question, Subject};
-use fd_store::Location;
+use fd_core::cache::Model;
+use fd_report::{Detail, LoadError, Question, Scope, Subject, Target};
+use fd_settings::{Period, Value};
+use fd_store::{Location, Storage};
+use fd_udfs::{answers_as_rows, write_csv};
 
 use crate::cli::job::FileFlags;
-use crate::cli::output::{note, print};
+use crate::cli::output::{Results, note, print, usage_error};
+use crate::session::SessionError;
 
 #[derive(Args)]
 pub struct Size {
@@ -17,50 +19,66 @@ pub struct Size {
     #[arg(value_name = "LOC")]
     location: Location,
     /// Sizes for each descriptor's cache, such as 100GiB,1TiB
-    #[arg(long, value_name = "SIZE", value_delimiter = ',', group = "question")]
+    #[arg(long, value_name = "SIZE", value_delimiter = ',')]
     at: Vec<ByteSize>,
     /// Find the smallest cache that serves this share of the requests, such as 90%
-    #[arg(long, value_name = "PCT", value_delimiter = ',', group = "question", value_parser = target)]
-    hit_ratio: Vec<f64>,
+    #[arg(long, value_name = "PCT", value_delimiter = ',', value_parser = Target::parse)]
+    hit_ratio: Vec<Target>,
     /// The same for bytes
-    #[arg(long, value_name = "PCT", value_delimiter = ',', group = "question", value_parser = target)]
-    byte_hit_ratio: Vec<f64>,
+    #[arg(long, value_name = "PCT", value_delimiter = ',', value_parser = Target::parse)]
+    byte_hit_ratio: Vec<Target>,
+    #[command(flatten)]
+    scope: ScopeFlags,
     /// Print an array of objects, with ratios from 0 to 1
     #[arg(long)]
     json: bool,
+    /// Print the same as CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
     #[command(flatten)]
     files: FileFlags,
 }
 
-/// A percentage, as a ratio. `0.9` with no sign is refused, since it may well mean 90%.
-fn target(text: &str) -> Result<f64, String> {
-    let ratio = text.parse::<Percent>()?.ratio();
-    if ratio > 0.0 && ratio <= 0.01 && !text.contains('%') {
-        return Err(format!(
-            "it could be a ratio or a percentage; write {}% or {text}%",
-            (ratio * 1e10).round() / 1e6
-        ));
+/// What `size` and `report` leave out.
+#[derive(Args)]
+pub struct ScopeFlags {
+    /// Show only this one of the run's cache models
+    #[arg(long, value_name = "SPEC")]
+    cache: Option<Model>,
+    /// Begin the warm part this long after the log begins, such as 12h [default: after --prewarm, or else half way]
+    #[arg(long, value_name = "PERIOD", value_parser = Period::parse)]
+    after: Option<Period>,
+}
+
+impl ScopeFlags {
+    pub fn load(&self, storage: &Storage, location: &Location, detail: Detail) -> Result<Subject> {
+        let scope = Scope { after: self.after, cache: self.cache.clone() };
+        Subject::load(storage, location, detail, &scope).map_err(|error| match error {
+            LoadError::Store(error) => error.into(),
+            LoadError::NoSuchCache { .. }
+            | LoadError::AfterTheEnd { .. }
+            | LoadError::NoHistory(_) => usage_error(error),
+        })
     }
-    Ok(ratio)
 }
 
 impl Size {
     pub fn run(self) -> Result<()> {
-        let subject = Subject::load(&self.files.open_storage(), &self.location, Detail::Sizes)?;
-        let question = if !self.at.is_empty() {
-            Question::At(self.at.iter().map(|size| size.0).collect())
-        } else if !self.hit_ratio.is_empty() {
-            Question::Reach(Metric::Requests, self.hit_ratio)
-        } else if !self.byte_hit_ratio.is_empty() {
-            Question::Reach(Metric::Bytes, self.byte_hit_ratio)
-        } else {
-            Question::UsefulSizes
-        };
+        let question = Question::of(&self.at, &self.hit_ratio, &self.byte_hit_ratio);
+        let question = question.ok_or_else(|| {
+            usage_error("give only one of --at, --hit-ratio and --byte-hit-ratio")
+        })?;
+        let subject = self.scope.load(&self.files.open_storage(), &self.location, Detail::Sizes)?;
         let rows = fd_report::answer(&subject, &question);
+        if !self.json && !self.csv {
+            return print(fd_report::text(&subject, &rows));
+        }
+        subject.manifest.iter().flat_map(fd_report::doubts).for_each(note);
         if self.json {
-            subject.manifest.iter().flat_map(fd_report::doubts).for_each(note);
             return print(serde_json::to_string_pretty(&rows)? + "\n");
         }
-        print(fd_report::text(&subject, &rows))
+        let written =
+            answers_as_rows(&rows).and_then(|rows| write_csv(rows.schema(), [Ok(rows)], Results));
+        Ok(written.map_err(SessionError::from)?)
     }
 }

@@ -120,7 +120,9 @@ impl Script {
 
     fn show(&self, rows: &Spool) -> Result<()> {
         if self.csv {
-            return Ok(write_csv(rows, Results).map_err(SessionError::from)?);
+            return Ok(
+                write_csv(rows.schema.clone(), rows.iter(), Results).map_err(SessionError::from)?
+            );
         }
         if self.json {
             let builder = WriterBuilder::new().with_explicit_nulls(true);

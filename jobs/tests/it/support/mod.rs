@@ -1,5 +1,6 @@
 //! A folder to run the programs in, with nothing of the environment but the path.
 
+pub mod caches;
 pub mod certificates;
 pub mod chromium;
 pub mod cluster;

@@ -17,14 +17,19 @@ pub fn start() -> u16 {
 }
 
 fn serve(mut client: &TcpStream) -> io::Result<()> {
-    let lines = BufReader::new(client).lines().map_while(Result::ok);
-    let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-    let target = request.first().and_then(|line| line.split(' ').nth(1)).unwrap_or("/");
-    let size: usize = target[1..].split('?').next().and_then(|size| size.parse().ok()).unwrap_or(0);
-    let date = chrono::Utc::now().format("%a, %d %b %Y %H:%M:%S GMT");
-    let head = format!(
-        "HTTP/1.1 200 OK\r\nDate: {date}\r\nCache-Control: max-age=3600\r\nETag: \"1\"\r\n\
-         Accept-Ranges: bytes\r\nContent-Length: {size}\r\nConnection: close\r\n\r\n"
-    );
-    client.write_all((head + &"x".repeat(size)).as_bytes())
+    client.set_nodelay(true)?;
+    let mut lines = BufReader::new(client).lines().map_while(Result::ok);
+    while let Some(request) = lines.next() {
+        lines.find(String::is_empty);
+        let target = request.split(' ').nth(1).unwrap_or("/");
+        let size: usize =
+            target[1..].split('?').next().and_then(|size| size.parse().ok()).unwrap_or(0);
+        let date = chrono::Utc::now().format("%a, %d %b %Y %H:%M:%S GMT");
+        let head = format!(
+            "HTTP/1.1 200 OK\r\nDate: {date}\r\nCache-Control: max-age=3600\r\nETag: \"1\"\r\n\
+             Accept-Ranges: bytes\r\nContent-Length: {size}\r\n\r\n"
+        );
+        client.write_all((head + &"x".repeat(size)).as_bytes())?;
+    }
+    Ok(())
 }

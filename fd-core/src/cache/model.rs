@@ -1,0 +1,273 @@
+//! A cache model, and its text: a policy or a server, then options, as in `lru,admit=2`.
+
+use std::fmt;
+use std::num::NonZeroU8;
+use std::str::FromStr;
+
+use bytesize::ByteSize;
+use fd_settings::{Period, Value, nearest};
+use serde::{Deserialize, Serialize};
+
+use crate::cache::policy::PolicyName;
+use crate::cache::servers::SERVERS;
+use crate::percent::Percent;
+use crate::request::SIZE_LIMIT;
+use crate::text::quoted;
+
+const OPTIONS: [&str; 8] =
+    ["admit", "min-uses", "chance", "max-object", "overhead", "block", "idle", "usable"];
+/// `usable` is kept in these parts of the whole, so that 85% of a size is the same everywhere.
+const PARTS: u64 = 1_000_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Model {
+    /// As it was given, which is its name in every answer.
+    spec: String,
+    pub(crate) policy: PolicyName,
+    /// An object may enter from this request on.
+    pub(crate) admit: NonZeroU8,
+    /// The same, but the count lives in the cache, and is evicted as an object is.
+    pub(crate) min_uses: NonZeroU8,
+    pub(crate) chance: Option<Percent>,
+    pub(crate) max_object: u64,
+    overhead: u64,
+    block: u64,
+    pub(crate) idle_ms: Option<u64>,
+    usable_parts: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadModel {
+    #[error("{} is no policy or server; a cache starts with one of {}", quoted(.0), first_words())]
+    UnknownStart(String),
+    #[error("{} is no option of a cache; did you mean {}?", quoted(.0), nearest(.0, OPTIONS))]
+    UnknownOption(String),
+    #[error("expected OPTION=VALUE after a comma, not {}; give --cache once for each cache", quoted(.0))]
+    NoValue(String),
+    #[error("{0} is given twice")]
+    Repeated(String),
+    #[error("{option}: {cause}")]
+    BadValue { option: String, cause: String },
+    #[error("min-uses is for lru and nginx; for another policy, use admit")]
+    MinUsesWithoutLru,
+}
+
+fn first_words() -> String {
+    let policies = PolicyName::ALL.iter().map(|policy| policy.name());
+    policies.chain(SERVERS.iter().map(|server| server.name)).collect::<Vec<_>>().join(", ")
+}
+
+impl Model {
+    /// The policy with no options.
+    pub fn plain(policy: PolicyName) -> Self {
+        Self {
+            spec: policy.name().into(),
+            policy,
+            admit: NonZeroU8::MIN,
+            min_uses: NonZeroU8::MIN,
+            chance: None,
+            max_object: u64::MAX,
+            overhead: 0,
+            block: 1,
+            idle_ms: None,
+            usable_parts: PARTS,
+        }
+    }
+
+    pub fn spec(&self) -> &str {
+        &self.spec
+    }
+
+    pub fn idle_seconds(&self) -> Option<u64> {
+        self.idle_ms.map(|ms| ms / 1000)
+    }
+
+    /// Whether the two do the same, however they are spelled.
+    pub fn is_like(&self, other: &Self) -> bool {
+        *self == Self { spec: self.spec.clone(), ..other.clone() }
+    }
+
+    /// The same model with another `usable`, in its spec too.
+    pub(crate) fn with_usable(&self, percent: u8) -> Self {
+        let is_usable = |word: &&str| word.trim().to_ascii_lowercase().starts_with("usable");
+        let others: Vec<_> = self.spec.split(',').filter(|word| !is_usable(word)).collect();
+        Self {
+            spec: format!("{},usable={percent}%", others.join(",")),
+            usable_parts: u64::from(percent) * PARTS / 100,
+            ..self.clone()
+        }
+    }
+
+    /// What an object of this size takes of the cache.
+    #[inline]
+    pub(crate) fn room_for(&self, size: u64) -> u64 {
+        let unrounded = size + self.overhead;
+        // Dividing is slow, even by 1.
+        if self.block == 1 { unrounded } else { unrounded.next_multiple_of(self.block) }
+    }
+
+    /// The bytes of a configured size that hold objects.
+    pub(crate) fn capacity(&self, cache_bytes: u64) -> u64 {
+        (u128::from(cache_bytes) * u128::from(self.usable_parts) / u128::from(PARTS)) as u64
+    }
+
+    fn starting_with(word: &str) -> Result<Self, BadModel> {
+        if let Some(server) = SERVERS.iter().find(|server| server.name == word) {
+            return server.spec().parse();
+        }
+        PolicyName::parse(word).map(Self::plain).map_err(|_| BadModel::UnknownStart(word.into()))
+    }
+
+    fn set(&mut self, option: &str, text: &str) -> Result<(), BadModel> {
+        let bad = |cause| BadModel::BadValue { option: option.into(), cause };
+        match option {
+            "admit" => self.admit = count(text).map_err(bad)?,
+            "min-uses" => self.min_uses = count(text).map_err(bad)?,
+            "chance" => self.chance = Some(share(text).map_err(bad)?),
+            "max-object" => self.max_object = size(text, 1).map_err(bad)?,
+            "overhead" => self.overhead = size(text, 0).map_err(bad)?,
+            "block" => self.block = size(text, 1).map_err(bad)?,
+            "idle" => self.idle_ms = idle_ms(text).map_err(bad)?,
+            "usable" => self.usable_parts = usable_parts(text).map_err(bad)?,
+            _ => return Err(BadModel::UnknownOption(option.into())),
+        }
+        Ok(())
+    }
+}
+
+impl FromStr for Model {
+    type Err = BadModel;
+
+    fn from_str(spec: &str) -> Result<Self, BadModel> {
+        let mut words = spec.split(',').map(str::trim);
+        let mut model = Self::starting_with(&words.next().unwrap_or("").to_ascii_lowercase())?;
+        let mut given = Vec::new();
+        for word in words {
+            let (option, text) =
+                word.split_once('=').ok_or_else(|| BadModel::NoValue(word.into()))?;
+            let option = option.trim().to_ascii_lowercase().replace('_', "-");
+            model.set(&option, text.trim())?;
+            if given.contains(&option) {
+                return Err(BadModel::Repeated(option));
+            }
+            given.push(option);
+        }
+        if model.min_uses.get() > 1 && model.policy != PolicyName::Lru {
+            return Err(BadModel::MinUsesWithoutLru);
+        }
+        Ok(Self { spec: spec.trim().into(), ..model })
+    }
+}
+
+fn count(text: &str) -> Result<NonZeroU8, String> {
+    text.parse().map_err(|_| "expected a whole number from 1 to 255".into())
+}
+
+/// `0.85` with no sign is refused, since it may well mean 85%.
+fn share(text: &str) -> Result<Percent, String> {
+    let percent: Percent = text.parse()?;
+    if percent.0 > 0.0 && percent.0 <= 1.0 && !text.ends_with('%') {
+        return Err(format!("{text} could be a ratio or a percentage; write it with a % sign"));
+    }
+    Ok(percent)
+}
+
+fn usable_parts(text: &str) -> Result<u64, String> {
+    match (share(text)?.ratio() * PARTS as f64).round() as u64 {
+        0 => Err("it must be above 0%".into()),
+        parts => Ok(parts),
+    }
+}
+
+fn size(text: &str, least: u64) -> Result<u64, String> {
+    match ByteSize::parse(text) {
+        Ok(ByteSize(bytes)) if (least..SIZE_LIMIT).contains(&bytes) => Ok(bytes),
+        Ok(_) | Err(_) => {
+            Err(format!("expected a size such as 4KiB, from {least} B to under 1 PiB"))
+        }
+    }
+}
+
+fn idle_ms(text: &str) -> Result<Option<u64>, String> {
+    if text.eq_ignore_ascii_case("never") {
+        return Ok(None);
+    }
+    match Period::parse(text).map(Period::seconds) {
+        Ok(0) | Err(_) => Err("expected a period of a second or more, such as 6h, or never".into()),
+        Ok(seconds) => Ok(Some(seconds.saturating_mul(1000))),
+    }
+}
+
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.spec)
+    }
+}
+
+impl From<Model> for String {
+    fn from(model: Model) -> Self {
+        model.spec
+    }
+}
+
+impl TryFrom<String> for Model {
+    type Error = BadModel;
+
+    fn try_from(spec: String) -> Result<Self, BadModel> {
+        spec.parse()
+    }
+}
+
+fd_settings::value_as_text!("SPEC": Model);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn model(spec: &str) -> Model {
+        spec.parse().unwrap()
+    }
+
+    #[test]
+    fn an_object_takes_its_overhead_and_then_whole_blocks() {
+        let model = model("fifo,overhead=100,block=1KiB");
+        assert_eq!([924, 925].map(|size| model.room_for(size)), [1024, 2048]);
+    }
+
+    #[test]
+    fn a_usable_share_is_not_rounded_down_by_floats() {
+        assert_eq!(model("lru,usable=57%").capacity(100), 57);
+    }
+
+    #[test]
+    fn an_option_replaces_a_servers_and_the_spec_stays_as_given() {
+        assert_eq!(model("nginx").idle_ms, Some(600_000));
+        let longer = model("NGINX, idle=1d");
+        assert_eq!((longer.idle_ms, longer.spec()), (Some(86_400_000), "NGINX, idle=1d"));
+        assert_eq!(model("nginx,idle=never").idle_ms, None);
+    }
+
+    #[test]
+    fn a_bad_spec_names_its_fault() {
+        for (spec, phrase) in [
+            ("", "one of lru, fifo, sieve, s3fifo, nginx"),
+            ("arc", "\"arc\" is no policy"),
+            ("lru,fifo", "once for each cache"),
+            ("lru,admitt=2", "did you mean admit?"),
+            ("lru,admit=0", "admit: expected a whole number"),
+            ("lru,admit=2,admit=3", "twice"),
+            ("lru,usable=0.85", "% sign"),
+            ("lru,usable=0%", "above 0%"),
+            ("lru,chance=101%", "from 0 to 100"),
+            ("lru,block=0", "from 1 B"),
+            ("lru,overhead=-1", "overhead: expected a size"),
+            ("lru,overhead=2PiB", "under 1 PiB"),
+            ("lru,idle=0", "a second or more"),
+            ("fifo,min-uses=2", "use admit"),
+        ] {
+            let error = spec.parse::<Model>().unwrap_err().to_string();
+            assert!(error.contains(phrase), "{spec}: {error}");
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! One cache of one size: everything that is the same under every policy.
+
+use std::fmt::Debug;
+
+use crate::cache::gate::{Access, AccessKind};
+use crate::cache::policy::Policy;
+use crate::cache::queues::{Entry, Place, Queues};
+
+/// How many accesses apart the stages of prefetching are.
+const PREFETCH_DISTANCE: usize = 10;
+
+/// What a cache did with an access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Served {
+    /// Or the access was no request.
+    Miss,
+    /// It held the object, but had to ask the origin whether that had changed.
+    Revalidated,
+    Hit,
+}
+
+/// A [`Simulator`] of any policy. It is called once for many accesses, so its loop is inlined.
+pub(crate) trait Cache: Debug + Send + Sync {
+    /// Replaces `served` with what it did for each access. Object numbers are below `objects`.
+    fn serve(&mut self, accesses: &[Access], objects: usize, served: &mut Vec<Served>);
+
+    /// As `serve`, but wherever the log says otherwise, it then does what the real cache did.
+    /// So one wrong verdict, or an object from before the log, does not cause others.
+    fn follow(&mut self, accesses: &[Access], objects: usize, served: &mut Vec<Served>);
+
+    /// The largest object that it would take at this capacity. Until all objects together have
+    /// more room than that, it does just what an unlimited cache does.
+    fn largest_at(&self, capacity: u64) -> u64;
+
+    /// A copy with another capacity.
+    fn resized(&self, capacity: u64) -> Box<dyn Cache>;
+
+    fn evictions(&self) -> Evictions;
+
+    /// The most that it holds once there are so many objects, and it has served `more` accesses.
+    fn memory_with(&self, objects: usize, more: usize) -> usize;
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Evictions {
+    /// When it first had to make room.
+    pub(crate) first_ms: Option<u64>,
+    /// Of the objects that were evicted with no request after the one that fetched them.
+    unused: u64,
+    unused_stay_ms: u128,
+}
+
+impl Evictions {
+    /// How long an object stays if nobody asks for it again.
+    pub(crate) fn age_ms(&self) -> Option<u64> {
+        self.unused_stay_ms.checked_div(self.unused.into()).map(|mean| mean as u64)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Simulator<P> {
+    policy: P,
+    queues: Queues,
+    capacity: u64,
+    min_uses: u8,
+    evictions: Evictions,
+}
+
+impl<P: Policy> Simulator<P> {
+    pub(super) fn boxed(capacity: u64, min_uses: u8) -> Box<dyn Cache> {
+        let evictions = Evictions::default();
+        Box::new(Self {
+            policy: P::default(),
+            queues: Queues::default(),
+            capacity,
+            min_uses,
+            evictions,
+        })
+    }
+
+    /// An access reads its object's slot, and then the entry that the slot points to. Both are
+    /// usually far from the processor, so each is asked for a few accesses ahead.
+    #[inline(always)]
+    fn for_each(
+        &mut self,
+        accesses: &[Access],
+        objects: usize,
+        served: &mut Vec<Served>,
+        mut serve: impl FnMut(&mut Self, &Access) -> Served,
+    ) {
+        self.queues.grow_to(objects);
+        served.resize(accesses.len(), Served::Miss);
+        for (index, (access, served)) in accesses.iter().zip(served).enumerate() {
+            if let Some(far) = accesses.get(index + 2 * PREFETCH_DISTANCE) {
+                self.queues.prefetch_slot(far.object);
+            }
+            if let Some(near) = accesses.get(index + PREFETCH_DISTANCE) {
+                self.queues.prefetch_entry(near.object);
+            }
+            *served = serve(self, access);
+        }
+    }
+
+    #[inline(always)]
+    fn serve_one(&mut self, access: &Access) -> Served {
+        let place = self.queues.find(access.object);
+        if !self.can_hold(access) {
+            if let Some(place) = place {
+                self.queues.remove(place);
+            }
+            return Served::Miss;
+        }
+        if let Some(place) = self.holding(place) {
+            return self.reuse(place, access);
+        }
+        if access.kind == AccessKind::Admitted {
+            self.admit(place, access);
+        }
+        Served::Miss
+    }
+
+    #[inline(always)]
+    fn can_hold(&self, access: &Access) -> bool {
+        match access.kind {
+            AccessKind::Admitted | AccessKind::Refused => access.room <= P::largest(self.capacity),
+            AccessKind::TooLarge | AccessKind::Expiry => false,
+        }
+    }
+
+    /// The place, unless it has only a ghost or a count of uses.
+    #[inline(always)]
+    fn holding(&mut self, place: Option<Place>) -> Option<Place> {
+        place.filter(|place| !place.is_ghost() && self.queues.entry(*place).room > 0)
+    }
+
+    #[inline(always)]
+    fn reuse(&mut self, place: Place, access: &Access) -> Served {
+        let entry = self.queues.entry(place);
+        entry.uses = u8::MAX;
+        let is_fresh = access.time_ms - entry.fetched_ms <= access.max_age_ms;
+        if !is_fresh {
+            entry.fetched_ms = access.time_ms;
+        }
+        let has_grown = access.room > entry.room;
+        if has_grown {
+            self.queues.enlarge(place, access.room);
+        }
+        self.policy.hit(&mut self.queues, place);
+        if has_grown {
+            self.make_room(0, access.time_ms);
+        }
+        if is_fresh { Served::Hit } else { Served::Revalidated }
+    }
+
+    /// `remembered` is the object's ghost, or the count of its uses.
+    #[inline(always)]
+    fn admit(&mut self, remembered: Option<Place>, access: &Access) {
+        let earlier_uses = remembered.map_or(0, |place| self.queues.remove(place).uses);
+        let uses = earlier_uses.saturating_add(1);
+        let entry = if uses < self.min_uses {
+            Entry { room: 0, uses, ..fetched_by(access) }
+        } else {
+            fetched_by(access)
+        };
+        self.make_room(entry.room, access.time_ms);
+        let was_ghost = remembered.is_some_and(Place::is_ghost);
+        self.policy.insert(&mut self.queues, entry, self.capacity, was_ghost);
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, room: u64, time_ms: u64) {
+        while self.queues.held_bytes() + room > self.capacity {
+            self.evictions.first_ms.get_or_insert(time_ms);
+            let evicted = self.policy.evict(&mut self.queues, self.capacity);
+            if let Some(entry) = evicted.filter(|entry| entry.uses == 0) {
+                self.evictions.unused += 1;
+                self.evictions.unused_stay_ms += u128::from(time_ms - entry.fetched_ms);
+            }
+        }
+    }
+
+    fn follow_one(&mut self, access: &Access) -> Served {
+        let place = self.queues.find(access.object);
+        let held = self.holding(place);
+        match (access.logged_hit, held) {
+            (Some(true), None) if self.can_hold(access) => {
+                if let Some(place) = place {
+                    self.queues.remove(place);
+                }
+                if P::ADOPTS {
+                    self.make_room(access.room, access.time_ms);
+                    self.policy.insert(&mut self.queues, fetched_by(access), self.capacity, true);
+                }
+                Served::Miss
+            }
+            (Some(false), Some(place)) if self.is_fresh(place, access) => {
+                self.queues.remove(place);
+                self.serve_one(access);
+                Served::Hit
+            }
+            (Some(_) | None, _) => self.serve_one(access),
+        }
+    }
+
+    fn is_fresh(&mut self, place: Place, access: &Access) -> bool {
+        access.time_ms - self.queues.entry(place).fetched_ms <= access.max_age_ms
+    }
+}
+
+#[inline(always)]
+fn fetched_by(access: &Access) -> Entry {
+    Entry { room: access.room, fetched_ms: access.time_ms, object: access.object, hits: 0, uses: 0 }
+}
+
+impl<P: Policy> Cache for Simulator<P> {
+    fn serve(&mut self, accesses: &[Access], objects: usize, served: &mut Vec<Served>) {
+        self.for_each(accesses, objects, served, Self::serve_one);
+    }
+
+    fn follow(&mut self, accesses: &[Access], objects: usize, served: &mut Vec<Served>) {
+        self.for_each(accesses, objects, served, Self::follow_one);
+    }
+
+    fn largest_at(&self, capacity: u64) -> u64 {
+        P::largest(capacity)
+    }
+
+    fn resized(&self, capacity: u64) -> Box<dyn Cache> {
+        Box::new(Self { capacity, ..self.clone() })
+    }
+
+    fn evictions(&self) -> Evictions {
+        self.evictions
+    }
+
+    fn memory_with(&self, objects: usize, more: usize) -> usize {
+        self.queues.memory_with(objects, more)
+    }
+}

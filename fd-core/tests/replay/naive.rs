@@ -1,0 +1,220 @@
+//! A cache of any model and one size, as plain lists that are searched from end to end. It shares no
+//! code with the simulator, and takes its options as numbers, not as a spec.
+
+use std::collections::HashMap;
+
+use fd_core::replay::{Request, scramble};
+
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    pub policy: &'static str,
+    pub admit: u64,
+    pub min_uses: u64,
+    pub chance_percent: Option<u64>,
+    pub max_object: Option<u64>,
+    pub overhead: u64,
+    pub block: Option<u64>,
+    pub idle_seconds: Option<u64>,
+    pub usable_percent: Option<u64>,
+    pub ttl: bool,
+}
+
+impl Rules {
+    pub fn spec(&self) -> String {
+        let above = |number: u64, default: u64| (number > default).then_some(number);
+        let options = [
+            ("admit", above(self.admit, 1), ""),
+            ("min-uses", above(self.min_uses, 1), ""),
+            ("chance", self.chance_percent, "%"),
+            ("max-object", self.max_object, ""),
+            ("overhead", above(self.overhead, 0), ""),
+            ("block", self.block, ""),
+            ("idle", self.idle_seconds, "s"),
+            ("usable", self.usable_percent, "%"),
+        ];
+        let words = options
+            .iter()
+            .filter_map(|(name, value, unit)| Some(format!(",{name}={}{unit}", (*value)?)));
+        format!("{}{}", self.policy, words.collect::<String>())
+    }
+}
+
+/// What came of one request that has a size.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Verdict {
+    pub time_ms: u64,
+    pub is_hit: bool,
+    pub origin_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Held {
+    id: u64,
+    /// 0 while nginx only counts its uses.
+    room: u64,
+    uses: u64,
+    hits: u64,
+    fetched_ms: u64,
+}
+
+#[derive(Default)]
+struct Known {
+    size: u64,
+    uses: u64,
+    last_ms: u64,
+}
+
+/// Each list has its oldest first. Only S3-FIFO uses `small` and `ghosts`.
+#[derive(Default)]
+struct Lists {
+    capacity: u64,
+    main: Vec<Held>,
+    small: Vec<Held>,
+    ghosts: Vec<Held>,
+    /// The object that SIEVE looks at next, if not the oldest.
+    hand: Option<u64>,
+    has_evicted: bool,
+}
+
+fn bytes(list: &[Held]) -> u64 {
+    list.iter().map(|held| held.room).sum()
+}
+
+pub fn serve(rules: &Rules, requests: &[Request], cache_bytes: u64) -> Vec<Verdict> {
+    let capacity = cache_bytes * rules.usable_percent.unwrap_or(100) / 100;
+    let mut lists = Lists { capacity, ..Lists::default() };
+    let mut objects: HashMap<u64, Known> = HashMap::new();
+    let mut verdicts = Vec::new();
+    for (number, request) in (1..).zip(requests.iter().filter(|request| request.size > 0)) {
+        let now = request.time_ms;
+        let is_idle =
+            |last_ms: u64| rules.idle_seconds.is_some_and(|idle| now - last_ms >= idle * 1000);
+        let all = lists.main.iter().chain(&lists.small).chain(&lists.ghosts);
+        for id in all
+            .filter(|held| is_idle(objects[&held.id].last_ms))
+            .map(|held| held.id)
+            .collect::<Vec<_>>()
+        {
+            lists.remove(id);
+        }
+
+        let known = objects.entry(request.id).or_default();
+        let old_size = known.size;
+        if old_size == 0 || request.may_grow {
+            known.size = old_size.max(request.size as u64);
+        }
+        known.uses = if is_idle(known.last_ms) { 1 } else { known.uses + 1 };
+        known.last_ms = now;
+        let room = (known.size + rules.overhead).next_multiple_of(rules.block.unwrap_or(1));
+        let fits = if rules.policy == "s3fifo" { room < capacity / 10 } else { room <= capacity };
+        let draw = (scramble(number) >> 32) as f64 / 2_f64.powi(32);
+        let is_lucky = rules.chance_percent.is_none_or(|percent| draw * 100.0 < percent as f64);
+
+        let mut verdict =
+            Verdict { time_ms: now, is_hit: false, origin_bytes: known.size.max(request.bytes) };
+        if !fits || rules.max_object.is_some_and(|most| known.size > most) {
+            lists.remove(request.id);
+        } else if let Some(held) = lists.find(request.id).filter(|held| held.room > 0) {
+            let is_stale = rules.ttl
+                && request.max_age >= 0
+                && now - held.fetched_ms > request.max_age as u64 * 1000;
+            held.fetched_ms = if is_stale { now } else { held.fetched_ms };
+            held.room = room;
+            held.hits += 1;
+            verdict.is_hit = !is_stale;
+            verdict.origin_bytes = known.size - old_size;
+            if rules.policy == "lru" {
+                let held = lists.remove(request.id);
+                lists.main.extend(held);
+            }
+            lists.make_room(rules.policy, 0);
+        } else if known.uses >= rules.admit && is_lucky {
+            lists.insert(rules, Held { id: request.id, room, fetched_ms: now, ..Held::default() });
+        }
+        verdicts.push(verdict);
+    }
+    verdicts
+}
+
+impl Lists {
+    fn find(&mut self, id: u64) -> Option<&mut Held> {
+        self.main.iter_mut().chain(&mut self.small).find(|held| held.id == id)
+    }
+
+    fn remove(&mut self, id: u64) -> Option<Held> {
+        if self.hand == Some(id) {
+            self.hand =
+                self.main.iter().skip_while(|held| held.id != id).nth(1).map(|next| next.id);
+        }
+        [&mut self.main, &mut self.small, &mut self.ghosts].into_iter().find_map(|list| {
+            list.iter().position(|held| held.id == id).map(|place| list.remove(place))
+        })
+    }
+
+    fn insert(&mut self, rules: &Rules, mut new: Held) {
+        let was_ghost = self.ghosts.iter().any(|ghost| ghost.id == new.id);
+        new.uses = 1 + self.remove(new.id).map_or(0, |held| held.uses);
+        if new.uses < rules.min_uses {
+            new.room = 0;
+        }
+        self.make_room(rules.policy, new.room);
+        let is_small_full = !self.has_evicted && bytes(&self.small) >= self.capacity / 10;
+        if rules.policy == "s3fifo" && !was_ghost && !is_small_full {
+            self.small.push(new);
+        } else {
+            self.main.push(new);
+        }
+    }
+
+    fn make_room(&mut self, policy: &str, room: u64) {
+        while bytes(&self.main) + bytes(&self.small) + room > self.capacity {
+            self.has_evicted = true;
+            match policy {
+                "sieve" => self.evict_by_hand(),
+                "s3fifo"
+                    if bytes(&self.main) > self.capacity - self.capacity / 10
+                        || self.small.is_empty() =>
+                {
+                    self.evict_from_main();
+                }
+                "s3fifo" => self.evict_from_small(),
+                _ => _ = self.main.remove(0),
+            }
+        }
+    }
+
+    fn evict_by_hand(&mut self) {
+        let mut place = self.main.iter().position(|held| Some(held.id) == self.hand).unwrap_or(0);
+        while self.main[place].hits > 0 {
+            self.main[place].hits = 0;
+            place = (place + 1) % self.main.len();
+        }
+        self.main.remove(place);
+        self.hand = self.main.get(place).map(|next| next.id);
+    }
+
+    fn evict_from_main(&mut self) {
+        loop {
+            let oldest = self.main.remove(0);
+            if oldest.hits == 0 {
+                return;
+            }
+            self.main.push(Held { hits: oldest.hits.min(3) - 1, ..oldest });
+        }
+    }
+
+    fn evict_from_small(&mut self) {
+        while !self.small.is_empty() {
+            let oldest = self.small.remove(0);
+            if oldest.hits >= 2 {
+                self.main.push(Held { hits: 0, ..oldest });
+                continue;
+            }
+            self.ghosts.push(oldest);
+            while bytes(&self.ghosts) > self.capacity * 9 / 10 {
+                self.ghosts.remove(0);
+            }
+            return;
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! Each policy and option against naive lists, over the whole log and over its warm part.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+
+use fd_core::analysis::{ORIGIN, PERIODS, SIMULATED};
+use fd_core::cache::Ladder;
+use fd_core::forecast::{Forecast, History, OriginLoad, TimeTables, Window};
+use fd_core::replay::{CountingSettings, Options, Outcome, Request, SingleCache};
+use fd_core::sizing::{Basis, Metric, Sizing};
+use fd_core::table::Table;
+use fd_settings::Settings;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use crate::naive::{self, Rules, Verdict};
+use crate::{oversized, replayed, request, try_replay};
+
+pub const POLICIES: [&str; 4] = ["lru", "fifo", "sieve", "s3fifo"];
+const SIZES: [u64; 5] = [900, 20_000, 70_000, 400_000, 1 << 30];
+
+/// Every option is on in a third of the cases.
+fn random_rules(seed: u64) -> Rules {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let mut maybe =
+        |choices: &[u64]| random.random_ratio(1, 3).then(|| *choices.choose(&mut random).unwrap());
+    let policy = POLICIES[seed as usize % POLICIES.len()];
+    Rules {
+        policy,
+        admit: maybe(&[2, 3]).unwrap_or(1),
+        min_uses: maybe(&[2, 3]).filter(|_| policy == "lru").unwrap_or(1),
+        chance_percent: maybe(&[0, 25, 50]),
+        max_object: maybe(&[700, 2000]),
+        overhead: maybe(&[1, 300]).unwrap_or(0),
+        block: maybe(&[100, 512]),
+        idle_seconds: maybe(&[30, 400]),
+        usable_percent: maybe(&[57, 85]),
+        ttl: maybe(&[1]).is_some(),
+    }
+}
+
+/// It has ties, ranges, TTLs, objects that grow, and requests with no size. The catalogue drifts, so
+/// larger sizes fill later.
+fn random_log(seed: u64, count: u64) -> Vec<Request> {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let may_grow = random.random();
+    let mut time_ms = 1_700_000_000_000;
+    let any = |place: u64| {
+        time_ms += [0, 500, 1000, 9000][random.random_range(0..4)];
+        let id = (random.random::<f64>().powi(3) * 150.0) as u64 + place * 200 / count;
+        let usual_size = if id % 40 == 7 { 30_000 } else { 1 + id * 7919 % 2000 };
+        let size = match random.random_range(0..30) {
+            0 => 0,
+            1 => usual_size + random.random_range(0..500),
+            _ => usual_size,
+        };
+        Request {
+            bytes: if random.random_ratio(1, 4) {
+                random.random_range(0..usual_size + 50)
+            } else {
+                size
+            },
+            tiebreak: place as i64,
+            max_age: [-1, 0, 20, 300][random.random_range(0..4)],
+            may_grow: may_grow && size > 0,
+            ..request(time_ms, id, size)
+        }
+    };
+    (0..count).map(any).collect()
+}
+
+fn simulating(rules: &Rules) -> Options {
+    Options {
+        models: vec![rules.spec().parse().unwrap()],
+        ladder: Some(Ladder::Given(SIZES.into())),
+        ttl: rules.ttl,
+        ..Options::default()
+    }
+}
+
+fn forecast(outcome: &Outcome, spec: &str, stack: Option<Sizing>) -> Forecast {
+    let tables = TimeTables {
+        periods: outcome.table(&PERIODS).unwrap(),
+        origin: outcome.table(&ORIGIN).unwrap(),
+        simulated: &outcome.table(&SIMULATED).cloned().unwrap_or(Table::empty(&SIMULATED)),
+        period_seconds: outcome.totals.period_seconds,
+        first_second: outcome.totals.first_second,
+    };
+    let history = History::read(tables, spec, stack.is_some()).unwrap();
+    Forecast::new(outcome.descriptor.header, Basis::Exact, stack, Some(history))
+}
+
+fn second_half(outcome: &Outcome) -> Window {
+    let totals = outcome.totals;
+    let end = totals.counted_from + outcome.descriptor.header.duration + 1;
+    Window::counted(totals.first_second..end, totals.counted_from).second_half().unwrap()
+}
+
+#[track_caller]
+fn assert_gives(forecast: &Forecast, size: u64, verdicts: &[Verdict], from: u64, case: &str) {
+    let counted = || verdicts.iter().filter(|verdict| verdict.time_ms >= from * 1000);
+    let misses = counted().filter(|verdict| !verdict.is_hit).count();
+    let bytes: u64 = counted().map(|verdict| verdict.origin_bytes).sum();
+    let answer = forecast.at(size);
+    assert_eq!(forecast.demand.requests, counted().count() as f64, "{case}");
+    assert_eq!(
+        (answer.origin_requests, answer.origin_bytes),
+        (misses as f64, bytes as f64),
+        "{case} at {size}"
+    );
+    assert!(answer.basis.is_exact(), "{case} at {size}: {:?}", answer.basis);
+}
+
+#[track_caller]
+fn assert_load(warm: &Forecast, size: u64, verdicts: &[Verdict], case: &str) {
+    let Window { from, period_seconds, .. } = *warm.window().unwrap();
+    let period_of = |verdict: &Verdict| verdict.time_ms / 1000 / period_seconds;
+    let last = period_of(verdicts.last().unwrap());
+    let mut bytes: BTreeMap<u64, u64> =
+        (from / period_seconds..=last).map(|period| (period, 0)).collect();
+    for verdict in verdicts {
+        bytes.entry(period_of(verdict)).and_modify(|sum| *sum += verdict.origin_bytes);
+    }
+    let mut rates: Vec<_> =
+        bytes.values().map(|bytes| *bytes as f64 * 8.0 / period_seconds as f64).collect();
+    rates.sort_by(f64::total_cmp);
+    let p95 = rates[(rates.len() * 95).div_ceil(100) - 1];
+    let load = OriginLoad::of(&[(warm, size)]).unwrap();
+    assert!((load.peak_bits_per_second - rates[rates.len() - 1]).abs() < 1e-6, "{case} at {size}");
+    assert!((load.p95_bits_per_second - p95).abs() < 1e-6, "{case} at {size}");
+    assert!(load.basis.is_exact() && !load.is_smoothed);
+}
+
+#[test]
+fn every_model_equals_naive_lists_in_all_and_when_warm() {
+    for seed in 0..160 {
+        let rules = random_rules(seed);
+        let case = format!("seed {seed}, {rules:?}");
+        // Short logs have short periods, and the longest need two turns.
+        let count = if seed < 4 { 40_000 } else { [300, 1500, 6000][seed as usize % 3] };
+        let mut requests = random_log(seed, count);
+        requests.push(request(requests[requests.len() - 1].time_ms + 1, 0, 1));
+        let prewarm_seconds = [0, 0, 0, 0, 100][seed as usize % 5];
+        let outcome = replayed(
+            &Options { prewarm_seconds, ..simulating(&rules) },
+            &requests,
+            1 + seed as usize * 13,
+        );
+        let whole = forecast(&outcome, &rules.spec(), None);
+        let window = second_half(&outcome);
+        let warm = whole.within(&window, false).unwrap();
+        for size in SIZES {
+            let verdicts = naive::serve(&rules, &requests, size);
+            assert_gives(&whole, size, &verdicts, outcome.totals.counted_from, &case);
+            assert_gives(&warm, size, &verdicts, window.from, &case);
+            assert_load(&warm, size, &verdicts, &case);
+        }
+    }
+}
+
+#[test]
+fn a_single_cache_gives_each_verdict_of_the_naive_lists() {
+    for seed in 200..260 {
+        let rules = random_rules(seed);
+        let mut requests = random_log(seed, 1500);
+        let expected = naive::serve(&rules, &requests, 70_000);
+        let options = simulating(&rules);
+        let mut cache = SingleCache::new(&options.models[0], 70_000, &options, NonZeroU64::MIN);
+        let mut hits = Vec::new();
+        requests
+            .chunks_mut(seed as usize - 199)
+            .for_each(|chunk| cache.serve(chunk, &mut hits).unwrap());
+        assert!(hits.iter().map(Option::is_some).eq(requests.iter().map(Request::has_size)));
+        assert!(
+            hits.into_iter().flatten().eq(expected.iter().map(|verdict| verdict.is_hit)),
+            "seed {seed}"
+        );
+    }
+}
+
+#[test]
+fn the_stack_is_exact_when_warm_at_powers_of_two_and_ladder_sizes() {
+    let rules = Rules { policy: "lru", ..Rules::default() };
+    for seed in 0..12 {
+        let requests = random_log(seed, [300, 6000][seed as usize % 2]);
+        let mut requests: Vec<_> =
+            requests.into_iter().map(|one| Request { may_grow: false, ..one }).collect();
+        requests.push(request(requests[requests.len() - 1].time_ms + 1, 0, 1));
+        let options =
+            Options { ladder: Some(Ladder::Given(vec![24_576, 98_304])), ..Options::default() };
+        let outcome = replayed(&options, &requests, 100);
+        let window = second_half(&outcome);
+        let warm = forecast(&outcome, "lru", Some(oversized::curve_of(&outcome)))
+            .within(&window, false)
+            .unwrap();
+        for size in (0..24).map(|power| 1 << power).chain([24_576, 98_304]) {
+            if size < outcome.totals.exact_from {
+                assert_eq!(warm.at(size).basis, Basis::LowerBound);
+                continue;
+            }
+            let verdicts = naive::serve(&rules, &requests, size);
+            assert_gives(&warm, size, &verdicts, window.from, &format!("seed {seed}"));
+            assert_load(&warm, size, &verdicts, &format!("seed {seed}"));
+        }
+        assert_eq!(warm.at(49_152).basis, Basis::Interpolated);
+    }
+}
+
+#[test]
+fn the_runs_ttl_and_entry_probability_are_simulated_for_lru() {
+    let settings =
+        CountingSettings::from_pairs([("ttl", "true"), ("entry-probability", "25")]).unwrap();
+    let rules = Rules { policy: "lru", chance_percent: Some(25), ttl: true, ..Rules::default() };
+    let requests = random_log(1, 3000);
+    let whole = forecast(&replayed(&settings.options(None).unwrap(), &requests, 100), "lru", None);
+    for size in [4096, 49_152, 1 << 17, 1 << 40] {
+        assert_gives(&whole, size, &naive::serve(&rules, &requests, size), 0, "lru");
+    }
+}
+
+#[test]
+fn the_automatic_ladder_and_its_results_do_not_depend_on_pushes_or_on_other_models() {
+    let requests = random_log(2, 70_000);
+    let models = POLICIES.map(|policy| policy.parse().unwrap());
+    let all =
+        Options { models: models.to_vec(), ladder: Some(Ladder::Automatic), ..Options::default() };
+    let at_once = replayed(&all, &requests, requests.len());
+    assert!(replayed(&all, &requests, 77) == at_once);
+    let alone = replayed(&Options { models: models[2..3].into(), ..all }, &requests, 1000);
+    let [alone, together] = [&alone, &at_once].map(|outcome| forecast(outcome, "sieve", None));
+    let sizes: Vec<_> = together.rung_sizes().collect();
+    assert!(sizes.iter().all(|size| alone.at(*size) == together.at(*size)));
+    let footprint = at_once.totals.stack_bytes;
+    assert!((footprint / 4096..footprint / 2048).contains(&sizes[1]), "{sizes:?}");
+    assert_eq!(sizes.last(), Some(&footprint));
+}
+
+/// A thousand objects of 1 KiB in a cycle, a second apart, in a FIFO.
+fn cycle(sizes: &[u64], sample_weight: u64) -> (Forecast, Window) {
+    let requests: Vec<_> = (0..6000).map(|at| request(at * 1000, at % 1000, 1024)).collect();
+    let options = Options {
+        ladder: Some(Ladder::Given(sizes.into())),
+        ..simulating(&Rules { policy: "fifo", ..Rules::default() })
+    };
+    let outcome = try_replay(&options, &requests, 100, sample_weight).unwrap().unwrap();
+    (forecast(&outcome, "fifo", None), second_half(&outcome))
+}
+
+#[test]
+fn only_a_simulated_size_is_exact() {
+    let (fifo, _) = cycle(&[100 << 10, 200 << 10], 1);
+    let bases = [50, 100, 150, 500, 1000, 5000].map(|kib| fifo.at(kib << 10).basis);
+    use Basis::{Interpolated, Rough, Simulated};
+    assert_eq!(bases, [Rough, Simulated, Interpolated, Rough, Simulated, Simulated]);
+}
+
+#[test]
+fn a_simulated_cache_has_an_age_and_a_time_of_filling() {
+    let (fifo, window) = cycle(&[100 << 10, 900 << 10], 1);
+    assert_eq!(fifo.at(100 << 10).age_seconds, Some(100.0));
+    assert_eq!([900, 1000].map(|kib| fifo.at(kib << 10).fills), [true, false]);
+    let early = fifo.within(&Window::counted(0..6000, 0).after(600).unwrap(), false).unwrap();
+    assert_eq!([100, 900].map(|kib| early.is_still_filling(kib << 10)), [false, true]);
+    assert!(!fifo.within(&window, false).unwrap().is_still_filling(900 << 10));
+}
+
+#[test]
+fn a_target_is_met_at_a_simulated_size_or_between_two() {
+    let (fifo, window) = cycle(&[800 << 10], 1);
+    let warm = fifo.within(&window, false).unwrap();
+    assert_eq!(warm.smallest_for(Metric::Requests, 1.0), Some(1000 << 10));
+    assert_eq!(warm.smallest_for(Metric::Requests, 0.5), Some(904 << 10));
+    assert_eq!(fifo.smallest_for(Metric::Requests, 0.9), None);
+}
+
+#[test]
+fn a_sample_is_served_by_its_share_of_the_cache() {
+    let (fifo, _) = cycle(&[9000 << 10, 10_000 << 10], 10);
+    assert_eq!([9000, 10_000].map(|kib| fifo.at(kib << 10).origin_requests), [60_000.0, 10_000.0]);
+}

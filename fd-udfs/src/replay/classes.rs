@@ -1,0 +1,135 @@
+//! What the steps above the sort share: the classes that are being replayed, and their memory.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::ops::Range;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::Schema;
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::expressions::{BinaryExpr, col, lit};
+use fd_core::replay::{Options, ReplayError, TIME_BITS};
+use fd_core::text::quoted;
+use fd_run::Stream;
+use fd_settings::Unused;
+
+use super::cardinality::MemoryLimit;
+use super::output::Provenance;
+use super::packed::{self, Packed};
+use crate::error::failure;
+use crate::ledger::{Ledger, ReplayId};
+use crate::step::{Layout, Task};
+
+const TWO_STREAMS: &str = "rows of two streams, so each miss would count twice; keep them apart, as \
+                           the class column of cdn_logs does";
+const TWO_WEIGHTS: &str = "rows that are sampled at different rates";
+
+/// A class goes to one partition, and its requests come in time order.
+pub(super) fn layout(input: &Schema) -> Result<Layout> {
+    let key = col(packed::KEY, input)?;
+    let time_bits = lit(u64::from(TIME_BITS));
+    let class = BinaryExpr::new(key.clone(), Operator::BitwiseShiftRight, time_bits);
+    Ok(Layout { partition_by: Arc::new(class), sort_by: key })
+}
+
+pub(super) fn unused_ttl(options: &Options, replay: ReplayId, ledger: &Ledger) -> Vec<Unused> {
+    let counts = ledger.replays.get(&replay).copied().unwrap_or_default();
+    let has_no_ttl = counts.sent > 0 && counts.sent_with_ttl == 0;
+    let is_unused = options.ttl && has_no_ttl && !counts.is_cut_short;
+    Vec::from_iter(is_unused.then(|| Unused::new("ttl", "here, since no request has a TTL")))
+}
+
+/// What is kept for one class.
+pub(super) trait Replayed {
+    /// The most that it holds during and after taking `more` requests.
+    fn memory_with(&self, more: usize) -> usize;
+}
+
+pub(super) type ByClass<R> = BTreeMap<String, (R, Provenance)>;
+
+/// The classes of one value of the key's class bits: one, unless two names share a hash.
+pub(super) struct Classes<R> {
+    function: &'static str,
+    group: u64,
+    by_class: ByClass<R>,
+    memory: MemoryReservation,
+    limit: MemoryLimit,
+}
+
+impl<R: Replayed> Classes<R> {
+    pub(super) fn new(function: &'static str, task: &Task, options: &Options) -> Self {
+        let pool = task.context.memory_pool();
+        Self {
+            function,
+            group: 0,
+            by_class: BTreeMap::new(),
+            memory: MemoryConsumer::new(function).register(pool),
+            limit: MemoryLimit::new(pool.as_ref(), options),
+        }
+    }
+
+    /// Gives up the classes of an earlier group. Their memory stays reserved until the next `reserve`.
+    pub(super) fn move_to(&mut self, group: u64) -> Result<ByClass<R>> {
+        if group < self.group {
+            return Err(failure("requests reached the stack out of class order"));
+        }
+        let is_later = std::mem::replace(&mut self.group, group) < group;
+        Ok(if is_later { self.take_all() } else { BTreeMap::new() })
+    }
+
+    pub(super) fn take_all(&mut self) -> ByClass<R> {
+        std::mem::take(&mut self.by_class)
+    }
+
+    /// Gives the class of rows that all have one. It starts that with its sample's weight if it is
+    /// new, and otherwise checks that the rows stand for the same as its earlier ones.
+    pub(super) fn of_rows(
+        &mut self,
+        packed: &Packed<'_>,
+        rows: Range<usize>,
+        start: impl FnOnce(NonZeroU64) -> R,
+    ) -> Result<String> {
+        let class = packed.class(rows.start);
+        let refusal = |cause: &str| {
+            failure(format!("{}: the class {} has {cause}", self.function, quoted(&class)))
+        };
+        let provenance = provenance(packed, rows).map_err(refusal)?;
+        let new = || (start(provenance.sample_weight.unwrap_or(NonZeroU64::MIN)), provenance);
+        let (_, earlier) = self.by_class.entry(class.clone()).or_insert_with(new);
+        if earlier.stream != provenance.stream {
+            return Err(refusal(TWO_STREAMS));
+        }
+        if earlier.sample_weight != provenance.sample_weight {
+            return Err(refusal(TWO_WEIGHTS));
+        }
+        Ok(class)
+    }
+
+    /// A class that has been started, with memory reserved for `more` requests.
+    pub(super) fn reserve(&mut self, class: &str, more: usize) -> Result<&mut R> {
+        let need = |(name, (replayed, _)): (&String, &(R, _))| {
+            replayed.memory_with(if name == class { more } else { 0 })
+        };
+        let needed: usize = self.by_class.iter().map(need).sum();
+        if self.memory.try_resize(needed).is_err() {
+            return Err(self.limit.exceeded(class, needed as u64));
+        }
+        let replayed = self.by_class.get_mut(class).map(|(replayed, _)| replayed);
+        replayed.ok_or_else(|| failure("a class was replayed before it was started"))
+    }
+}
+
+fn provenance(packed: &Packed<'_>, rows: Range<usize>) -> Result<Provenance, &'static str> {
+    let is_miss = packed.is_miss(rows.clone()).ok_or(TWO_STREAMS)?;
+    let weight = packed.weight(rows).ok_or(TWO_WEIGHTS)?;
+    Ok(Provenance {
+        stream: if is_miss { Stream::Miss } else { Stream::Served },
+        sample_weight: NonZeroU64::new(weight.unsigned_abs()),
+    })
+}
+
+pub(super) fn in_class(class: &str, error: ReplayError) -> DataFusionError {
+    failure(format!("descriptor {}: {error}", quoted(class)))
+}

@@ -1,0 +1,106 @@
+//! One cache's log to the model that explains it.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroU64;
+
+use fd_core::calibration::Calibration;
+use fd_core::replay::Options;
+use fd_logs::Tally;
+use fd_report::Calibrated;
+use fd_run::RunSpec;
+use fd_settings::Unused;
+use fd_store::Location;
+use fd_udfs::{Parameter, Preview, agreements};
+
+use super::error::SessionError;
+use super::runner::Session;
+use super::scan::{Scan, refuse_unused};
+
+#[derive(Debug)]
+pub struct CalibrationOutcome {
+    pub calibrated: Calibrated,
+    pub tally: Tally,
+    /// Those of `may_be_unused` that had no effect.
+    pub unused: Vec<Unused>,
+}
+
+impl Session {
+    /// It tries the spec's caches, or the usual ones if that has none. `may_be_unused` is as in
+    /// [`ComputeOptions`](super::ComputeOptions).
+    pub async fn calibrate(
+        &self,
+        spec: &RunSpec,
+        cache_bytes: NonZeroU64,
+        may_be_unused: &BTreeSet<String>,
+    ) -> Result<CalibrationOutcome, SessionError> {
+        let options = Options {
+            models: Vec::new(),
+            ladder: None,
+            ..spec.options().map_err(SessionError::usage)?
+        };
+        if spec.input.contains(&Location::Standard) {
+            return Err(SessionError::usage(
+                "calibrate reads its log several times, so save it to a file first",
+            ));
+        }
+        let mut scan = Scan::new(self, spec)?;
+        scan.unused.extend(unused_by_calibration(spec));
+        refuse_unused(&scan.unused, may_be_unused)?;
+        self.check_for_verdicts(&scan)?;
+
+        let mut calibration = Calibration::new(cache_bytes.get(), &spec.counting.cache);
+        let mut tally = Tally::default();
+        while let Some(trials) = calibration.next_trials() {
+            let counting = Parameter::typed(Options { trials: Some(trials), ..options.clone() });
+            let parameters = scan.parameters()?.with("counting", counting);
+            let mut outcome =
+                self.run_job(include_str!("../../sql/calibrate.sql"), &parameters).await?;
+            let rows = scan.rows_of(&mut outcome, may_be_unused)?;
+            if rows.rows() > 1 {
+                return Err(SessionError::usage(format!(
+                    "calibrate takes one cache's log, but these settings make {} caches; choose one with --where",
+                    rows.rows()
+                )));
+            }
+            calibration.record(agreements(&rows)?);
+            tally = outcome.tally;
+        }
+        let calibrated = Calibrated::new(cache_bytes.get(), &calibration.ranking());
+        Ok(CalibrationOutcome {
+            calibrated: calibrated.ok_or(SessionError::NoVerdicts)?,
+            tally,
+            unused: scan.unused,
+        })
+    }
+
+    /// Looks at the start of the first and last logs, so that the job need not read them all to fail.
+    fn check_for_verdicts(&self, scan: &Scan) -> Result<(), SessionError> {
+        let files = &scan.logs.files;
+        let mut requests = 0;
+        for file in files.first().into_iter().chain(files[1..].last()) {
+            let rows = Preview::read(&self.host, file)?
+                .parse(&self.host, &scan.logs.rules, None)?
+                .requests;
+            let verdicts = rows.column_by_name(fd_logs::Column::Hit.name());
+            if verdicts.is_some_and(|verdicts| verdicts.null_count() < verdicts.len()) {
+                return Ok(());
+            }
+            requests += rows.num_rows();
+        }
+        if requests > 0 { Err(SessionError::NoVerdicts) } else { Ok(()) }
+    }
+}
+
+fn unused_by_calibration(spec: &RunSpec) -> Vec<Unused> {
+    let counting = &spec.counting;
+    let given = [
+        ("sizes", counting.sizes.is_some()),
+        ("thin", counting.thin.ratio() > 0.0),
+        ("serial-info", counting.serial_info),
+    ];
+    given
+        .into_iter()
+        .filter(|(_, is_given)| *is_given)
+        .map(|(name, _)| Unused::new(name, "in calibrate"))
+        .collect()
+}
