@@ -18,6 +18,9 @@ pub const MIN_VERDICTS: u64 = 100;
 /// A model must avoid this share of the errors that "always a hit" or "always a miss" makes.
 pub const MIN_SKILL: f64 = 0.8;
 
+/// A fit may have this much less of a hit ratio than the log, as nginx is over its size at times.
+const MAX_SHORTFALL: f64 = 0.015;
+
 #[derive(Debug)]
 pub struct Calibration {
     cache_bytes: u64,
@@ -47,10 +50,10 @@ pub struct Fit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unexplained {
     TooFewVerdicts,
-    /// The best model never evicts, so the log says nothing of policy or size.
-    NeverFull,
     /// Even with all of its size, the best model hits less than the log does.
     LargerThanSaid,
+    /// The best model never evicts, though the log has misses that it cannot explain.
+    SmallerThanSaid,
     NoneAgrees,
 }
 
@@ -134,18 +137,26 @@ impl Fit {
     /// Whether the log is explained, if this is the best fit.
     pub fn explains(&self) -> Result<(), Unexplained> {
         let agreement = &self.agreement;
-        // Most of its errors are hits that it lacks.
-        let lacks_hits = agreement.false_misses > 3 * agreement.false_hits;
+        let lacks_hits = -agreement.surplus() as f64 > MAX_SHORTFALL * agreement.judged as f64;
+        let is_skilled = agreement.skill() >= MIN_SKILL;
         if agreement.rarer_verdicts() < MIN_VERDICTS {
             Err(Unexplained::TooFewVerdicts)
-        } else if agreement.skill() < MIN_SKILL && self.usable_percent == 100 && lacks_hits {
+        } else if !agreement.fills && !is_skilled {
+            Err(Unexplained::SmallerThanSaid)
+        } else if lacks_hits && self.usable_percent == 100 {
             Err(Unexplained::LargerThanSaid)
-        } else if agreement.skill() < MIN_SKILL {
-            Err(Unexplained::NoneAgrees)
-        } else if !agreement.fills {
-            Err(Unexplained::NeverFull)
-        } else {
+        } else if is_skilled {
             Ok(())
+        } else {
+            Err(Unexplained::NoneAgrees)
+        }
+    }
+
+    /// Whether it can long keep objects from before the log, whose room the fit takes for unusable.
+    pub fn may_hide_objects(&self) -> bool {
+        match self.model.policy {
+            PolicyName::Sieve | PolicyName::S3Fifo => self.usable_percent < 100,
+            PolicyName::Lru | PolicyName::Fifo => false,
         }
     }
 }

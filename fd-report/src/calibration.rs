@@ -28,7 +28,7 @@ pub struct Calibrated {
 pub struct Ranked {
     pub cache: String,
     pub server: Option<&'static str>,
-    /// Of the judged requests, as are the other two.
+    /// Of the judged requests, as are the other two, while it is corrected by the log.
     pub hit_ratio: f64,
     pub agreement: f64,
     pub skill: f64,
@@ -58,13 +58,12 @@ impl Calibrated {
 
     pub fn text(&self) -> String {
         let row = |model: &Ranked| {
-            let [hits, agreement, skill] =
-                [model.hit_ratio, model.agreement, model.skill].map(percent);
-            vec![model.cache.clone(), hits, agreement, skill, model.server.unwrap_or("").into()]
+            let [agreement, skill] = [model.agreement, model.skill].map(percent);
+            vec![model.cache.clone(), agreement, skill, model.server.unwrap_or("").into()]
         };
-        let headings = ["Cache", "Hit ratio", "Same verdict", "Skill", "Stores objects as"];
+        let headings = ["Cache", "Same verdict", "Skill", "Stores objects as"];
         let mut table = table(&headings, self.models.iter().map(row));
-        let numbers = table.column_iter_mut().skip(1).take(3);
+        let numbers = table.column_iter_mut().skip(1).take(2);
         numbers.for_each(|column| column.set_cell_alignment(CellAlignment::Right));
         format!(
             "{}\n\nThese are of the {} requests whose object's history is in the log; the log has a \
@@ -83,24 +82,16 @@ fn conclusion(best: &Fit, cache_bytes: u64) -> String {
     let size = size(cache_bytes);
     let agreement = &best.agreement;
     let why = match best.explains() {
-        Ok(()) if best.usable_percent < LOW_USABLE_PERCENT => {
-            return format!(
-                "Use --cache {}. It holds objects in only {}% of {size}, so check that size first.",
-                best.model, best.usable_percent
-            );
-        }
-        Ok(()) => return format!("Use --cache {}", best.model),
+        Ok(()) => return format!("{}Use --cache {}", caution(best, &size), best.model),
         Err(Unexplained::TooFewVerdicts) => format!(
             "It has {} hits and {} misses that can be judged, and it takes {MIN_VERDICTS} of \
              each to tell models apart. Use a log that is long enough for the cache to turn over",
             count(agreement.logged_hits),
             count(agreement.judged - agreement.logged_hits),
         ),
-        Err(Unexplained::NeverFull) => format!(
-            "{} gives its verdicts, but never fills {size}, so the log does not show how the cache evicts. \
-             Use a longer one",
-            best.model
-        ),
+        Err(Unexplained::SmallerThanSaid) => {
+            format!("The cache loses objects that one of {size} would keep. Check --size, or try --ttl")
+        }
         Err(Unexplained::LargerThanSaid) => {
             format!("The cache has more hits than the best model of {size}. Check --size")
         }
@@ -111,4 +102,22 @@ fn conclusion(best: &Fit, cache_bytes: u64) -> String {
         }
     };
     format!("No model explains this log. {why}.")
+}
+
+/// Nothing, or a line.
+fn caution(best: &Fit, size: &str) -> String {
+    if !best.agreement.fills {
+        format!("This log never fills {size}, so it does not show how the cache evicts.\n")
+    } else if best.usable_percent < LOW_USABLE_PERCENT {
+        format!(
+            "Only {}% of {size} seems to hold objects, so check that size.\n",
+            best.usable_percent
+        )
+    } else if best.may_hide_objects() {
+        "This policy can keep objects from before the log, so its usable share and its forecasts may be \
+         a few points low.\n"
+            .into()
+    } else {
+        String::new()
+    }
 }

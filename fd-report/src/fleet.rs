@@ -7,6 +7,8 @@ use fd_run::Stream;
 
 use crate::cache::Cache;
 
+/// A stray late line can leave the second half of a log all but empty.
+pub(crate) const MIN_WARM_SHARE: f64 = 0.05;
 const MAX_USEFUL_SIZES: u32 = 12;
 
 /// A request goes to exactly one of its caches. It has at least one, and all are of one model.
@@ -50,9 +52,16 @@ impl<'a> Fleet<'a> {
         (is_known && warm.demand().requests > 0.0).then_some(warm)
     }
 
-    /// What decisions rest on: the warm part, if it is known.
+    /// The share of its requests that are in the warm part.
+    pub(crate) fn warm_share(&self) -> Option<f64> {
+        Some(self.warm()?.demand().requests / self.demand().requests)
+    }
+
+    /// What decisions rest on: the warm part, unless that is unknown or has hardly any requests.
     pub(crate) fn warmest(&self) -> Self {
-        self.warm().unwrap_or_else(|| self.clone())
+        self.warm()
+            .filter(|_| self.warm_share() >= Some(MIN_WARM_SHARE))
+            .unwrap_or_else(|| self.clone())
     }
 
     pub(crate) fn caches(&self) -> &[&'a Cache] {

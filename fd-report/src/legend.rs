@@ -58,8 +58,7 @@ pub(crate) fn legend(whole: &[&Figures], warm: &[&WarmFigures]) -> Vec<String> {
             note += " ~ marks an estimate.";
         }
         if warm.iter().any(|warm| warm.origin_load_smoothed) {
-            note +=
-                " Classes with few requests keep longer periods, so their true peaks are higher.";
+            note += " Classes with few requests keep longer periods, which flatten their peaks, blur their p95, and may split their warm part.";
         }
         notes.push(note);
     }

@@ -42,7 +42,7 @@ pub enum LoadError {
     Store(#[from] StoreError),
     #[error("{label} has no cache {asked}, but only {known}; compute with --cache {asked}")]
     NoSuchCache { label: String, asked: String, known: String },
-    #[error("no period of {label} begins {after} or more after its start; it counts {span}")]
+    #[error("--after {after} leaves no period of {label}, which counts {span} in all")]
     AfterTheEnd { label: String, after: String, span: String },
     #[error(
         "{0} does not say when its hits happened, so --after has no effect; compute the run again"

@@ -6,7 +6,8 @@ use fd_store::StoredFile;
 
 use crate::cache::Cache;
 use crate::cautions::{doubts, left_out, pooling};
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, MIN_WARM_SHARE};
+use crate::units::percent;
 
 #[derive(Clone, Debug, Default)]
 pub struct Subject {
@@ -56,6 +57,14 @@ impl Subject {
             }
             None if self.fleets().iter().any(Fleet::has_several) => notes.push(NO_MANIFEST.into()),
             None => {}
+        }
+        let warm_share = self.fleets().first().and_then(Fleet::warm_share);
+        if let Some(share) = warm_share.filter(|share| *share < MIN_WARM_SHARE) {
+            notes.push(format!(
+                "The warm part has only {} of the requests, too few to decide on. Begin it earlier with \
+                 --after, or leave out stray late lines with --end-time.",
+                percent(share)
+            ));
         }
         notes.extend(self.left_out());
         notes

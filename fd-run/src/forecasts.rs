@@ -72,6 +72,7 @@ impl Run {
                 simulated: &simulated.take(class),
                 period_seconds,
                 first_second,
+                counted_from: class.counted_from.unwrap_or(first_second),
             };
             let mut stack = counting.is_plain_lru().then_some(stack);
             let forecast = |spec: &String| {

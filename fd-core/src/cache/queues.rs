@@ -2,21 +2,20 @@
 //!
 //! Linked lists would make each eviction wait for a pointer from far memory. Here a queue is a ring,
 //! and each object has a slot with its place. An object that leaves from the middle leaves a hole,
-//! and the holes are closed when the ring is full. So all reads but the slot's go in order.
+//! and the holes are closed when the ring is full. A slot is never cleared: it is out of date unless
+//! its place has its object. So an eviction reads and writes memory only in order.
 
-use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 
 use prefetch_index::prefetch_index;
 
 const POSITION_BITS: u32 = 30;
 const POSITION_MASK: u32 = (1 << POSITION_BITS) - 1;
-/// A ring may be over twice as long as its objects, and its positions must stay distinct.
-pub(crate) const MAX_SIMULATED_OBJECTS: usize = 400_000_000;
+/// A ring may be three times as long as its objects, and its positions must stay distinct.
+pub(crate) const MAX_SIMULATED_OBJECTS: usize = 350_000_000;
 pub(crate) const BYTES_PER_SLOT: usize = size_of::<Place>();
 pub(crate) const BYTES_PER_ENTRY: usize = size_of::<Entry>();
 
-const MIN_RING_GROWTH: usize = 64;
-const PREFETCH_DISTANCE: usize = 8;
 const HOLE: u32 = u32::MAX;
 
 /// Two queues hold objects, and a third only remembers some that were evicted.
@@ -64,19 +63,53 @@ impl Place {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+impl Entry {
+    const HOLE: Self = Self { room: 0, fetched_ms: 0, object: HOLE, hits: 0, uses: 0 };
+}
+
+/// An entry's index is the low bits of its position, since the length is a power of two.
+#[derive(Clone, Debug)]
 struct Ring {
-    /// The oldest first.
-    entries: VecDeque<Entry>,
-    front_position: u32,
-    holes: usize,
+    entries: Vec<Entry>,
+    /// The position of the oldest entry, and that of the next.
+    front: u32,
+    back: u32,
+    holes: u32,
     bytes: u64,
 }
 
+impl Default for Ring {
+    fn default() -> Self {
+        Self { entries: vec![Entry::HOLE], front: 0, back: 0, holes: 0, bytes: 0 }
+    }
+}
+
 impl Ring {
+    /// With the holes.
     #[inline(always)]
-    fn index_of(&self, place: Place) -> usize {
-        (place.0.wrapping_sub(self.front_position) & POSITION_MASK) as usize
+    fn len(&self) -> usize {
+        self.back.wrapping_sub(self.front) as usize
+    }
+
+    #[inline(always)]
+    fn index_of(&self, position: u32) -> usize {
+        position as usize & (self.entries.len() - 1)
+    }
+
+    #[inline(always)]
+    fn at(&mut self, position: u32) -> &mut Entry {
+        let index = self.index_of(position);
+        &mut self.entries[index]
+    }
+
+    #[inline(always)]
+    fn spans(&self, place: Place) -> bool {
+        ((place.0.wrapping_sub(self.front) & POSITION_MASK) as usize) < self.len()
+    }
+
+    fn positions(&self) -> impl Iterator<Item = u32> + use<> {
+        let front = self.front;
+        (0..self.len() as u32).map(move |offset| front.wrapping_add(offset))
     }
 }
 
@@ -84,21 +117,22 @@ impl Ring {
 pub(super) struct Queues {
     /// By object number.
     slots: Vec<Place>,
-    rings: [Ring; 3],
+    /// One for each queue, and an empty one for the place that is nowhere.
+    rings: [Ring; 4],
 }
 
 impl Queues {
     /// Makes a slot for every object number below `objects`.
     pub(super) fn grow_to(&mut self, objects: usize) {
-        if objects > self.slots.capacity() {
-            self.slots.reserve_exact(slots_for(objects) - self.slots.len());
-        }
         self.slots.resize(objects, Place::NOWHERE);
     }
 
     #[inline(always)]
     pub(super) fn find(&self, object: u32) -> Option<Place> {
-        Some(self.slots[object as usize]).filter(|place| *place != Place::NOWHERE)
+        let place = self.slots[object as usize];
+        let ring = &self.rings[place.queue_index()];
+        (ring.spans(place) && ring.entries[ring.index_of(place.0)].object == object)
+            .then_some(place)
     }
 
     #[inline(always)]
@@ -115,15 +149,13 @@ impl Queues {
     #[inline(always)]
     pub(super) fn is_empty(&self, queue: Queue) -> bool {
         let ring = &self.rings[queue as usize];
-        ring.entries.len() == ring.holes
+        ring.len() == ring.holes as usize
     }
 
     /// Its room may be changed only by [`Queues::enlarge`].
     #[inline(always)]
     pub(super) fn entry(&mut self, place: Place) -> &mut Entry {
-        let ring = &mut self.rings[place.queue_index()];
-        let index = ring.index_of(place);
-        &mut ring.entries[index]
+        self.rings[place.queue_index()].at(place.0)
     }
 
     pub(super) fn enlarge(&mut self, place: Place, room: u64) {
@@ -134,23 +166,22 @@ impl Queues {
     /// Adds an object that is in no queue, as the newest. Other objects' places may change.
     #[inline(always)]
     pub(super) fn push(&mut self, queue: Queue, entry: Entry) {
-        let entries = &self.rings[queue as usize].entries;
-        if entries.len() == entries.capacity() {
+        let ring = &self.rings[queue as usize];
+        if ring.len() == ring.entries.len() {
             self.make_room(queue);
         }
         let ring = &mut self.rings[queue as usize];
-        let position = ring.front_position.wrapping_add(ring.entries.len() as u32);
-        self.slots[entry.object as usize] = Place::new(queue, position);
+        self.slots[entry.object as usize] = Place::new(queue, ring.back);
+        *ring.at(ring.back) = entry;
+        ring.back = ring.back.wrapping_add(1);
         ring.bytes += entry.room;
-        ring.entries.push_back(entry);
     }
 
     #[inline(always)]
     pub(super) fn remove(&mut self, place: Place) -> Entry {
-        let entry = *self.entry(place);
-        self.entry(place).object = HOLE;
-        self.slots[entry.object as usize] = Place::NOWHERE;
         let ring = &mut self.rings[place.queue_index()];
+        let entry = *ring.at(place.0);
+        ring.at(place.0).object = HOLE;
         ring.holes += 1;
         ring.bytes -= entry.room;
         entry
@@ -164,19 +195,19 @@ impl Queues {
         wanted: impl Fn(&Entry) -> bool,
     ) -> Option<Entry> {
         let ring = &mut self.rings[queue as usize];
-        loop {
-            let entry = ring.entries.pop_front_if(|entry| entry.object == HOLE || wanted(entry))?;
-            ring.front_position = ring.front_position.wrapping_add(1);
-            if let Some(later) = ring.entries.get(PREFETCH_DISTANCE) {
-                prefetch_index(&self.slots, later.object as usize);
+        while ring.len() > 0 {
+            let entry = *ring.at(ring.front);
+            if entry.object != HOLE && !wanted(&entry) {
+                break;
             }
+            ring.front = ring.front.wrapping_add(1);
             if entry.object != HOLE {
-                self.slots[entry.object as usize] = Place::NOWHERE;
                 ring.bytes -= entry.room;
                 return Some(entry);
             }
             ring.holes -= 1;
         }
+        None
     }
 
     #[inline(always)]
@@ -193,49 +224,44 @@ impl Queues {
     #[inline(always)]
     pub(super) fn prefetch_entry(&self, object: u32) {
         let place = self.slots[object as usize];
-        let ring = self.rings.get(place.queue_index());
-        if let Some(entry) = ring.and_then(|ring| ring.entries.get(ring.index_of(place))) {
-            prefetch_index(std::slice::from_ref(entry), 0);
-        }
+        let ring = &self.rings[place.queue_index()];
+        let position = select_unpredictable(ring.spans(place), place.0, 0);
+        prefetch_index(&ring.entries, ring.index_of(position));
     }
 
-    /// Frees a third of the ring either way, so its cost for each push is constant.
+    /// Frees a third of the ring or more, so its cost for each push is constant.
     #[cold]
     fn make_room(&mut self, queue: Queue) {
         let ring = &mut self.rings[queue as usize];
-        if ring.holes * 3 <= ring.entries.len() {
-            ring.entries.reserve_exact(ring_growth(ring.entries.len()));
+        if ring.holes as usize * 3 <= ring.len() {
+            // Whichever half an entry's position now points to, the entry is there.
+            ring.entries.extend_from_within(..);
             return;
         }
-        ring.entries.retain(|entry| entry.object != HOLE);
+        let positions = ring.positions();
+        ring.back = ring.front;
         ring.holes = 0;
-        ring.front_position = 0;
-        for (position, entry) in (0..).zip(&ring.entries) {
-            self.slots[entry.object as usize] = Place::new(queue, position);
+        for position in positions {
+            let entry = *ring.at(position);
+            if entry.object != HOLE {
+                self.slots[entry.object as usize] = Place::new(queue, ring.back);
+                *ring.at(ring.back) = entry;
+                ring.back = ring.back.wrapping_add(1);
+            }
         }
     }
 
-    /// The most that it holds once there are so many objects, and `more` of them have been pushed.
+    /// The most that it holds once there are so many objects, and `more` of them have been pushed. Spare slots
+    /// are never touched, so they take no memory.
     pub(super) fn memory_with(&self, objects: usize, more: usize) -> usize {
-        let slots = self.slots.capacity().max(slots_for(objects));
-        let capacity: usize = self.rings.iter().map(|ring| ring.entries.capacity()).sum();
+        let entries: usize = self.rings.iter().map(|ring| ring.entries.len()).sum();
         // One ring growing at a time is usual. The next call sees any other that did.
         let growth = |ring: &Ring| {
-            let longest = ring.entries.len() + more;
-            let grown = longest + ring_growth(longest);
-            if longest > ring.entries.capacity() { grown - ring.entries.capacity() } else { 0 }
+            (ring.len() + more).next_power_of_two().saturating_sub(ring.entries.len())
         };
         let most_growth = self.rings.iter().map(growth).max().unwrap_or(0);
-        slots * BYTES_PER_SLOT + (capacity + most_growth) * BYTES_PER_ENTRY
+        objects * BYTES_PER_SLOT + (entries + most_growth) * BYTES_PER_ENTRY
     }
-}
-
-fn slots_for(objects: usize) -> usize {
-    objects + objects / 8
-}
-
-fn ring_growth(length: usize) -> usize {
-    MIN_RING_GROWTH.max(length / 2)
 }
 
 #[test]
@@ -243,7 +269,8 @@ fn places_stay_right_as_positions_wrap_round() {
     let mut queues = Queues::default();
     queues.grow_to(8);
     for start in [POSITION_MASK - 3, u32::MAX - 3] {
-        queues.rings[Queue::Second as usize].front_position = start;
+        queues.rings[Queue::Second as usize] =
+            Ring { front: start, back: start, ..Ring::default() };
         for object in 0..8 {
             queues.push(Queue::Second, Entry { room: 1, fetched_ms: 0, object, hits: 0, uses: 0 });
         }

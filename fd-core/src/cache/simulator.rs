@@ -7,7 +7,7 @@ use crate::cache::policy::Policy;
 use crate::cache::queues::{Entry, Place, Queues};
 
 /// How many accesses apart the stages of prefetching are.
-const PREFETCH_DISTANCE: usize = 10;
+const PREFETCH_DISTANCE: usize = 12;
 
 /// What a cache did with an access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,12 +170,12 @@ impl<P: Policy> Simulator<P> {
     #[inline(always)]
     fn make_room(&mut self, room: u64, time_ms: u64) {
         while self.queues.held_bytes() + room > self.capacity {
-            self.evictions.first_ms.get_or_insert(time_ms);
             let evicted = self.policy.evict(&mut self.queues, self.capacity);
-            if let Some(entry) = evicted.filter(|entry| entry.uses == 0) {
-                self.evictions.unused += 1;
-                self.evictions.unused_stay_ms += u128::from(time_ms - entry.fetched_ms);
-            }
+            let unused = evicted.map_or(0, |entry| u64::from(entry.uses == 0));
+            let fetched_ms = evicted.map_or(0, |entry| entry.fetched_ms);
+            self.evictions.first_ms.get_or_insert(time_ms);
+            self.evictions.unused += unused;
+            self.evictions.unused_stay_ms += u128::from(unused * (time_ms - fetched_ms));
         }
     }
 

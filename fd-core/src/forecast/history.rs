@@ -16,6 +16,7 @@ pub struct TimeTables<'a> {
     pub period_seconds: u64,
     /// Of its first request.
     pub first_second: u64,
+    pub counted_from: u64,
 }
 
 #[derive(Debug)]
@@ -24,6 +25,7 @@ pub struct History {
     pub(super) periods: Vec<TrafficPeriod>,
     /// The second from which idle objects leave. A cache of any size is as full then as it gets.
     pub(super) expires_from: Option<u64>,
+    pub(super) counted_from: u64,
     /// By rising size, from 0. The last stands for every larger size too.
     pub(super) rungs: Vec<Rung>,
 }
@@ -67,7 +69,13 @@ impl History {
         let period_seconds = tables.period_seconds.max(1);
         let idle = spec.parse::<Model>().ok().and_then(|model| model.idle_seconds());
         let expires_from = idle.map(|seconds| tables.first_second.saturating_add(seconds));
-        Ok(Self { period_seconds, expires_from, periods, rungs: rungs.into_values().collect() })
+        Ok(Self {
+            period_seconds,
+            expires_from,
+            counted_from: tables.counted_from,
+            periods,
+            rungs: rungs.into_values().collect(),
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::forecast::Forecast;
+use crate::forecast::{Forecast, Window};
 use crate::sizing::Basis;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,9 +42,22 @@ impl OriginLoad {
             busier += length(stretch);
             busier > dropped
         });
+        // A window that is mostly one unfinished period has a mean above all its periods.
+        let mean = caches
+            .iter()
+            .map(|(forecast, size)| forecast.at(*size).origin_bytes * 8.0)
+            .sum::<f64>()
+            / caches
+                .iter()
+                .map(|(forecast, _)| forecast.window.as_ref().map_or(1, Window::seconds))
+                .max()? as f64;
+        let floor = if stretches.first()?.1 * (1.0 + 1e-9) < mean { mean } else { 0.0 };
+        if floor > 0.0 {
+            basis = basis.max(Basis::Interpolated);
+        }
         Some(Self {
-            peak_bits_per_second: stretches.first()?.1,
-            p95_bits_per_second: p95?.1,
+            peak_bits_per_second: stretches.first()?.1.max(floor),
+            p95_bits_per_second: p95?.1.max(floor),
             period_seconds,
             is_smoothed,
             basis,

@@ -151,8 +151,11 @@ impl Forecast {
         let origin_bytes = between(lower.bytes, upper.bytes, blend.by_bytes);
         let simulated =
             |field: fn(history::Simulation) -> Option<f64>| simulated(history, blend, field);
-        let lower_fills =
+        let has_evicted =
             history.rungs[blend.lower].simulation.is_some_and(|run| run.filled_at.is_some());
+        // A cache that is too small for any object evicts nothing either.
+        let is_too_small = lower == self.origin[0] && self.origin.last() != Some(&lower);
+        let lower_fills = has_evicted || is_too_small;
         Answer {
             cache_bytes,
             hit_ratio: ratio_kept(origin_requests, self.demand.requests),
@@ -237,17 +240,18 @@ impl Forecast {
         let Some((history, window)) = self.history.as_ref().zip(self.window.as_ref()) else {
             return false;
         };
+        let start = window.from.max(history.counted_from);
         match &self.stack {
             // What an unlimited cache fetches in the window, it did not hold before.
             Some(stack) => {
                 let fetched = self.origin.last().map_or(0.0, |origin| origin.bytes);
                 cache_bytes as f64 >= stack.footprint as f64 - fetched
             }
-            None if history.expires_from.is_some_and(|second| second <= window.from) => false,
+            None if history.expires_from.is_some_and(|second| second <= start) => false,
             None => {
                 let filled_at =
                     simulated(history, self.blend(history, cache_bytes), |run| run.filled_at);
-                filled_at.is_none_or(|second| second > window.from as f64)
+                filled_at.is_none_or(|second| second > start as f64)
             }
         }
     }
@@ -268,12 +272,14 @@ impl Forecast {
 
     /// The size past which more room adds nothing.
     pub fn saturation(&self) -> u64 {
-        if let Some(stack) = &self.stack {
-            return stack.saturation();
-        }
         let alike =
             self.origin.iter().rev().take_while(|origin| Some(*origin) == self.origin.last());
-        self.rung_sizes().nth(self.origin.len() - alike.count()).unwrap_or(0)
+        let of_history = self.rung_sizes().nth(self.origin.len() - alike.count());
+        of_history
+            .into_iter()
+            .chain(self.stack.as_ref().map(|stack| stack.saturation()))
+            .min()
+            .unwrap_or(0)
     }
 
     /// The sizes that were simulated or have a history, from 0 up.

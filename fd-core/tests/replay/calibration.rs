@@ -93,7 +93,11 @@ fn a_cache_that_never_evicts_has_too_few_misses_to_judge() {
 }
 
 #[test]
-fn a_cache_that_is_larger_than_said_is_found_out() {
+fn a_size_that_is_far_off_is_found_out() {
+    assert_eq!(
+        best_fit(&log_of(&lru(), CACHE_BYTES * 3 / 2, 4)).explains(),
+        Err(Unexplained::LargerThanSaid)
+    );
     assert_eq!(
         best_fit(&log_of(&lru(), 3 * CACHE_BYTES, 4)).explains(),
         Err(Unexplained::LargerThanSaid)

@@ -86,6 +86,7 @@ fn forecast(outcome: &Outcome, spec: &str, stack: Option<Sizing>) -> Forecast {
         simulated: &outcome.table(&SIMULATED).cloned().unwrap_or(Table::empty(&SIMULATED)),
         period_seconds: outcome.totals.period_seconds,
         first_second: outcome.totals.first_second,
+        counted_from: outcome.totals.counted_from,
     };
     let history = History::read(tables, spec, stack.is_some()).unwrap();
     Forecast::new(outcome.descriptor.header, Basis::Exact, stack, Some(history))

@@ -122,7 +122,10 @@ fn headline_of(fleet: &Fleet<'_>) -> String {
 fn answer(subject: &Subject, fleet: &Fleet<'_>, sizes: &[u64]) -> Section {
     let sizes = if sizes.is_empty() { subject.usual_sizes(fleet) } else { sizes.into() };
     let rows = rows(fleet, &Question::At(sizes));
-    let warm = rows.iter().filter_map(|row| row.warm.as_ref()).collect_vec();
+    let warm = rows
+        .iter()
+        .filter_map(|row| row.warm.as_ref().filter(|_| fleet.warmest().window().is_some()))
+        .collect_vec();
     let whole = rows.iter().filter(|_| warm.is_empty()).map(|row| &row.whole).collect_vec();
     let mut notes = vec![HEADLINE_NOTE.to_owned()];
     let table = match warm.first() {

@@ -14,7 +14,10 @@ use crate::units::{percent, size};
 
 /// What each needs for the hit ratio of the headline.
 pub(super) fn section(fleet: &Fleet<'_>, target: f64) -> Option<Section> {
-    let models = fleet.each_model().map(|model| model.warm()).collect::<Option<Vec<_>>>()?;
+    let models = fleet
+        .each_model()
+        .map(|model| Some(model.warmest()).filter(|warm| warm.window().is_some()))
+        .collect::<Option<Vec<_>>>()?;
     if models.len() < 2 {
         return None;
     }

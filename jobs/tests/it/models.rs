@@ -362,3 +362,40 @@ fn the_ratios_on_cloudphysics_are_those_of_libcachesim() {
     let admitting = ratios("lru,admit=2");
     assert_eq!([&admitting[0][..8], &admitting[2][..8]], ["0.151003", "0.247014"]);
 }
+
+#[test]
+fn a_class_that_ends_before_the_warm_part_needs_no_room_in_it() {
+    let sandbox = Sandbox::new();
+    let has_ended = |request: &Request| request.site == 3 && request.second > START + 3600;
+    sandbox.write(
+        "log.csv",
+        csv(&requests(1).into_iter().filter(|one| !has_ended(one)).collect_vec(), None),
+    );
+    sandbox.computed("--input log.csv --split-by site");
+    let rows = sandbox.run("footprint size computed --hit-ratio 20% --json").json();
+    let size = |row: usize| rows[row]["warm"]["cache_bytes"].as_u64().unwrap_or(0);
+    assert_eq!([size(2), size(3)], [0, size(0) + size(1)]);
+}
+
+#[test]
+fn a_stray_late_line_does_not_decide_the_report() {
+    let sandbox = with_log();
+    sandbox.ok(&format!("echo {},/late,5,1,web >>log.csv", START + 30 * 86_400));
+    sandbox.computed("--input log.csv");
+    sandbox.ok("footprint size computed").says(&["too few to decide on"]);
+    sandbox
+        .ok("footprint report computed --output -")
+        .says(&["<h1>A cache of", "too few to decide on"]);
+}
+
+#[test]
+fn the_peak_of_an_unfinished_period_is_not_below_the_mean() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log.csv", csv(&requests(1)[..3010], None));
+    sandbox.computed("--input log.csv");
+    let warm =
+        &sandbox.run("footprint size computed --at 1MiB --after 2990 --json").json()[0]["warm"];
+    let rate = |key: &str| warm[key].as_f64().unwrap();
+    assert!(rate("origin_peak_bits_per_second") >= rate("origin_bits_per_second"), "{warm}");
+    assert_eq!(warm["origin_load_exact"], false);
+}

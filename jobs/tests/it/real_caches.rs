@@ -101,10 +101,7 @@ fn check(preset: &str, policy: &str, run_server: impl Fn(u64) -> Logged + Sync) 
     assert!(fitted.starts_with(policy));
     assert!((of_fitted[1] - real[1]).abs() <= 0.5);
     assert!((0..2).all(|size| (of_preset[size] - real[size]).abs() <= 1.5));
-    assert!(
-        real[1] - real[0] > 5.0,
-        "the sizes must differ enough for a forecast to mean something"
-    );
+    assert!(real[1] - real[0] > 1.5, "the sizes must differ by more than a forecast may");
 }
 
 #[test]

@@ -124,7 +124,7 @@ fn this_week_against_last() {
         let [this, last] =
             [1, 2].map(|seed| warm_figures(&served(&requests(seed), size, true), START + 7200));
         let numbers = [100.0 * last[0], 100.0 * this[0], last[1] / 1e6, this[1] / 1e6];
-        format!("0,lru,{size},{}", numbers.map(rounded).join(","))
+        format!("0,lru,{size},{},exact,exact", numbers.map(rounded).join(","))
     };
     check(
         "this_week_against_last.sql",

@@ -8,9 +8,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::vec::IntoIter;
 
+use super::turn::{Rung, Turn};
 use crate::analysis::interface::{Batch, ReplaySummary, Start};
 use crate::analysis::origin::{Fetches, OriginRows};
-use crate::cache::{Access, Cache, Gate, Ladder, Model, Served};
+use crate::cache::{Access, BYTES_PER_ENTRY, BYTES_PER_SLOT, Cache, Gate, Ladder, Model};
 use crate::outcome::{Outcome, ReplayError};
 use crate::periods::step_of;
 use crate::table::{ColumnSchema, Kind, Table, TableSchema, Values};
@@ -36,9 +37,11 @@ pub(super) struct Rungs {
     weight: u64,
     /// The ladder's sizes that the unlimited cache still stands for.
     unfilled: Peekable<IntoIter<u64>>,
-    unlimited: Rung,
-    /// By rising size.
-    limited: Vec<Rung>,
+    /// By rising size, with the unlimited one last. They are away during a turn.
+    rungs: Vec<Rung>,
+    /// It only answers for the policy.
+    empty: Box<dyn Cache>,
+    memory: Memory,
     waiting: Vec<Access>,
     /// The counted ones among those, cut by step.
     waiting_steps: Vec<Range<usize>>,
@@ -48,40 +51,13 @@ pub(super) struct Rungs {
     step_end_ms: u64,
 }
 
-#[derive(Debug)]
-struct Rung {
-    cache_bytes: u64,
-    cache: Box<dyn Cache>,
-    /// What it spared the origin in each of `steps`.
-    spared: Vec<Fetches>,
-}
-
-/// One cache's turn.
-pub(super) struct Job<'a> {
-    rung: &'a mut Rung,
-    accesses: &'a [Access],
-    steps: &'a [Range<usize>],
+/// What the caches hold by the end of the latest turn.
+#[derive(Clone, Copy, Debug, Default)]
+struct Memory {
+    caches: usize,
     objects: usize,
-}
-
-impl Job<'_> {
-    pub(super) fn run(self) {
-        let mut served = Vec::new();
-        self.rung.cache.serve(self.accesses, self.objects, &mut served);
-        for step in self.steps {
-            let pairs = self.accesses[step.clone()].iter().zip(&served[step.clone()]);
-            self.rung.spared.push(pairs.map(|(access, served)| spared(access, *served)).sum());
-        }
-    }
-}
-
-/// A revalidation asks the origin, but fetches no body.
-#[inline(always)]
-fn spared(access: &Access, served: Served) -> Fetches {
-    Fetches {
-        requests: u64::from(served == Served::Hit),
-        bytes: u64::from(served != Served::Miss) * (access.miss_bytes - access.growth),
-    }
+    of_all: usize,
+    of_unlimited: usize,
 }
 
 impl Rungs {
@@ -92,12 +68,13 @@ impl Rungs {
             unfilled: ladder.sizes().into_iter().peekable(),
             ladder,
             weight: start.sample_weight.get(),
-            unlimited: Rung {
+            rungs: vec![Rung {
                 cache_bytes: u64::MAX,
                 cache: model.empty_cache(u64::MAX),
                 spared: Vec::new(),
-            },
-            limited: Vec::new(),
+            }],
+            empty: model.empty_cache(0),
+            memory: Memory { caches: 1, ..Memory::default() },
             waiting: Vec::new(),
             waiting_steps: Vec::new(),
             steps: Vec::new(),
@@ -136,56 +113,62 @@ impl Rungs {
 
     /// Whether a cache of this size may differ from the unlimited one by the end of the turn.
     fn may_differ(&self, cache_bytes: u64) -> bool {
-        self.gate.footprint() > self.unlimited.cache.largest_at(self.capacity(cache_bytes))
+        self.gate.footprint() > self.empty.largest_at(self.capacity(cache_bytes))
     }
 
     fn smallest(&self) -> u64 {
         self.ladder.smallest(self.gate.footprint().saturating_mul(self.weight))
     }
 
-    pub(super) fn jobs(&mut self) -> impl Iterator<Item = Job<'_>> {
+    pub(super) fn begin_turn(&mut self) -> Turn {
         let smallest = self.smallest();
-        self.limited.retain(|rung| rung.cache_bytes >= smallest);
+        let mut rungs = std::mem::take(&mut self.rungs);
+        rungs.retain(|rung| rung.cache_bytes >= smallest);
         while let Some(cache_bytes) =
             self.unfilled.peek().copied().filter(|size| self.may_differ(*size))
         {
             self.unfilled.next();
-            if cache_bytes >= smallest {
-                let cache = self.unlimited.cache.resized(self.capacity(cache_bytes));
-                self.limited.push(Rung {
-                    cache_bytes,
-                    cache,
-                    spared: self.unlimited.spared.clone(),
-                });
+            if let Some(unlimited) = rungs.pop_if(|_| cache_bytes >= smallest) {
+                let cache = unlimited.cache.resized(self.capacity(cache_bytes));
+                rungs.extend([
+                    Rung { cache_bytes, cache, spared: unlimited.spared.clone() },
+                    unlimited,
+                ]);
             }
         }
         let objects = self.gate.objects();
-        let accesses = &self.waiting;
-        let steps = &self.waiting_steps;
-        let rungs = self.limited.iter_mut().chain([&mut self.unlimited]);
-        rungs.map(move |rung| Job { rung, accesses, steps, objects })
+        let memory_of = |rung: &Rung| {
+            rung.cache.memory_with(objects, self.waiting.len())
+                + 2 * self.steps.len() * size_of::<Fetches>()
+        };
+        self.memory = Memory {
+            caches: rungs.len(),
+            objects,
+            of_all: rungs.iter().map(memory_of).sum::<usize>()
+                + self.waiting.capacity() * size_of::<Access>(),
+            of_unlimited: rungs.last().map_or(0, memory_of),
+        };
+        self.step_end_ms = 0;
+        let accesses = std::mem::take(&mut self.waiting);
+        Turn { rungs, accesses, steps: std::mem::take(&mut self.waiting_steps), objects }
     }
 
-    pub(super) fn end_turn(&mut self) {
-        self.waiting.clear();
-        self.waiting_steps.clear();
-        self.step_end_ms = 0;
+    pub(super) fn end_turn(&mut self, turn: Turn) {
+        self.rungs = turn.rungs;
     }
 
     pub(super) fn memory_with(&self, waiting: usize, more: usize) -> usize {
-        let objects = self.gate.objects() + more;
-        let of_rung = |rung: &Rung| {
-            rung.cache.memory_with(objects, waiting + more)
-                + 2 * self.steps.len() * size_of::<Fetches>()
-        };
+        let new_objects = self.gate.objects() + more - self.memory.objects;
+        let growth = new_objects * BYTES_PER_SLOT + (waiting + more) * BYTES_PER_ENTRY;
         let smallest = self.smallest();
         let differing = self.unfilled.clone().take_while(|size| self.may_differ(*size));
         let copies = differing.filter(|size| *size >= smallest).count();
         let accesses = self.waiting.capacity().max(2 * (self.waiting.len() + more));
         self.gate.memory_with(more)
             + accesses * size_of::<Access>()
-            + (1 + copies) * of_rung(&self.unlimited)
-            + self.limited.iter().map(of_rung).sum::<usize>()
+            + self.memory.of_all
+            + self.memory.caches * growth
+            + copies * (self.memory.of_unlimited + growth)
     }
 
     /// The smallest size that did just what the unlimited cache did.
@@ -208,11 +191,13 @@ impl Rungs {
         summary: &ReplaySummary,
         outcome: &mut Outcome,
     ) -> Result<(), ReplayError> {
-        self.unlimited.cache_bytes = self.ample_size();
-        let rungs: Vec<_> = self.limited.iter().chain([&self.unlimited]).collect();
+        let ample_size = self.ample_size();
+        if let Some(unlimited) = self.rungs.last_mut() {
+            unlimited.cache_bytes = ample_size;
+        }
         let spec = self.gate.model.spec();
-        outcome.add_rows(self.totals(&rungs, summary)?)?;
-        outcome.add_rows(self.by_period(&rungs, summary).table(spec, summary)?)?;
+        outcome.add_rows(self.totals(summary)?)?;
+        outcome.add_rows(self.by_period(summary).table(spec, summary)?)?;
         Ok(())
     }
 
@@ -222,7 +207,7 @@ impl Rungs {
         uncached.chain(rung.spared[steps].iter().map(|spared| -*spared)).sum()
     }
 
-    fn by_period(&self, rungs: &[&Rung], summary: &ReplaySummary) -> OriginRows {
+    fn by_period(&self, summary: &ReplaySummary) -> OriginRows {
         let mut rows = OriginRows::default();
         let mut first = 0;
         for steps in self.steps.chunk_by(|a, b| summary.period_of(a.0) == summary.period_of(b.0)) {
@@ -230,7 +215,7 @@ impl Rungs {
                 summary.period_of(steps[0].0),
                 steps.iter().map(|(_, uncached)| *uncached).sum(),
             );
-            for rung in rungs {
+            for rung in &self.rungs {
                 rows.add(rung.cache_bytes, self.fetches(rung, first..first + steps.len()));
             }
             first += steps.len();
@@ -238,8 +223,9 @@ impl Rungs {
         rows
     }
 
-    fn totals(&self, rungs: &[&Rung], summary: &ReplaySummary) -> Result<Table, ReplayError> {
+    fn totals(&self, summary: &ReplaySummary) -> Result<Table, ReplayError> {
         let weight = summary.sample_weight;
+        let rungs = &self.rungs;
         let fetches: Vec<_> =
             rungs.iter().map(|rung| self.fetches(rung, 0..self.steps.len())).collect();
         let evictions = || rungs.iter().map(|rung| rung.cache.evictions());

@@ -1,0 +1,58 @@
+//! Some requests, and the caches of one model that are to serve them.
+
+use std::ops::Range;
+
+use crate::analysis::origin::Fetches;
+use crate::cache::{Access, Cache, Served};
+
+#[derive(Debug)]
+pub(super) struct Rung {
+    pub(super) cache_bytes: u64,
+    pub(super) cache: Box<dyn Cache>,
+    /// What it spared the origin in each step so far.
+    pub(super) spared: Vec<Fetches>,
+}
+
+#[derive(Debug)]
+pub(super) struct Turn {
+    pub(super) rungs: Vec<Rung>,
+    pub(super) accesses: Vec<Access>,
+    /// The counted ones among those, cut by step.
+    pub(super) steps: Vec<Range<usize>>,
+    pub(super) objects: usize,
+}
+
+/// One cache's part of a turn.
+pub(super) struct Job<'a> {
+    rung: &'a mut Rung,
+    accesses: &'a [Access],
+    steps: &'a [Range<usize>],
+    objects: usize,
+}
+
+impl Turn {
+    pub(super) fn jobs(&mut self) -> impl Iterator<Item = Job<'_>> {
+        let Self { rungs, accesses, steps, objects } = self;
+        rungs.iter_mut().map(|rung| Job { rung, accesses, steps, objects: *objects })
+    }
+}
+
+impl Job<'_> {
+    pub(super) fn run(self) {
+        let mut served = Vec::new();
+        self.rung.cache.serve(self.accesses, self.objects, &mut served);
+        for step in self.steps {
+            let pairs = self.accesses[step.clone()].iter().zip(&served[step.clone()]);
+            self.rung.spared.push(pairs.map(|(access, served)| spared(access, *served)).sum());
+        }
+    }
+}
+
+/// A revalidation asks the origin, but fetches no body.
+#[inline(always)]
+fn spared(access: &Access, served: Served) -> Fetches {
+    Fetches {
+        requests: u64::from(served == Served::Hit),
+        bytes: u64::from(served != Served::Miss) * (access.miss_bytes - access.growth),
+    }
+}
