@@ -15,7 +15,9 @@ const CACHE_BYTES: u64 = 200_000;
 fn log_of(rules: &Rules, cache_bytes: u64, skew: i32) -> Vec<Request> {
     let mut random = ChaCha8Rng::seed_from_u64(1);
     let any = |place: u64| {
-        let id = (random.random::<f64>().powi(skew) * 2000.0) as u64;
+        let rank = (random.random::<f64>().powi(skew) * 2000.0) as u64;
+        // The tail keeps changing. If it did not, `admit` would have let in every object long ago.
+        let id = if rank < 300 { rank } else { rank + place / 2 };
         request(place * 100, id, 1 + id * 7919 % 2000)
     };
     let requests: Vec<_> = (0..30_000).map(any).collect();
