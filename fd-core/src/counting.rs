@@ -56,6 +56,8 @@ pub struct Options {
     pub ladder: Option<Ladder>,
     pub trials: Option<Trials>,
     pub classes: Classes,
+    /// If the scan leaves the sample to be drawn later, so that all requests can be counted: its seed.
+    pub draw_seed: Option<u64>,
 }
 
 impl Options {
@@ -87,6 +89,7 @@ impl CountingSettings {
             models,
             trials: None,
             classes: Classes::One,
+            draw_seed: None,
             prewarm_seconds: self.prewarm.seconds(),
             prewarm_from,
             ttl: self.ttl,

@@ -2,7 +2,7 @@
 //! traffic over time, and what the real cache did.
 
 pub use crate::analysis::lru::bypass::Gain;
+pub use crate::analysis::lru::cells::Cell;
 pub use crate::analysis::lru::histogram::{Bucket, edge_at_or_above, lower_edge};
-pub use crate::analysis::traffic::TRAFFIC_PERIOD_SECONDS;
 pub use crate::outcome::{Observed, Verdicts};
-pub use crate::periods::TrafficPeriod;
+pub use crate::periods::{TRAFFIC_PERIOD_SECONDS, TrafficPeriod};

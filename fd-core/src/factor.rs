@@ -32,6 +32,10 @@ impl Factor {
         Some(Self { numerator: numerator / common, denominator: denominator / common })
     }
 
+    pub fn as_float(self) -> f64 {
+        self.numerator as f64 / self.denominator as f64
+    }
+
     pub fn inverse(self) -> Self {
         Self { numerator: self.denominator, denominator: self.numerator }
     }

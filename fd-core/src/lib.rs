@@ -3,7 +3,7 @@
 //! Start at [`replay`], which feeds one cache's requests to every [`analysis`]. Its outcome is a
 //! [`Descriptor`] and some [`table`]s, from which a [`forecast`] says what a [`cache`] of any size
 //! would do. Descriptors can be scaled, [`mix`]ed in one cache, or given a machine each
-//! ([`mod@concat`]).
+//! ([`mod@concat`]). An [`estimate`] mixes them better, from a run's tables.
 //!
 //! Nothing here does I/O or knows Arrow, so it builds and tests in seconds.
 
@@ -15,6 +15,7 @@ pub mod config;
 mod counting;
 pub mod curve;
 mod descriptor;
+pub mod estimate;
 pub mod exact;
 mod factor;
 pub mod forecast;
@@ -25,6 +26,7 @@ mod percent;
 mod periods;
 pub mod replay;
 mod request;
+pub mod sample;
 mod scale;
 pub mod sizing;
 mod stdtime;

@@ -42,11 +42,15 @@ impl Outcome {
 /// The single numbers of a replay that a descriptor's header has no place for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
-    /// The Unix second of the first request, and that at which counting began.
+    /// The Unix second of the first request, that at which counting began, and that of the last
+    /// request. In a sample they are the true log's, if that is known.
     pub first_second: u64,
     pub counted_from: u64,
+    pub last_second: u64,
     /// The length of the periods by which its tables keep time.
     pub period_seconds: u64,
+    /// The same for its table of reuses; 0 if it has none.
+    pub reuse_period_seconds: u64,
     /// The bytes of every object that entered the stack, during pre-warming too. A larger cache
     /// never fills.
     pub stack_bytes: u64,

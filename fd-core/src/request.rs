@@ -31,6 +31,8 @@ pub struct Request {
     /// size, the request is a use of the object at the size that an earlier one gave.
     pub may_grow: bool,
     pub ties: Ties,
+    /// Whether a sample has it only because [its object is large](crate::sample).
+    pub is_extra: bool,
 }
 
 // A replay sorts and scans requests by the million, so each must stay within a cache line's size.

@@ -125,6 +125,16 @@ impl Descriptor {
 }
 
 impl Scale {
+    /// As `speed`, for a class that was sent so many bytes in so many seconds.
+    pub(crate) fn approximate_speed(self, bytes: f64, duration: u64) -> f64 {
+        match self {
+            Self::Times(factor) => factor.as_float(),
+            Self::BitsPerSecond(rate) => {
+                rate.as_float() * duration.max(1) as f64 / (8.0 * bytes).max(1.0)
+            }
+        }
+    }
+
     /// How many times as fast as in its log the class with this header is to be requested.
     fn speed(self, header: &Header) -> Result<Factor, ScaleError> {
         match self {

@@ -38,7 +38,7 @@ pub use key::{IgnoredQuery, SliceSize, Tier};
 pub use not_logs::is_named_like_no_log;
 pub use roles::ColumnChoice;
 pub use rows::Rows;
-pub use rules::{Rules, RulesError};
+pub use rules::{Rules, RulesError, sample_hash};
 pub use scanner::{LogFile, ScanError, Scanner, Sink};
 pub use settings::{
     Attempt, Combine, LogSettings, Network, Reading, Route, Routing, Selection, Split, UnixTime,

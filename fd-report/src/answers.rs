@@ -52,6 +52,11 @@ pub struct Figures {
     pub cache_age_seconds: Option<f64>,
     pub log_fills_cache: bool,
     pub note: Option<String>,
+    /// Of an estimate, where something is known of its error.
+    pub hit_ratio_interval: Option<[f64; 2]>,
+    pub byte_hit_ratio_interval: Option<[f64; 2]>,
+    /// Of the size for a target. It has no upper end if no size is sure to reach that.
+    pub cache_bytes_interval: Option<(u64, Option<u64>)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -75,8 +80,9 @@ pub struct WarmFigures {
 pub fn answer(subject: &Subject, question: &Question) -> Vec<AnswerRow> {
     let fleets = subject.fleets();
     // All descriptors and models get the same sizes, so that their rows can be compared.
-    let question = match (question, fleets.first()) {
-        (Question::UsefulSizes, Some(fleet)) => &Question::At(subject.usual_sizes(fleet)),
+    let of_mixes = || Fleet::new(subject.caches.iter().collect());
+    let question = match (question, fleets.first().cloned().or_else(of_mixes)) {
+        (Question::UsefulSizes, Some(fleet)) => &Question::At(subject.usual_sizes(&fleet)),
         (Question::UsefulSizes, None) | (Question::At(_) | Question::Reach(..), _) => question,
     };
     let if_any = |count: usize| (count > 0).then_some(count);
@@ -154,6 +160,7 @@ fn warm_figures(fleet: &Fleet<'_>, asked: Asked) -> Option<WarmFigures> {
 fn figures(fleet: &Fleet<'_>, asked: Asked, sizes: &[u64]) -> Figures {
     let answer = fleet.sized(sizes);
     let duration = Some(fleet.demand().seconds).filter(|seconds| *seconds > 0);
+    let intervals = fleet.intervals(sizes);
     let mut figures = Figures {
         cache_bytes: Some(answer.cache_bytes),
         hit_ratio: answer.hit_ratio,
@@ -167,6 +174,9 @@ fn figures(fleet: &Fleet<'_>, asked: Asked, sizes: &[u64]) -> Figures {
         cache_age_seconds: answer.age_seconds,
         log_fills_cache: answer.fills,
         note: None,
+        hit_ratio_interval: intervals.map(|[of_requests, _]| of_requests),
+        byte_hit_ratio_interval: intervals.map(|[_, of_bytes]| of_bytes),
+        cache_bytes_interval: None,
     };
     let mut notes = Vec::new();
     if let Asked::Reach(metric, target) = asked {
@@ -175,6 +185,15 @@ fn figures(fleet: &Fleet<'_>, asked: Asked, sizes: &[u64]) -> Figures {
         };
         let short = fleet.forecasts().zip(sizes).filter(is_short).count();
         figures.target = Some(target);
+        let with_requests = fleet.forecasts().filter(|forecast| forecast.demand.requests > 0.0);
+        figures.cache_bytes_interval = with_requests
+            .map(|forecast| forecast.size_bounds(metric, target))
+            .fold_options((0_u64, Some(0_u64)), |(low, high), (more_low, more_high)| {
+                (
+                    low.saturating_add(more_low),
+                    high.zip(more_high).map(|(a, b)| a.saturating_add(b)),
+                )
+            });
         if short > 0 {
             figures.cache_bytes.take_if(|_| !answer.reaches(metric, target));
             notes.push(shortfall(fleet, &answer, metric, target, short));
@@ -211,12 +230,14 @@ fn shortfall(
     let mut text = format!(
         "no size reaches {goal}. The ceiling is {best}, from {size} up: the rest is {rest}"
     );
-    text += if fleet.forecasts().any(|forecast| forecast.stack().is_none()) {
+    text += if fleet.spec() != fd_run::LRU {
         ", and what this model refuses or lets expire"
     } else {
         ", which no cache can serve"
     };
-    if answer.basis == Basis::Estimated {
+    if answer.basis == Basis::Estimated
+        && fleet.forecasts().all(|forecast| forecast.stack().is_some())
+    {
         text += ", or, if concat made this, reuse beyond its --cmax";
     }
     text

@@ -1,10 +1,12 @@
 //! One class's cache, at every size and in every model.
 
+use std::sync::Arc;
+
 use fd_core::Descriptor;
 use fd_core::exact::{Observed, TrafficPeriod};
 use fd_core::forecast::Forecast;
 use fd_core::sizing::Sizing;
-use fd_run::{LRU, Stream};
+use fd_run::{LRU, MixRecord, Stream};
 
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -14,10 +16,14 @@ pub struct Cache {
     pub in_fleet: bool,
     /// At least one. The caches of a fleet have the same, in the same order.
     pub models: Vec<Modelled>,
-    /// Loaded only for a report, as `traffic` is.
-    pub descriptor: Option<Descriptor>,
+    /// Loaded only for a report.
     pub traffic: Vec<TrafficPeriod>,
     pub observed: Option<Observed>,
+    /// Whether the fleet's other caches may have its objects too, as other sites do.
+    pub shares_objects: bool,
+    /// If a mix wrote it: its record, and the baseline in that.
+    pub record: Option<Arc<MixRecord>>,
+    pub baseline: Option<Box<Cache>>,
 }
 
 /// What the class would do in one kind of cache.
@@ -32,21 +38,26 @@ pub struct Modelled {
 impl Cache {
     /// From a descriptor alone.
     pub(crate) fn estimated(name: &str, stream: Stream, descriptor: &Descriptor) -> Self {
-        let whole = Sizing::estimated(descriptor).into();
+        Self::of_lru(name, stream, Sizing::estimated(descriptor).into(), None)
+    }
+
+    pub(crate) fn of_lru(
+        name: &str,
+        stream: Stream,
+        whole: Forecast,
+        warm: Option<Forecast>,
+    ) -> Self {
         Self {
             name: name.into(),
             stream,
             in_fleet: true,
-            models: vec![Modelled { spec: LRU.into(), whole, warm: None }],
-            descriptor: None,
+            models: vec![Modelled { spec: LRU.into(), whole, warm }],
             traffic: Vec::new(),
             observed: None,
+            shares_objects: false,
+            record: None,
+            baseline: None,
         }
-    }
-
-    /// Of its first model, which is LRU unless another was picked.
-    pub(crate) fn whole(&self) -> &Forecast {
-        &self.models[0].whole
     }
 
     /// Of 100 requests of 1 MiB, so many are reuses at each distance in MiB.

@@ -123,7 +123,12 @@ impl<'a> Fleet<'a> {
     pub(crate) fn sized(&self, sizes: &[u64]) -> Answer {
         let answers: Vec<_> =
             self.forecasts().zip(sizes).map(|(forecast, size)| forecast.at(*size)).collect();
-        let origin_requests = answers.iter().map(|answer| answer.origin_requests).sum();
+        // A sample may overstate the misses.
+        let origin_requests = answers
+            .iter()
+            .map(|answer| answer.origin_requests)
+            .sum::<f64>()
+            .min(self.demand().requests);
         let origin_bytes = answers.iter().map(|answer| answer.origin_bytes).sum();
         let mut ages: Vec<_> = answers.iter().filter_map(|answer| answer.age_seconds).collect();
         ages.sort_by(f64::total_cmp);
@@ -139,6 +144,36 @@ impl<'a> Fleet<'a> {
             fills: answers.iter().any(|answer| answer.fills),
             basis: answers.iter().map(|answer| answer.basis).max().unwrap_or(Basis::Exact),
         }
+    }
+
+    /// Of the hit ratio and of the byte hit ratio. `None` unless each cache's is known.
+    ///
+    /// Samples of different objects err apart, so their errors add as squares. Those of sites do not.
+    pub(crate) fn intervals(&self, sizes: &[u64]) -> Option<[[f64; 2]; 2]> {
+        let power = if self.caches[0].shares_objects { 1.0 } else { 2.0 };
+        let mut errors = [[0.0; 2]; 2];
+        for (forecast, size) in self.forecasts().zip(sizes) {
+            let answer = forecast.at(*size);
+            let bounds = forecast.bounds(*size)?;
+            for (metric, origin) in
+                [answer.origin_requests, answer.origin_bytes].into_iter().enumerate()
+            {
+                errors[metric] = [0, 1].map(|end| {
+                    errors[metric][end] + (bounds[metric][end] - origin).abs().powf(power)
+                });
+            }
+        }
+        let answer = self.sized(sizes);
+        let demand = self.demand();
+        let interval = |[less, more]: [f64; 2], origin: f64, demand: f64| {
+            [origin + more.powf(1.0 / power), (origin - less.powf(1.0 / power)).max(0.0)]
+                .map(|origin| ratio_kept(origin, demand))
+        };
+        Some([
+            interval(errors[0], answer.origin_requests, demand.requests)
+                .map(|ratio| ratio.max(0.0)),
+            interval(errors[1], answer.origin_bytes, demand.bytes),
+        ])
     }
 
     /// `None` unless it is of the warm part.

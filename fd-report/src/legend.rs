@@ -37,9 +37,11 @@ fn meaning(basis: Basis) -> Option<&'static str> {
         }
         Basis::Ranges => "the logs do not give the whole size of some objects.",
         Basis::Partial => "measured, but on only the logs that could be read.",
-        Basis::Sampled => "from a sample of the objects, with its sizes scaled up.",
+        Basis::Sampled => {
+            "from a sample of the objects. The truth is within the brackets 95 times in 100; where there are none, the error is not known. A sample overstates the origin's peak."
+        }
         Basis::Estimated => {
-            "from a descriptor's mean distances, which can be several points off a real LRU cache."
+            "from mean distances. The brackets are a mix's own measured error; where there are none, it can be several points off a real LRU cache."
         }
     })
 }

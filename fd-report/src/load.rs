@@ -1,14 +1,19 @@
 //! Loads what `size` and `report` are asked about.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use fd_core::Descriptor;
 use fd_core::analysis::TRAFFIC;
 use fd_core::cache::Model;
+use fd_core::estimate::Estimate;
 use fd_core::exact::TrafficPeriod;
 use fd_core::forecast::{Forecast, Window};
+use fd_logs::Split;
 use fd_run::names::FileKind;
-use fd_run::{DescriptorFile, Descriptors, Run, RunFault, natural_order};
+use fd_run::{
+    Baseline, DescriptorFile, Descriptors, MixRecord, Run, RunFault, Stream, natural_order,
+};
 use fd_settings::{Period, Value};
 use fd_store::{Cause, Location, Storage, StoreError, in_parallel};
 use itertools::Itertools;
@@ -22,7 +27,7 @@ use crate::units::period;
 pub enum Detail {
     /// Enough to answer questions of size.
     Sizes,
-    /// A run's traffic and descriptors too, for a report.
+    /// A run's traffic too, for a report.
     All,
 }
 
@@ -34,6 +39,8 @@ pub struct Scope {
     pub after: Option<Period>,
     /// The only model that is wanted.
     pub cache: Option<Model>,
+    /// Whether to give each class inside each mix, in place of the mix.
+    pub by_class: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -48,6 +55,8 @@ pub enum LoadError {
         "{0} does not say when its hits happened, so --after has no effect; compute the run again"
     )]
     NoHistory(String),
+    #[error("--by-class is for mixes that were made from a run, and {0} has none")]
+    NoClasses(String),
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -81,7 +90,9 @@ impl Subject {
                     .notes
                     .push(format!("Its run has measured answers: ask about {}.", found.folder));
             } else {
-                let window = warm_window(run, scope.after, &subject.label)?;
+                let is_prewarmed = run.manifest.spec.counting.prewarm.seconds() > 0;
+                let window =
+                    warm_window(run.counted_window(), is_prewarmed, scope.after, &subject.label)?;
                 subject.is_all_warm = window.is_some() && window == run.counted_window();
                 let warm = |whole: &Forecast| whole.within(window.as_ref()?, subject.is_all_warm);
                 subject.caches = measured(run, detail, warm)?;
@@ -91,14 +102,70 @@ impl Subject {
         let is_run = subject.manifest.is_some();
         let others =
             found.by_class.values().filter(|file| !(is_run && file.is_of_run())).collect_vec();
-        for cache in in_parallel(&others, |file| estimated(storage, file))? {
-            subject.caches.push(Cache { in_fleet: !is_run, ..cache });
+        let mut classes = Vec::new();
+        for (mut cache, record) in in_parallel(&others, |file| {
+            Ok::<_, StoreError>((estimated(storage, file)?, file.record(storage)?))
+        })? {
+            cache.in_fleet = !is_run && record.as_ref().is_none_or(|record| !record.is_alternative);
+            if let Some(record) = record {
+                classes.extend(subject.take_record(&mut cache, record, scope)?);
+            }
+            subject.caches.push(cache);
+        }
+        if scope.by_class && classes.is_empty() {
+            return Err(LoadError::NoClasses(subject.label));
+        } else if scope.by_class {
+            subject.caches = classes;
+        } else if !classes.is_empty() && detail == Detail::Sizes {
+            subject
+                .notes
+                .push("--by-class gives each class's hit ratio inside a mix's cache.".into());
         }
         subject.caches.sort_by_cached_key(|cache| (!cache.in_fleet, natural_order(&cache.name)));
         if let Some(model) = &scope.cache {
             subject.keep_only(model)?;
         }
         Ok(subject)
+    }
+
+    /// Gives the cache what its record knows, and returns the classes inside it.
+    fn take_record(
+        &mut self,
+        cache: &mut Cache,
+        record: MixRecord,
+        scope: &Scope,
+    ) -> Result<Vec<Cache>, LoadError> {
+        for run in &record.runs {
+            self.files_left_out = self.files_left_out.max(run.files_left_out);
+            self.notes.extend(
+                run.doubts
+                    .iter()
+                    .filter(|doubt| !self.notes.contains(doubt))
+                    .cloned()
+                    .collect_vec(),
+            );
+        }
+        let mut classes = Vec::new();
+        let stream = cache.stream;
+        if let Some(estimate) = &record.estimate {
+            cache.models =
+                of_estimate(&cache.name, stream, estimate, estimate.forecast(), scope)?.models;
+            for (class, forecast) in estimate.class_forecasts() {
+                classes.push(of_estimate(
+                    &format!("{}/{class}", cache.name),
+                    stream,
+                    estimate,
+                    forecast,
+                    scope,
+                )?);
+            }
+        }
+        if let Some(Baseline { estimate, .. }) = &record.baseline {
+            cache.baseline =
+                Some(of_estimate("Baseline", stream, estimate, estimate.forecast(), scope)?.into());
+        }
+        cache.record = Some(Arc::new(record));
+        Ok(classes)
     }
 
     /// The spec as it was given to the run is preferred, since two may spell one model.
@@ -123,9 +190,26 @@ impl Subject {
     }
 }
 
-fn warm_window(run: &Run, after: Option<Period>, label: &str) -> Result<Option<Window>, LoadError> {
-    let is_prewarmed = run.manifest.spec.counting.prewarm.seconds() > 0;
-    match (run.counted_window(), after) {
+fn of_estimate(
+    name: &str,
+    stream: Stream,
+    estimate: &Estimate,
+    whole: Forecast,
+    scope: &Scope,
+) -> Result<Cache, LoadError> {
+    let counted = estimate.counted_window();
+    let window = warm_window(Some(counted.clone()), estimate.is_prewarmed, scope.after, name)?;
+    let warm = window.and_then(|window| whole.within(&window, window == counted));
+    Ok(Cache { in_fleet: false, ..Cache::of_lru(name, stream, whole, warm) })
+}
+
+fn warm_window(
+    counted: Option<Window>,
+    is_prewarmed: bool,
+    after: Option<Period>,
+    label: &str,
+) -> Result<Option<Window>, LoadError> {
+    match (counted, after) {
         (None, None) => Ok(None),
         (None, Some(_)) => Err(LoadError::NoHistory(label.into())),
         (Some(counted), None) if is_prewarmed => Ok(Some(counted)),
@@ -145,11 +229,10 @@ fn measured(
     warm: impl Fn(&Forecast) -> Option<Forecast>,
 ) -> Result<Vec<Cache>, StoreError> {
     let classes = &run.manifest.classes;
-    let (traffic, descriptors) = match detail {
-        Detail::Sizes => (HashMap::new(), Vec::new()),
-        Detail::All => (run.table(&TRAFFIC)?, in_parallel(classes, |class| run.descriptor(class))?),
+    let traffic = match detail {
+        Detail::Sizes => HashMap::new(),
+        Detail::All => run.table(&TRAFFIC)?,
     };
-    let mut descriptors = descriptors.into_iter();
     let mut caches = Vec::new();
     let specs = run.caches();
     let modelled = |(spec, whole): (&String, Forecast)| Modelled {
@@ -165,9 +248,11 @@ fn measured(
             stream: class.stream,
             in_fleet: true,
             models: specs.iter().zip(forecasts).map(modelled).collect(),
-            descriptor: descriptors.next(),
             traffic: periods.unwrap_or_default(),
             observed: class.observed,
+            shares_objects: matches!(run.manifest.split_by, Some(Split::Site | Split::Server)),
+            record: None,
+            baseline: None,
         });
     }
     Ok(caches)

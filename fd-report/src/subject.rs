@@ -36,6 +36,11 @@ impl Subject {
         [Stream::Served, Stream::Miss].into_iter().filter_map(of_stream).collect()
     }
 
+    /// What a page is about: its first fleet, or else its first mix.
+    pub(crate) fn leading(&self) -> Option<Fleet<'_>> {
+        self.fleets().into_iter().next().or(self.caches.first().map(Fleet::of_one))
+    }
+
     /// The sizes to show if none is asked for: those that the run was given, or else useful ones.
     pub(crate) fn usual_sizes(&self, fleet: &Fleet<'_>) -> Vec<u64> {
         match self.manifest.as_ref().and_then(|run| run.spec.counting.sizes.as_ref()) {

@@ -25,10 +25,15 @@ pub(crate) const WARM_HEADINGS: [&str; 8] = [
 
 pub(crate) fn cells(row: &Figures) -> [String; 6] {
     let origin = size(row.origin_bytes);
+    let size_range = match row.cache_bytes_interval {
+        Some((low, Some(high))) => format!(" ({} to {})", size(low), size(high)),
+        Some((low, None)) => format!(" ({} or more)", size(low)),
+        None => String::new(),
+    };
     [
-        row.cache_bytes.map_or("out of reach".into(), size),
-        percent(row.hit_ratio),
-        percent(row.byte_hit_ratio),
+        row.cache_bytes.map_or("out of reach".into(), size) + &size_range,
+        with_interval(row.hit_ratio, row.hit_ratio_interval),
+        with_interval(row.byte_hit_ratio, row.byte_hit_ratio_interval),
         row.origin_bits_per_second
             .map_or(origin.clone(), |rate| format!("{origin}, {}", bit_rate(rate))),
         if row.log_fills_cache {
@@ -38,6 +43,14 @@ pub(crate) fn cells(row: &Figures) -> [String; 6] {
         },
         basis(row.basis).into(),
     ]
+}
+
+/// The ends are rounded outward.
+pub(crate) fn with_interval(ratio: f64, interval: Option<[f64; 2]>) -> String {
+    let ends = interval.map(|[low, high]| {
+        format!(" ({:.1} to {:.1})", (low * 1000.0).floor() / 10.0, (high * 1000.0).ceil() / 10.0)
+    });
+    percent(ratio) + &ends.unwrap_or_default()
 }
 
 pub(crate) fn warm_cells(row: &WarmFigures) -> [String; 8] {

@@ -15,12 +15,15 @@ pub struct Class {
     /// Its descriptor's file, without any `.keyN`.
     pub file: String,
     pub header: Header,
-    /// The Unix second of its first request. Version 1 kept neither this nor the next two.
+    /// The Unix second of its first request. Version 1 kept neither this nor the next four.
     pub first_second: Option<u64>,
     /// The Unix second at which counting began.
     pub counted_from: Option<u64>,
+    pub last_second: Option<u64>,
     /// The length of the periods in its tables.
     pub period_seconds: Option<u64>,
+    /// The same for its table of reuses, if it has one.
+    pub reuse_period_seconds: Option<u64>,
     /// Whether it holds only some of its objects.
     pub sampled: bool,
     /// What a sample's numbers were multiplied by. Version 1 did not keep it.

@@ -9,15 +9,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::class::{Class, Stream};
 use crate::fault::RunFault;
-use crate::names::{FileKind, class_of_suffix};
+use crate::mix_record::MixRecord;
+use crate::names::{FileKind, class_of_suffix, record_file};
 use crate::run::{Run, read_checked};
 
 #[derive(Debug)]
 pub struct Descriptors {
-    /// The folder that they are in.
+    /// The folder that they are in, or the first of several.
     pub folder: Location,
-    /// The run in that folder. It need not have written them all: mixes may be kept beside it.
-    pub run: Option<Run>,
+    /// The run in that folder, or in each of several. It need not have written them all: mixes may be
+    /// kept beside it.
+    pub runs: Vec<Run>,
     pub by_class: BTreeMap<String, DescriptorFile>,
     pub is_one_file: bool,
 }
@@ -31,6 +33,10 @@ pub struct DescriptorFile {
     pub file: StoredFile,
     /// What its run's manifest says; `None` if it is no run's file.
     pub sha256: Option<String>,
+    /// Whether its run has a table of its reuses.
+    has_profile: bool,
+    /// What a mix wrote beside it.
+    record: Option<StoredFile>,
 }
 
 impl DescriptorFile {
@@ -42,19 +48,37 @@ impl DescriptorFile {
             stream: class.stream,
             file,
             sha256: Some(sha256.into()),
+            has_profile: class.reuse_period_seconds.is_some(),
+            record: None,
         })
     }
 
     /// A file with no manifest has only its name to say what it holds.
-    fn by_name(file: StoredFile) -> Self {
+    fn by_name(file: StoredFile, folder: &Folder) -> Result<Self, StoreError> {
         let name = file.location.plain_name();
         let class = class_of_suffix(FileKind::Stdtime.suffix_of(name).unwrap_or(name));
         let (key, stream) = Stream::spelled_in(&class);
-        Self { key: key.into(), stream, class, file, sha256: None }
+        let record = folder.file(&record_file(name))?;
+        Ok(Self { key: key.into(), stream, class, file, sha256: None, has_profile: false, record })
     }
 
     pub fn is_of_run(&self) -> bool {
         self.sha256.is_some()
+    }
+
+    pub fn is_of(&self, run: &Run) -> bool {
+        self.is_of_run() && self.file.location.parent().join("") == run.location().join("")
+    }
+
+    /// Whether it can be mixed by time.
+    pub fn has_profile(&self) -> bool {
+        self.has_profile
+    }
+
+    /// `None` if no mix wrote it.
+    pub fn record(&self, storage: &Storage) -> Result<Option<MixRecord>, StoreError> {
+        let Some(record) = &self.record else { return Ok(None) };
+        MixRecord::read(storage, record, &storage.read(&self.file)?)
     }
 
     /// Refuses a run's file that has changed since the run wrote it.
@@ -73,6 +97,41 @@ impl Descriptors {
         }
     }
 
+    /// Of several locations, each class is named `FOLDER/CLASS`, by the last part of its location.
+    pub fn open_all(
+        storage: &Storage,
+        first: &Location,
+        others: &[Location],
+    ) -> Result<Self, StoreError> {
+        let mut all = Self::open(storage, first)?;
+        if others.is_empty() {
+            return Ok(all);
+        }
+        all.by_class = all.take_with_folder_names().collect();
+        let mut names = HashSet::from([all.folder_name().to_owned()]);
+        for location in others {
+            let mut more = Self::open(storage, location)?;
+            if !names.insert(more.folder_name().into()) {
+                return Err(RunFault::InputTwice(quoted(more.folder_name())).at(location));
+            }
+            all.by_class.extend(more.take_with_folder_names());
+            all.runs.extend(more.runs);
+        }
+        Ok(all)
+    }
+
+    fn folder_name(&self) -> &str {
+        self.folder.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default()
+    }
+
+    fn take_with_folder_names(&mut self) -> impl Iterator<Item = (String, DescriptorFile)> + use<> {
+        let folder = self.folder_name().to_owned();
+        std::mem::take(&mut self.by_class).into_iter().map(move |(class, descriptor)| {
+            let class = format!("{folder}/{class}");
+            (class.clone(), DescriptorFile { class, ..descriptor })
+        })
+    }
+
     fn one_file(storage: &Storage, file: StoredFile) -> Result<Self, StoreError> {
         let folder = Folder::open(storage, &file.location.parent())?;
         let run = Run::in_folder(storage, &folder)?;
@@ -80,10 +139,10 @@ impl Descriptors {
         let class = classes.find(|class| class.file == file.location.plain_name());
         let descriptor = match run.as_ref().zip(class) {
             Some((run, class)) => DescriptorFile::of_run(run, class)?,
-            None => DescriptorFile::by_name(file),
+            None => DescriptorFile::by_name(file, &folder)?,
         };
         let by_class = [(descriptor.class.clone(), descriptor)].into();
-        Ok(Self { folder: folder.location, run, by_class, is_one_file: true })
+        Ok(Self { folder: folder.location, runs: Vec::from_iter(run), by_class, is_one_file: true })
     }
 
     fn whole_folder(storage: &Storage, location: &Location) -> Result<Self, StoreError> {
@@ -99,7 +158,12 @@ impl Descriptors {
         }
         for name in folder.files().iter().map(|file| file.location.plain_name()) {
             if FileKind::Stdtime.suffix_of(name).is_some() && !files_of_run.contains(name) {
-                descriptors.extend(folder.file(name)?.map(DescriptorFile::by_name));
+                descriptors.extend(
+                    folder
+                        .file(name)?
+                        .map(|file| DescriptorFile::by_name(file, &folder))
+                        .transpose()?,
+                );
             }
         }
 
@@ -112,22 +176,30 @@ impl Descriptors {
         if by_class.is_empty() {
             return Err(RunFault::NoDescriptors.at(location));
         }
-        Ok(Self { folder: folder.location, run, by_class, is_one_file: false })
+        Ok(Self {
+            folder: folder.location,
+            runs: Vec::from_iter(run),
+            by_class,
+            is_one_file: false,
+        })
     }
 
     /// The descriptor that a config means: by its class, or else by its file's name after
-    /// `stdtime.`, with or without `.keyN`.
+    /// `stdtime.`, with or without `.keyN`, if only one has that.
     pub fn find(&self, name: &str) -> Option<&DescriptorFile> {
         let suffix = without_key(name);
         let has_suffix = |descriptor: &&DescriptorFile| {
             FileKind::Stdtime.suffix_of(descriptor.file.location.plain_name()) == Some(suffix)
         };
         let by_class = self.by_class.get(name).or_else(|| self.by_class.get(suffix));
-        by_class.or_else(|| self.by_class.values().find(has_suffix))
+        by_class.or_else(|| {
+            let mut alike = self.by_class.values().filter(has_suffix);
+            alike.next().filter(|_| alike.next().is_none())
+        })
     }
 
     /// The run, if it wrote any of these descriptors.
     pub fn source(&self) -> Option<&Run> {
-        self.run.as_ref().filter(|_| self.by_class.values().any(DescriptorFile::is_of_run))
+        self.runs.first().filter(|_| self.by_class.values().any(DescriptorFile::is_of_run))
     }
 }

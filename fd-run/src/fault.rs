@@ -6,6 +6,10 @@ use fd_store::{Cause, StoreError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum RunFault {
+    #[error("it is not the record of a mix: {0}")]
+    NotAMixRecord(serde_json::Error),
+    #[error("two inputs are named {0}; rename one of them")]
+    InputTwice(String),
     #[error("it is not a run's manifest: {0}")]
     NotAManifest(#[from] serde_json::Error),
     #[error(

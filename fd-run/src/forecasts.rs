@@ -1,10 +1,11 @@
 //! From a run's tables to what each of its caches would do.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-use fd_core::analysis::{BYPASS, HISTOGRAM, ORIGIN, PERIODS, SIMULATED};
+use fd_core::analysis::{BYPASS, HISTOGRAM, ORIGIN, PERIODS, SIMULATED, STACK};
 use fd_core::exact::{Bucket, Gain};
-use fd_core::forecast::{Forecast, History, TimeTables, Window};
+use fd_core::forecast::{Demand, Forecast, History, TimeTables, Window};
 use fd_core::sizing::{Basis, Oversized, Sizing};
 use fd_core::table::{Table, TableError, TableSchema};
 use fd_store::StoreError;
@@ -47,12 +48,16 @@ impl Run {
         let counting = &self.manifest.spec.counting;
         let has_gains = classes.iter().any(|class| class.largest_object > 0);
         let has_periods = classes.iter().any(|class| class.period_seconds.is_some());
+        let is_sampled = classes.iter().any(is_sample);
         let mut histograms = ByClass::read(self, &HISTOGRAM, true)?;
         let mut gains = ByClass::read(self, &BYPASS, has_gains)?;
         let mut periods = ByClass::read(self, &PERIODS, has_periods)?;
         let mut origin = ByClass::read(self, &ORIGIN, has_periods)?;
-        let mut simulated =
-            ByClass::read(self, &SIMULATED, has_periods && !counting.models().is_empty())?;
+        let mut simulated = ByClass::read(
+            self,
+            &SIMULATED,
+            has_periods && (is_sampled || !counting.models().is_empty()),
+        )?;
         let caches = self.caches();
 
         let of_class = |class: &Class| {
@@ -74,11 +79,15 @@ impl Run {
                 first_second,
                 counted_from: class.counted_from.unwrap_or(first_second),
             };
-            let mut stack = counting.is_plain_lru().then_some(stack);
+            let mut stack = (counting.is_plain_lru() && !is_sample(class)).then_some(stack);
             let forecast = |spec: &String| {
                 let stack = stack.take_if(|_| spec == LRU);
-                let history = History::read(tables, spec, stack.is_some())?;
-                Ok(Forecast::new(class.header, basis, stack, Some(history)))
+                let is_estimate = spec == LRU && counting.is_plain_lru() && is_sample(class);
+                let history =
+                    History::read(tables, if is_estimate { STACK } else { spec }, stack.is_some())?;
+                let [requests, bytes] = history.traffic();
+                let seconds = class.last_second.unwrap_or(0).saturating_sub(tables.counted_from);
+                Ok(Forecast::new(Demand { requests, bytes, seconds }, basis, stack, Some(history)))
             };
             caches.iter().map(forecast).collect()
         };
@@ -86,14 +95,17 @@ impl Run {
         forecasts.map_err(|error| RunFault::Table(error).at(self.location()))
     }
 
-    /// All the time that it counted. `None` in version 1, which did not keep that.
-    pub fn counted_window(&self) -> Option<Window> {
+    /// From its first request to its last. `None` in version 1, which did not keep that.
+    pub(crate) fn log_seconds(&self) -> Option<Range<u64>> {
         let classes = || self.manifest.classes.iter();
         let first = classes().map(|class| class.first_second).min()??;
-        let counted_from = classes().map(|class| class.counted_from).min()??;
-        let last =
-            classes().map(|class| Some(class.counted_from? + class.header.duration)).max()??;
-        Some(Window::counted(first..last + 1, counted_from))
+        Some(first..classes().map(|class| class.last_second).max()?? + 1)
+    }
+
+    /// All the time that it counted.
+    pub fn counted_window(&self) -> Option<Window> {
+        let counted_from = self.manifest.classes.iter().map(|class| class.counted_from).min()??;
+        Some(Window::counted(self.log_seconds()?, counted_from))
     }
 
     fn basis(&self, class: &Class) -> Basis {
@@ -107,6 +119,11 @@ impl Run {
             Basis::Exact
         }
     }
+}
+
+/// An override of `N:1` leaves objects out, but scales nothing.
+fn is_sample(class: &Class) -> bool {
+    class.sample_weight > Some(1)
 }
 
 fn stack(

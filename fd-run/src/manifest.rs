@@ -64,6 +64,21 @@ struct Sealed<'a> {
 }
 
 impl Manifest {
+    /// The same for two runs that counted the same requests, however they divided them into classes.
+    pub fn requests_id(&self) -> String {
+        let mut sizes: Vec<_> = self.inputs.iter().map(|input| input.size).collect();
+        sizes.sort_unstable();
+        let mut selection = RunSpec {
+            condition: self.spec.condition.clone(),
+            logs: self.spec.logs.pooled(),
+            ..RunSpec::default()
+        };
+        selection.counting.prewarm = self.spec.counting.prewarm;
+        selection.counting.ttl = self.spec.counting.ttl;
+        selection.counting.entry_probability = self.spec.counting.entry_probability;
+        checksum(format!("{sizes:?} {} {:?}", self.lines.kept, selection.flags()).as_bytes())
+    }
+
     pub(crate) fn to_json(&self) -> Result<String, RunFault> {
         let checksum = checksum_of(&serde_json::to_string(self)?)?;
         Ok(serde_json::to_string_pretty(&Sealed { checksum, manifest: self })? + "\n")

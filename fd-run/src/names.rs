@@ -66,6 +66,11 @@ pub fn class_of_suffix(suffix: &str) -> String {
     restored.unwrap_or_else(|| suffix.to_owned())
 }
 
+/// The name of what a mix writes beside the descriptor of this name.
+pub fn record_file(descriptor_file: &str) -> String {
+    format!("_mix.{}", FileKind::Stdtime.suffix_of(descriptor_file).unwrap_or(descriptor_file))
+}
+
 pub fn table_file(table: &TableSchema) -> String {
     format!("_{}.parquet", table.name)
 }

@@ -149,7 +149,10 @@ impl RunWriter {
             header,
             first_second: Some(result.totals.first_second),
             counted_from: Some(result.totals.counted_from),
+            last_second: Some(result.totals.last_second),
             period_seconds: Some(result.totals.period_seconds),
+            reuse_period_seconds: Some(result.totals.reuse_period_seconds)
+                .filter(|seconds| *seconds > 0),
             sampled: result.sample_weight.is_some(),
             sample_weight: result.sample_weight.map(NonZeroU64::get),
             stack_bytes: result.totals.stack_bytes,

@@ -7,7 +7,8 @@
 use std::sync::Arc;
 
 use bytesize::ByteSize;
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{Array, AsArray, Int32Array, RecordBatch};
+use datafusion::arrow::compute::take;
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::arrow::json::ReaderBuilder;
 use datafusion::datasource::MemTable;
@@ -21,7 +22,11 @@ use crate::error::failure;
 
 pub(crate) fn cache_curve(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let location = call.location()?;
-    let scope = Scope { after: call.value("after")?, cache: call.value("cache")? };
+    let scope = Scope {
+        after: call.value("after")?,
+        cache: call.value("cache")?,
+        by_class: call.switch("by_class")?,
+    };
     let sizes: Vec<ByteSize> = values(call, "at")?;
     let question = Question::of(
         &sizes,
@@ -33,9 +38,10 @@ pub(crate) fn cache_curve(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let subject = Subject::load(&call.planning.host.storage, &location, Detail::Sizes, &scope);
     let subject = subject.map_err(|error| match error {
         LoadError::Store(error) => failure(error),
-        LoadError::NoSuchCache { .. } | LoadError::AfterTheEnd { .. } | LoadError::NoHistory(_) => {
-            call.error(error)
-        }
+        LoadError::NoClasses(_)
+        | LoadError::NoSuchCache { .. }
+        | LoadError::AfterTheEnd { .. }
+        | LoadError::NoHistory(_) => call.error(error),
     })?;
     let rows = answers_as_rows(&fd_report::answer(&subject, &question))?;
 
@@ -55,7 +61,8 @@ fn values<V: Value>(call: &mut Call<'_>, name: &str) -> Result<Vec<V>> {
     texts.iter().flat_map(|text| text.split(',')).map(parse).collect()
 }
 
-/// A column for each key of the JSON. Those of `warm` start with `warm_`.
+/// A column for each key of the JSON. Those of `warm` start with `warm_`, and an interval has two,
+/// which end in `_low` and `_high`.
 pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
     use DataType::{Boolean, Float64, UInt64, Utf8};
 
@@ -72,6 +79,9 @@ pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
         ("cache_age_seconds", Float64),
         ("log_fills_cache", Boolean),
         ("note", Utf8),
+        ("hit_ratio_interval", DataType::new_list(Float64, true)),
+        ("byte_hit_ratio_interval", DataType::new_list(Float64, true)),
+        ("cache_bytes_interval", DataType::new_list(UInt64, true)),
     ];
     let only_warm = [
         ("start", UInt64),
@@ -100,5 +110,22 @@ pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
     let mut decoder = ReaderBuilder::new(schema.clone()).with_strict_mode(true).build_decoder()?;
     decoder.serialize(answers)?;
     let nested = decoder.flush()?.unwrap_or_else(|| RecordBatch::new_empty(schema));
-    Ok(nested.normalize("_", None)?)
+    let flat = nested.normalize("_", None)?;
+    let mut columns = Vec::new();
+    for (field, column) in flat.schema().fields().iter().zip(flat.columns()) {
+        let Some(intervals) = column.as_list_opt::<i32>() else {
+            columns.push((field.name().clone(), column.clone(), true));
+            continue;
+        };
+        for (end, word) in [(0, "low"), (1, "high")] {
+            let place = |row| intervals.is_valid(row).then(|| intervals.value_offsets()[row] + end);
+            let ends = take(
+                intervals.values(),
+                &Int32Array::from_iter((0..intervals.len()).map(place)),
+                None,
+            )?;
+            columns.push((field.name().replace("interval", word), ends, true));
+        }
+    }
+    Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
 }

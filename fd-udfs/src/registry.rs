@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 
 use crate::call::{Call, Planning};
 use crate::curve;
-use crate::descriptors::{self, Flatten, ReadStdtime, configs};
+use crate::descriptors::{self, Flatten, ReadProfiles, ReadStdtime, configs};
 use crate::error::failure;
 use crate::files;
 use crate::logs::{self, ParseLogs};
@@ -27,12 +27,13 @@ type Plan = Arc<dyn ExecutionPlan>;
 type Planner = fn(&mut Call<'_>) -> Result<LogicalPlan>;
 type Decoder = fn(&[u8]) -> Result<Arc<dyn Step>>;
 
-const FUNCTIONS: [(&str, Planner); 12] = [
+const FUNCTIONS: [(&str, Planner); 13] = [
     ("cdn_logs", logs::cdn_logs),
     ("stack_distance", replay::stack_distance),
     ("cache_replay", replay::cache_replay),
     ("cache_curve", curve::cache_curve),
     ("read_stdtime", descriptors::read_stdtime),
+    ("read_profiles", descriptors::read_profiles),
     ("descriptor_rows", descriptors::descriptor_rows),
     ("t2s", descriptors::t2s),
     ("t2c", descriptors::t2c),
@@ -42,12 +43,13 @@ const FUNCTIONS: [(&str, Planner); 12] = [
     ("read_csv", files::read_csv),
 ];
 
-const STEPS: [(&str, Decoder); 6] = [
+const STEPS: [(&str, Decoder); 7] = [
     (ParseLogs::NAME, decode::<ParseLogs>),
     (Pack::NAME, decode::<Pack>),
     (StackDistance::NAME, decode::<StackDistance>),
     (CacheReplay::NAME, decode::<CacheReplay>),
     (ReadStdtime::NAME, decode::<ReadStdtime>),
+    (ReadProfiles::NAME, decode::<ReadProfiles>),
     (Flatten::NAME, decode::<Flatten>),
 ];
 

@@ -7,7 +7,7 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::interface::{Analysis, Batch, ReplaySummary, Start};
+use crate::analysis::interface::{Analysis, Batch, Purpose, ReplaySummary, Start};
 use crate::analysis::simulation::REQUESTS_IN_A_TURN;
 use crate::cache::{Access, Cache, Gate, Model, Served};
 use crate::outcome::{Outcome, ReplayError};
@@ -42,14 +42,15 @@ pub struct Agreement {
 
 pub(super) fn start(start: &Start<'_>) -> Option<Box<dyn Analysis>> {
     let candidate = |Trial { model, sizes }: &Trial| {
-        let cache = |size: &u64| model.empty_cache(model.capacity(*size) / start.sample_weight);
+        let cache = |size: &u64| model.empty_cache(model.capacity(*size));
         Candidate {
-            gate: Gate::new(model, start.options),
+            gate: Gate::new(model, start.options, start.sample_weight),
             waiting: Vec::new(),
             caches: sizes.iter().map(|size| (cache(size), Agreement::default())).collect(),
         }
     };
-    let Trials { cache_bytes, trials } = start.options.trials.as_ref()?;
+    let Trials { cache_bytes, trials } =
+        start.options.trials.as_ref().filter(|_| start.purpose != Purpose::Descriptor)?;
     Some(Box::new(Judge {
         candidates: trials.iter().map(candidate).collect(),
         known: Vec::new(),

@@ -34,6 +34,17 @@ pub struct Start<'a> {
     pub options: &'a Options,
     /// How many objects each replayed object stands for: N in a sample of 1 in N.
     pub sample_weight: NonZeroU64,
+    pub purpose: Purpose,
+}
+
+/// A sample is replayed twice, since its descriptor may know nothing but the plain sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// The requests are no sample.
+    All,
+    Descriptor,
+    /// It gets the extra objects too, and counts by the true log's clock.
+    Estimates,
 }
 
 /// Consecutive requests in their final order, with ties settled.
@@ -68,6 +79,8 @@ pub struct ReplaySummary {
     pub period_seconds: u64,
     /// As in [`Start`]. Counts, bytes and distances are multiplied by it, and times are not.
     pub sample_weight: Factor,
+    /// The counted requests and bytes of the log that a sample was drawn from, if they are known.
+    pub true_totals: Option<[u64; 2]>,
 }
 
 impl ReplaySummary {

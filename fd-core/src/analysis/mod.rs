@@ -3,7 +3,7 @@
 //! To add an analysis:
 //!
 //! 1. Write a file in this folder with a [`TableSchema`] for each of its tables, a type that
-//!    implements [`Analysis`], and a function `start`. `traffic.rs` is a short example.
+//!    implements [`Analysis`], and a function `start`. `serials.rs` is a short example.
 //! 2. Declare the module below, and give it a line in `analyses!`.
 //! 3. If it has a flag, add that to `CountingSettings` and `Options` in `counting.rs`, and have
 //!    `start` return `None` when it is off.
@@ -13,24 +13,24 @@ mod interface;
 pub(crate) mod lru;
 pub(crate) mod origin;
 mod serials;
+pub(crate) mod simulated;
 mod simulation;
-pub(crate) mod traffic;
 
-pub use interface::{Analysis, Batch, ReplaySummary, Start};
+pub use interface::{Analysis, Batch, Purpose, ReplaySummary, Start};
 pub use lru::bypass::BYPASS;
+pub use lru::cells::REUSES;
 pub use lru::histogram::HISTOGRAM;
-pub use origin::ORIGIN;
-pub use simulation::SIMULATED;
-pub use traffic::TRAFFIC;
+pub use origin::{ORIGIN, STACK};
+pub use simulated::SIMULATED;
 
-pub use crate::periods::PERIODS;
+pub use crate::periods::{PERIODS, TRAFFIC};
 use crate::table::TableSchema;
 
 /// Makes both `TABLES` and `start_all` from one list, so that they cannot disagree.
 macro_rules! analyses {
     ($($start:path => [$($table:path),*],)+) => {
-        /// Every table that a replay can give, of which the replay itself makes the first.
-        pub static TABLES: &[&TableSchema] = &[&PERIODS, $($(&$table,)*)+];
+        /// Every table that a replay can give, of which the replay itself makes the first two.
+        pub static TABLES: &[&TableSchema] = &[&PERIODS, &TRAFFIC, $($(&$table,)*)+];
 
         /// The analyses that the options switch on.
         pub(crate) fn start_all(start: &Start<'_>) -> Vec<Box<dyn Analysis>> {
@@ -40,8 +40,8 @@ macro_rules! analyses {
 }
 
 analyses! {
-    lru::start => [HISTOGRAM, BYPASS, ORIGIN],
-    traffic::start => [TRAFFIC],
+    lru::start => [HISTOGRAM, BYPASS, ORIGIN, REUSES],
+    lru::sampled::start => [],
     simulation::start => [SIMULATED],
     agreement::start => [],
     serials::start => [],

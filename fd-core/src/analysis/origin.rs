@@ -3,9 +3,7 @@
 use std::ops::AddAssign;
 use std::sync::Arc;
 
-use crate::analysis::interface::ReplaySummary;
-use crate::outcome::ReplayError;
-use crate::table::{ColumnSchema, Kind, Table, TableSchema, Values};
+use crate::table::{ColumnSchema, Kind, Table, TableError, TableSchema, Values};
 
 /// The `cache` of the rows that come from the LRU stack. No model has this name.
 pub const STACK: &str = "stack";
@@ -81,15 +79,14 @@ impl OriginRows {
         }
     }
 
-    pub(super) fn table(self, cache: &str, summary: &ReplaySummary) -> Result<Table, ReplayError> {
-        let weight = summary.sample_weight;
+    pub(super) fn table(self, cache: &str) -> Result<Table, TableError> {
         let columns = vec![
             Values::Texts(vec![Arc::from(cache); self.sizes.len()]),
             Values::Times(self.starts_ms),
             Values::Numbers(self.sizes),
-            Values::Numbers(weight.of_each(self.fetches.iter().map(|row| row.requests))?),
-            Values::Numbers(weight.of_each(self.fetches.iter().map(|row| row.bytes))?),
+            Values::Numbers(self.fetches.iter().map(|row| row.requests).collect()),
+            Values::Numbers(self.fetches.iter().map(|row| row.bytes).collect()),
         ];
-        Ok(Table::new(&ORIGIN, columns)?)
+        Table::new(&ORIGIN, columns)
     }
 }

@@ -3,13 +3,17 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::analysis::interface::{Analysis, Batch, ReplaySummary, Start};
+use crate::analysis::interface::{Analysis, Batch, Purpose, ReplaySummary, Start};
 use crate::outcome::{Outcome, ReplayError};
 use crate::overflow::checked_sum;
 use crate::request::ObjectNumber;
 
 pub(super) fn start(start: &Start<'_>) -> Option<Box<dyn Analysis>> {
-    if start.options.serial_info { Some(Box::new(SerialAnalysis::default())) } else { None }
+    if start.options.serial_info && start.purpose != Purpose::Estimates {
+        Some(Box::new(SerialAnalysis::default()))
+    } else {
+        None
+    }
 }
 
 #[derive(Debug, Default)]

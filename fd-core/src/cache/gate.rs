@@ -1,12 +1,15 @@
 //! The rules of a model that do not depend on the cache's size, applied once for all sizes.
 
+use std::num::NonZeroU64;
+
 use crate::cache::model::Model;
 use crate::cache::queues::{Entry, MAX_SIMULATED_OBJECTS, Queue, Queues};
 use crate::counting::Options;
 use crate::outcome::ReplayError;
-use crate::overflow::checked_sum;
+use crate::overflow::{TooLarge, checked_sum};
 use crate::replay::scramble;
 use crate::request::{ObjectNumber, Request};
+use crate::sample::Weights;
 
 const PREFETCH_DISTANCE: usize = 12;
 
@@ -14,13 +17,17 @@ const PREFETCH_DISTANCE: usize = 12;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Access {
     pub(crate) time_ms: u64,
-    /// What the object takes of the cache.
+    /// What the object itself takes of the cache.
     pub(crate) room: u64,
     /// What a miss fetches from the origin: the whole object, or more if more was sent.
     pub(crate) miss_bytes: u64,
     /// What the object grew by. Even a cache that holds it must fetch that part.
     pub(crate) growth: u64,
-    pub(crate) max_age_ms: u64,
+    /// In seconds. The largest number is 136 years, which is as good as no limit.
+    pub(crate) max_age: u32,
+    /// How many requests it stands for, and how many objects its object does. They are 1 outside a sample.
+    pub(crate) weight: u32,
+    pub(crate) object_weight: u32,
     pub(crate) object: u32,
     pub(crate) kind: AccessKind,
     /// What the real cache did, if the log says.
@@ -42,6 +49,11 @@ pub(crate) enum AccessKind {
 
 impl Access {
     #[inline(always)]
+    pub(super) fn finds_fresh(&self, fetched_ms: u64) -> bool {
+        self.time_ms - fetched_ms <= u64::from(self.max_age) * 1000
+    }
+
+    #[inline(always)]
     pub(crate) fn is_request(&self) -> bool {
         self.kind != AccessKind::Expiry
     }
@@ -50,6 +62,7 @@ impl Access {
 #[derive(Debug)]
 pub(crate) struct Gate {
     pub(crate) model: Model,
+    pub(crate) weights: Weights,
     has_ttl: bool,
     /// A miss enters if its draw is below this.
     chance_limit: Option<u64>,
@@ -66,11 +79,12 @@ pub(crate) struct Gate {
 }
 
 impl Gate {
-    pub(crate) fn new(model: &Model, options: &Options) -> Self {
+    pub(crate) fn new(model: &Model, options: &Options, sample_weight: NonZeroU64) -> Self {
         let of_run = options.entry_percent.map(|percent| f64::from(percent) / 100.0);
         let chance = model.chance.map(|percent| percent.ratio()).or(of_run);
         Self {
             model: model.clone(),
+            weights: Weights::new(options, sample_weight),
             has_ttl: options.ttl,
             chance_limit: chance.map(|chance| (chance * 2_f64.powi(32)) as u64),
             requests: 0,
@@ -82,7 +96,7 @@ impl Gate {
         }
     }
 
-    /// The room of all objects so far. No cache holds more.
+    /// The room of all objects so far, and of those that they stand for. No cache holds more.
     pub(crate) fn footprint(&self) -> u64 {
         self.footprint
     }
@@ -162,18 +176,24 @@ impl Gate {
             if takes_logged_size { old_size.max(request.size.unsigned_abs()) } else { old_size };
         let room = self.model.room_for(size);
         let miss_bytes = size.max(request.bytes);
-        self.bytes_bound = checked_sum(self.bytes_bound, room.max(miss_bytes))?;
+        let [weight, object_weight] = self.weights.of(request, size).map(u32::try_from);
+        let (weight, object_weight) = weight.ok().zip(object_weight.ok()).ok_or(TooLarge)?;
+        let most = room.max(miss_bytes).checked_mul(self.weights.rate).ok_or(TooLarge)?;
+        self.bytes_bound = checked_sum(self.bytes_bound, most)?;
         if size > old_size {
             self.sizes[number.index()] = size;
-            self.footprint += room - if old_size == 0 { 0 } else { self.model.room_for(old_size) };
+            let old_room = if old_size == 0 { 0 } else { self.model.room_for(old_size) };
+            self.footprint += (room - old_room) * u64::from(object_weight);
         }
-        let max_age = u64::try_from(request.max_age).ok().filter(|_| self.has_ttl);
+        let max_age = u32::try_from(request.max_age).ok().filter(|_| self.has_ttl);
         Ok(Access {
             time_ms: request.time_ms,
             room,
             miss_bytes,
             growth: size - old_size,
-            max_age_ms: max_age.map_or(u64::MAX, |seconds| seconds.saturating_mul(1000)),
+            max_age: max_age.unwrap_or(u32::MAX),
+            weight,
+            object_weight,
             object: number.0,
             kind: self.judge(number, size),
             logged_hit: request.hit,

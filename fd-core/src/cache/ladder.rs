@@ -40,6 +40,12 @@ impl Ladder {
     }
 }
 
+/// 1, 2, 3, and then four even steps to each doubling.
+pub(crate) fn quarter_doublings() -> impl Iterator<Item = u64> {
+    (1..4)
+        .chain((0..MAX_SIZE.ilog2() - 2).flat_map(|power| (4..8).map(move |steps| steps << power)))
+}
+
 impl Value for Ladder {
     const PLACEHOLDER: &str = "SIZES";
 

@@ -21,6 +21,7 @@ mod simulator;
 
 pub(crate) use gate::{Access, Gate};
 pub use ladder::Ladder;
+pub(crate) use ladder::quarter_doublings;
 pub use model::{BadModel, Model};
 pub use policy::PolicyName;
 pub(crate) use queues::{BYTES_PER_ENTRY, BYTES_PER_SLOT, MAX_SIMULATED_OBJECTS};

@@ -78,6 +78,13 @@ impl<P: Policy> Simulator<P> {
         })
     }
 
+    /// In a sample, an object takes the room of all those that it stands for, as far as one object can.
+    #[inline(always)]
+    fn fetched_by(&self, access: &Access) -> Entry {
+        let room = (access.room * u64::from(access.object_weight)).min(P::largest(self.capacity));
+        Entry { room, fetched_ms: access.time_ms, object: access.object, hits: 0, uses: 0 }
+    }
+
     /// An access reads its object's slot, and then the entry that the slot points to. Both are
     /// usually far from the processor, so each is asked for a few accesses ahead.
     #[inline(always)]
@@ -135,15 +142,16 @@ impl<P: Policy> Simulator<P> {
 
     #[inline(always)]
     fn reuse(&mut self, place: Place, access: &Access) -> Served {
+        let room = self.fetched_by(access).room;
         let entry = self.queues.entry(place);
         entry.uses = u8::MAX;
-        let is_fresh = access.time_ms - entry.fetched_ms <= access.max_age_ms;
+        let is_fresh = access.finds_fresh(entry.fetched_ms);
         if !is_fresh {
             entry.fetched_ms = access.time_ms;
         }
-        let has_grown = access.room > entry.room;
+        let has_grown = room > entry.room;
         if has_grown {
-            self.queues.enlarge(place, access.room);
+            self.queues.enlarge(place, room);
         }
         self.policy.hit(&mut self.queues, place);
         if has_grown {
@@ -158,9 +166,9 @@ impl<P: Policy> Simulator<P> {
         let earlier_uses = remembered.map_or(0, |place| self.queues.remove(place).uses);
         let uses = earlier_uses.saturating_add(1);
         let entry = if uses < self.min_uses {
-            Entry { room: 0, uses, ..fetched_by(access) }
+            Entry { room: 0, uses, ..self.fetched_by(access) }
         } else {
-            fetched_by(access)
+            self.fetched_by(access)
         };
         self.make_room(entry.room, access.time_ms);
         let was_ghost = remembered.is_some_and(Place::is_ghost);
@@ -188,8 +196,9 @@ impl<P: Policy> Simulator<P> {
                     self.queues.remove(place);
                 }
                 if P::ADOPTS {
-                    self.make_room(access.room, access.time_ms);
-                    self.policy.insert(&mut self.queues, fetched_by(access), self.capacity, true);
+                    let entry = self.fetched_by(access);
+                    self.make_room(entry.room, access.time_ms);
+                    self.policy.insert(&mut self.queues, entry, self.capacity, true);
                 }
                 Served::Miss
             }
@@ -203,13 +212,8 @@ impl<P: Policy> Simulator<P> {
     }
 
     fn is_fresh(&mut self, place: Place, access: &Access) -> bool {
-        access.time_ms - self.queues.entry(place).fetched_ms <= access.max_age_ms
+        access.finds_fresh(self.queues.entry(place).fetched_ms)
     }
-}
-
-#[inline(always)]
-fn fetched_by(access: &Access) -> Entry {
-    Entry { room: access.room, fetched_ms: access.time_ms, object: access.object, hits: 0, uses: 0 }
 }
 
 impl<P: Policy> Cache for Simulator<P> {

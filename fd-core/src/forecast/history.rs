@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::origin::{Fetches, STACK};
+use crate::analysis::simulated::SimulatedRow;
 use crate::cache::Model;
 use crate::periods::TrafficPeriod;
+use crate::sample::Margins;
 use crate::table::{Table, TableError};
 
 /// One class's tables of the same names.
@@ -44,13 +46,49 @@ pub(super) struct Simulation {
     pub(super) age_seconds: Option<f64>,
     /// The second of its first eviction.
     pub(super) filled_at: Option<f64>,
+    pub(super) margins: Option<Margins>,
 }
 
 impl History {
+    /// Of a mix. Each rung comes with its fetches in each period.
+    pub(crate) fn estimated(
+        period_seconds: u64,
+        counted_from: u64,
+        periods: Vec<TrafficPeriod>,
+        rungs: impl Iterator<Item = (SimulatedRow, Vec<Fetches>)>,
+    ) -> Self {
+        let rung = |(row, fetches): (SimulatedRow, _)| {
+            (
+                row.cache_bytes,
+                Rung { cache_bytes: row.cache_bytes, fetches, simulation: Some(row.into()) },
+            )
+        };
+        let mut rungs: BTreeMap<_, _> = rungs.map(rung).collect();
+        rungs.entry(0).or_default();
+        let rungs = rungs.into_values().collect();
+        Self {
+            period_seconds: period_seconds.max(1),
+            periods,
+            expires_from: None,
+            counted_from,
+            rungs,
+        }
+    }
+
+    /// The requests and bytes of all its periods.
+    pub fn traffic(&self) -> [f64; 2] {
+        let sum = |number: fn(&TrafficPeriod) -> u64| {
+            self.periods.iter().map(|period| number(period) as f64).sum()
+        };
+        [sum(|period| period.requests), sum(|period| period.bytes)]
+    }
+
     /// Of the model with this spec, if it was simulated, and of the stack too if it is `with_stack`.
     pub fn read(tables: TimeTables<'_>, spec: &str, with_stack: bool) -> Result<Self, TableError> {
         let periods = TrafficPeriod::all(tables.periods)?;
-        let simulated = simulated_sizes(tables.simulated, spec)?;
+        let rows = SimulatedRow::all(tables.simulated, spec)?;
+        let simulated: BTreeMap<u64, Simulation> =
+            rows.into_iter().map(|row| (row.cache_bytes, row.into())).collect();
         let ample = simulated.last_key_value().map_or(u64::MAX, |(size, _)| *size);
         let mut rungs = BTreeMap::new();
         if with_stack {
@@ -60,7 +98,7 @@ impl History {
         }
         if !simulated.is_empty() {
             let sizes = simulated.into_iter().map(|(size, simulation)| (size, Some(simulation)));
-            let empty = (0, Some(Simulation { age_seconds: None, filled_at: Some(0.0) }));
+            let empty = (0, Some(Simulation { filled_at: Some(0.0), ..Simulation::default() }));
             rungs.extend(
                 Rows::of(tables.origin, spec)?.rungs(sizes.chain([empty]).collect(), &periods),
             );
@@ -79,18 +117,15 @@ impl History {
     }
 }
 
-fn simulated_sizes(table: &Table, spec: &str) -> Result<BTreeMap<u64, Simulation>, TableError> {
-    let caches = table.texts("cache")?;
-    let sizes = table.numbers("cache_bytes")?;
-    let ages_ms = table.numbers("age_ms")?;
-    let filled_ms = table.times("filled_at")?;
-    let seconds = |ms: u64| (ms > 0).then_some(ms as f64 / 1000.0);
-    let entry = |row: usize| {
-        let simulation =
-            Simulation { age_seconds: seconds(ages_ms[row]), filled_at: seconds(filled_ms[row]) };
-        (sizes[row], simulation)
-    };
-    Ok((0..table.len()).filter(|row| &*caches[*row] == spec).map(entry).collect())
+impl From<SimulatedRow> for Simulation {
+    fn from(row: SimulatedRow) -> Self {
+        let seconds = |ms: u64| ms as f64 / 1000.0;
+        Self {
+            age_seconds: row.age_ms.map(seconds),
+            filled_at: row.filled_ms.map(seconds),
+            margins: row.margins,
+        }
+    }
 }
 
 /// One cache's rows of the origin table, which lie together.

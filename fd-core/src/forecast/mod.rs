@@ -4,12 +4,14 @@
 //! the whole log. A [`History`] has any model and any part of the log, but only at some sizes, its
 //! *rungs*. Between two rungs, an answer follows the stack's curve if there is one, or else a line.
 
+mod bounds;
 mod history;
 mod load;
 mod window;
 
 use std::sync::Arc;
 
+pub use self::bounds::Bounds;
 use self::history::Rung;
 pub use self::history::{History, TimeTables};
 pub use self::load::{OriginLoad, Stretch, rates_over_time};
@@ -67,26 +69,32 @@ fn between(lower: f64, upper: f64, share: f64) -> f64 {
     lower + share * (upper - lower)
 }
 
+impl From<Header> for Demand {
+    fn from(header: Header) -> Self {
+        Self {
+            requests: header.requests as f64,
+            bytes: header.bytes as f64,
+            seconds: header.duration,
+        }
+    }
+}
+
 impl From<Sizing> for Forecast {
     fn from(stack: Sizing) -> Self {
-        Self::new(stack.header, stack.basis, Some(stack), None)
+        Self::new(stack.header.into(), stack.basis, Some(stack), None)
     }
 }
 
 impl Forecast {
     /// It needs a stack or a history. `basis` says what the run's requests are worth.
     pub fn new(
-        header: Header,
+        demand: Demand,
         basis: Basis,
         stack: Option<Sizing>,
         history: Option<History>,
     ) -> Self {
         Self {
-            demand: Demand {
-                requests: header.requests as f64,
-                bytes: header.bytes as f64,
-                seconds: header.duration,
-            },
+            demand,
             basis,
             origin: history
                 .iter()
@@ -145,8 +153,8 @@ impl Forecast {
         {
             return answer;
         }
-        let lower = self.origin[blend.lower];
-        let upper = self.origin[blend.upper];
+        let lower = self.origin_at(blend.lower);
+        let upper = self.origin_at(blend.upper);
         let origin_requests = between(lower.requests, upper.requests, blend.by_requests);
         let origin_bytes = between(lower.bytes, upper.bytes, blend.by_bytes);
         let simulated =
@@ -154,7 +162,7 @@ impl Forecast {
         let has_evicted =
             history.rungs[blend.lower].simulation.is_some_and(|run| run.filled_at.is_some());
         // A cache that is too small for any object evicts nothing either.
-        let is_too_small = lower == self.origin[0] && self.origin.last() != Some(&lower);
+        let is_too_small = lower == self.origin_at(0) && self.origin.last() != Some(&lower);
         let lower_fills = has_evicted || is_too_small;
         Answer {
             cache_bytes,
@@ -171,6 +179,18 @@ impl Forecast {
                 blend.basis
             },
         }
+    }
+
+    /// With no cache, the origin gets all the demand, though a sample may have less of it or more.
+    fn origin_at(&self, rung: usize) -> Origin {
+        let origin = self.origin[rung];
+        if rung == 0 && self.basis >= Basis::Sampled {
+            return Origin {
+                requests: self.demand.requests,
+                bytes: origin.bytes.max(self.demand.bytes),
+            };
+        }
+        origin
     }
 
     fn blend(&self, history: &History, cache_bytes: u64) -> Blend {
@@ -262,10 +282,15 @@ impl Forecast {
         let blend = self.blend(history, cache_bytes);
         let pairs =
             history.rungs[blend.lower].fetches.iter().zip(&history.rungs[blend.upper].fetches);
+        // A sample's periods are noisy, and no cache fetches much more than it sends.
+        let fetched_share = self.at(cache_bytes).origin_bytes / self.demand.bytes.max(1.0);
+        let most_share =
+            if self.basis == Basis::Sampled { fetched_share.max(1.0) } else { f64::INFINITY };
         Some(history.periods.iter().zip(pairs).filter_map(move |(period, (lower, upper))| {
             let spread = window.spread(period.start, history.period_seconds);
             let inside = spread.start.max(window.whole_periods().start)..spread.end;
             let bytes = between(lower.bytes as f64, upper.bytes as f64, blend.by_bytes);
+            let bytes = bytes.min(most_share * period.bytes as f64);
             (!inside.is_empty()).then(|| (inside, bytes * 8.0 / (spread.end - spread.start) as f64))
         }))
     }
@@ -292,7 +317,11 @@ impl Forecast {
         if let Some(stack) = self.stack.as_ref().filter(|_| self.is_whole) {
             return stack.smallest_for(metric, ratio);
         }
-        let reaches = |size: u64| self.at(size).reaches(metric, ratio);
+        self.smallest_where(|size| self.at(size).reaches(metric, ratio))
+    }
+
+    /// It is at the first rung that passes the test, or between that and the one before.
+    fn smallest_where(&self, reaches: impl Fn(u64) -> bool) -> Option<u64> {
         let rung = self.rung_sizes().find(|size| reaches(*size))?;
         let mut too_small = self.rung_sizes().take_while(|size| *size < rung).last().unwrap_or(0);
         let mut enough = rung;

@@ -32,12 +32,12 @@ impl Window {
     }
 
     pub fn second_half(self) -> Option<Self> {
-        let span = self.log.end - self.log.start;
+        let span = self.log.end.saturating_sub(self.log.start);
         self.after(span / 2).filter(|_| span > 1)
     }
 
     pub fn seconds(&self) -> u64 {
-        self.log.end - self.from
+        self.log.end.saturating_sub(self.from)
     }
 
     /// The window, widened to whole periods.

@@ -37,10 +37,12 @@ use self::feeder::Feeder;
 pub use self::numbering::scramble;
 pub use self::single::SingleCache;
 pub use self::ties::settle_by;
+use crate::analysis::Purpose;
 pub use crate::counting::{CountingError, CountingSettings, EntryProbability, Options};
 pub use crate::outcome::{Outcome, ReplayError, Totals};
 pub use crate::periods::Classes;
 pub use crate::request::{ObjectNumber, Request, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, Ties};
+use crate::sample::Total;
 
 /// Bounds on the memory that a replay keeps for each object, for estimates. TTLs add 8 bytes.
 pub const BYTES_PER_OBJECT: RangeInclusive<u64> = 50..=64;
@@ -51,13 +53,27 @@ pub struct Replay {
     /// The requests of the latest millisecond. The next push may bring more, which sort among them.
     pending: Vec<Request>,
     feeder: Feeder,
+    /// In a sample, `feeder` gives the estimates and this the descriptor.
+    of_plain_sample: Option<Feeder>,
 }
 
 impl Replay {
     /// In a sample of 1 object in N, `sample_weight` is N, and every result but the times is
     /// multiplied by it.
     pub fn new(options: &Options, sample_weight: NonZeroU64) -> Self {
-        Self { pending: Vec::new(), feeder: Feeder::new(options, sample_weight) }
+        let feeder = |purpose| Feeder::new(options, sample_weight, purpose);
+        let is_sampled = sample_weight.get() > 1;
+        Self {
+            pending: Vec::new(),
+            feeder: feeder(if is_sampled { Purpose::Estimates } else { Purpose::All }),
+            of_plain_sample: is_sampled.then(|| feeder(Purpose::Descriptor)),
+        }
+    }
+
+    /// Takes the true traffic of a sample's log, in time order. Each total must come before any later
+    /// request is pushed.
+    pub fn push_total(&mut self, total: &Total) -> Result<(), ReplayError> {
+        self.feeder.add_total(total)
     }
 
     /// Times must not fall, within a push or between two. Simultaneous requests may come in any
@@ -78,7 +94,7 @@ impl Replay {
         let complete_count = later.partition_point(|request| request.time_ms < latest_ms);
         let (complete, latest) = later.split_at_mut(complete_count);
         ties::settle(complete);
-        self.feeder.feed(complete)?;
+        self.feed(complete)?;
         self.pending.extend_from_slice(latest);
         Ok(())
     }
@@ -91,19 +107,43 @@ impl Replay {
             // A vector that grows holds its old buffer and its new one for a moment.
             capacity += requests.max(2 * capacity);
         }
-        capacity * size_of::<Request>() + self.feeder.memory_with(requests)
+        capacity * size_of::<Request>()
+            + self.feeder.memory_with(requests)
+            + self.of_plain_sample.as_ref().map_or(0, |feeder| feeder.memory_with(requests))
     }
 
     /// Gives `None` if no request was counted.
     pub fn finish(mut self) -> Result<Option<Outcome>, ReplayError> {
         self.feed_pending()?;
-        self.feeder.finish()
+        if !self.of_plain_sample.as_ref().unwrap_or(&self.feeder).has_counted() {
+            return Ok(None);
+        }
+        let mut outcome = Outcome::default();
+        for feeder in [self.feeder].into_iter().chain(self.of_plain_sample) {
+            feeder.finish(&mut outcome)?;
+        }
+        Ok(Some(outcome))
     }
 
     fn feed_pending(&mut self) -> Result<(), ReplayError> {
-        ties::settle(&mut self.pending);
-        self.feeder.feed(&mut self.pending)?;
-        self.pending.clear();
+        let mut pending = std::mem::take(&mut self.pending);
+        ties::settle(&mut pending);
+        self.feed(&mut pending)?;
+        pending.clear();
+        self.pending = pending;
         Ok(())
+    }
+
+    fn feed(&mut self, requests: &mut [Request]) -> Result<(), ReplayError> {
+        if let Some(feeder) = &mut self.of_plain_sample {
+            feeder.feed(
+                &mut requests
+                    .iter()
+                    .filter(|request| !request.is_extra)
+                    .copied()
+                    .collect::<Vec<_>>(),
+            )?;
+        }
+        self.feeder.feed(requests)
     }
 }

@@ -29,8 +29,8 @@ impl SingleCache {
         Self {
             numbering: Numbering::new(),
             sizeless: Sizeless::default(),
-            gate: Gate::new(model, options),
-            cache: model.empty_cache(model.capacity(cache_bytes) / sample_weight),
+            gate: Gate::new(model, options, sample_weight),
+            cache: model.empty_cache(model.capacity(cache_bytes)),
             last_ms: 0,
         }
     }

@@ -111,6 +111,7 @@ mod tests {
                 hit: random.random::<bool>().then(|| random.random()),
                 may_grow: random.random(),
                 ties,
+                is_extra: false,
             };
             let mut requests: Vec<_> = (0..1000).map(request).collect();
             let mut shuffled = requests.clone();

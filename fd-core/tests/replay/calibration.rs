@@ -47,7 +47,8 @@ fn lru() -> Rules {
 fn each_policy_is_named_with_its_usable_share() {
     let plain = POLICIES.map(|policy| Rules { policy, ..Rules::default() });
     for rules in plain.into_iter().chain([Rules { admit: 2, ..lru() }]) {
-        for skew in [4, 30] {
+        // Where misses are rare, those that `admit` causes depend mostly on uses from before the log.
+        for skew in [4, 30].into_iter().filter(|skew| rules.admit < 2 || *skew == 4) {
             let fit = best_fit(&log_of(&rules, CACHE_BYTES * 83 / 100, skew));
             assert_eq!(fit.explains(), Ok(()), "{rules:?}, {skew}: {fit:?}");
             assert!(

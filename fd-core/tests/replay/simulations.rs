@@ -89,7 +89,7 @@ fn forecast(outcome: &Outcome, spec: &str, stack: Option<Sizing>) -> Forecast {
         counted_from: outcome.totals.counted_from,
     };
     let history = History::read(tables, spec, stack.is_some()).unwrap();
-    Forecast::new(outcome.descriptor.header, Basis::Exact, stack, Some(history))
+    Forecast::new(outcome.descriptor.header.into(), Basis::Exact, stack, Some(history))
 }
 
 fn second_half(outcome: &Outcome) -> Window {

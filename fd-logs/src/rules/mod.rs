@@ -25,6 +25,7 @@ use crate::key::SliceSize;
 use crate::settings::{LogSettings, Reading, Split};
 use files::FileFilter;
 use route::Router;
+pub use sample::sample_hash;
 use select::{Selector, Streams};
 use side::SideFiles;
 
@@ -84,6 +85,12 @@ impl Rules {
 
     pub fn is_sampled(&self) -> bool {
         self.selector.sampling.is_on()
+    }
+
+    /// Makes a scan give the lines outside the sample too, though it still counts them as skipped.
+    /// Returns the sample's seed; or `None`, and changes nothing, if that cannot be done.
+    pub fn defer_sampling(&mut self) -> Option<u64> {
+        self.selector.sampling.defer()
     }
 
     pub fn has_only_misses(&self) -> bool {

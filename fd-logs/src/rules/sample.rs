@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 
 use fd_core::config::Customer;
+use fd_core::replay::scramble;
 use fd_core::text::quoted;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,9 @@ use crate::settings::Selection;
 pub(crate) struct Sampling {
     default_rate: Rate,
     overrides: Vec<Override<Rate>>,
+    seed: u64,
+    /// Whether the lines outside the sample are given too, for a later step to count and drop.
+    pub(super) is_deferred: bool,
 }
 
 /// One object in `keep` is kept, and the results are multiplied by `scale`.
@@ -52,7 +56,12 @@ impl Sampling {
                  FD_MAPREDUCE_SAMPLE_ON_ATTEMPT=0",
             ));
         }
-        Ok(Self { default_rate: Rate { keep: buckets, scale: buckets }, overrides })
+        Ok(Self {
+            default_rate: Rate { keep: buckets, scale: buckets },
+            overrides,
+            seed: settings.sample_seed,
+            is_deferred: false,
+        })
     }
 
     /// Checks that each descriptor will hold lines of only one rate, since it is scaled as a whole.
@@ -85,10 +94,18 @@ impl Sampling {
             || self.overrides.iter().any(|entry| entry.value.is_a_sample())
     }
 
+    /// Gives the seed, if the weights alone say which lines to keep. A log that was sampled when it was
+    /// written has no true totals to count.
+    pub(super) fn defer(&mut self) -> Option<u64> {
+        self.is_deferred = self.is_on()
+            && self.overrides.iter().all(|entry| entry.value.keep == entry.value.scale);
+        self.is_deferred.then_some(self.seed)
+    }
+
     #[inline(always)]
     pub(super) fn keeps(&self, record: &Record<'_>) -> bool {
         let buckets = self.rate(record).keep;
-        buckets.get() == 1 || murmur_hash_64a(hex_digits(record.id)) % buckets == 0
+        buckets.get() == 1 || sample_hash(record.id, self.seed) % buckets == 0
     }
 
     /// What the record's descriptor is multiplied by, or `None` if it is not part of a sample.
@@ -104,14 +121,20 @@ impl Sampling {
     }
 }
 
+/// A sample of 1 in N keeps the objects for which this is a multiple of N.
+#[inline]
+pub fn sample_hash(id: u64, seed: u64) -> u64 {
+    murmur_hash_64a(hex_digits(id), seed)
+}
+
 /// Austin Appleby's MurmurHash64A, for 16 bytes.
 ///
-/// The seed is that of libstdc++'s `std::hash`, so a sample holds the objects that the C++ tools keep.
-fn murmur_hash_64a(bytes: [u8; 16]) -> u64 {
+/// The seed 0 stands for that of libstdc++'s `std::hash`, so a sample holds the objects that the C++ tools keep.
+fn murmur_hash_64a(bytes: [u8; 16], seed: u64) -> u64 {
     const SEED: u64 = 0xC70F_6907;
     const M: u64 = 0xC6A4_A793_5BD1_E995;
     let fold = |word: u64| word ^ word >> 47;
-    let mut hash = SEED ^ M.wrapping_mul(16);
+    let mut hash = SEED ^ scramble(seed) ^ M.wrapping_mul(16);
     for word in bytes.as_chunks().0 {
         let mixed = fold(u64::from_le_bytes(*word).wrapping_mul(M)).wrapping_mul(M);
         hash = (hash ^ mixed).wrapping_mul(M);
@@ -121,5 +144,5 @@ fn murmur_hash_64a(bytes: [u8; 16]) -> u64 {
 
 #[test]
 fn the_hash_is_that_of_the_cpp_tools() {
-    assert_eq!(murmur_hash_64a(hex_digits(0x1489_5247_5A61_EA6C)), 10_729_840_117_233_157_700);
+    assert_eq!(sample_hash(0x1489_5247_5A61_EA6C, 0), 10_729_840_117_233_157_700);
 }

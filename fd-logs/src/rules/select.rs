@@ -41,6 +41,8 @@ pub(crate) struct Selector {
 pub(crate) struct Kept {
     /// The place in `--maprules` of the group that has its map, or 0.
     pub(crate) map_group: u64,
+    /// False only where sampling is deferred.
+    pub(crate) in_sample: bool,
     pub(crate) in_served_stream: bool,
     pub(crate) in_miss_stream: bool,
 }
@@ -74,7 +76,8 @@ impl Selector {
         if record.serial.is_some_and(|serial| serial <= 0) {
             return Err(Skip::Serial.into());
         }
-        if !self.sampling.keeps(record) {
+        let in_sample = self.sampling.keeps(record);
+        if !in_sample && !self.sampling.is_deferred {
             return Err(Skip::Sample.into());
         }
         if record.is_from_peer && self.drop_peers {
@@ -93,7 +96,7 @@ impl Selector {
         let in_served_stream = self.streams != Streams::Misses && !is_dropped_prefetch;
         let in_miss_stream = self.streams != Streams::Served && record.hit == Some(false);
         if in_served_stream || in_miss_stream {
-            return Ok(Kept { map_group, in_served_stream, in_miss_stream });
+            return Ok(Kept { map_group, in_sample, in_served_stream, in_miss_stream });
         }
         match self.streams {
             Streams::Misses => Err(Skip::NotAMiss.into()),

@@ -55,6 +55,7 @@ struct PendingLine {
     /// It has a row for each stream that it is in, and for each of its slices.
     rows: u32,
     hides_size: bool,
+    in_sample: bool,
 }
 
 pub(super) struct Batcher<'a> {
@@ -64,6 +65,8 @@ pub(super) struct Batcher<'a> {
     sink: &'a mut dyn Sink,
     rows: Rows,
     pending: Vec<PendingLine>,
+    /// Whether some row of the current line is in the sample.
+    in_sample: bool,
     locations: Locations,
     /// A count for each reason. It is an array, since most lines of a sample are skipped.
     skipped: [u64; Skip::ALL.len()],
@@ -84,6 +87,7 @@ impl<'a> Batcher<'a> {
             sink,
             rows: Rows::new(columns, rules, 0),
             pending: Vec::new(),
+            in_sample: false,
             locations: Locations::default(),
             skipped: [0; Skip::ALL.len()],
             tally: Tally::default(),
@@ -137,12 +141,18 @@ impl<'a> Batcher<'a> {
         number: u64,
         record: &mut Record<'r>,
     ) -> Result<(), Reject> {
+        self.in_sample = false;
         let rows = match record.slices.take() {
             None => self.add_rows(file, number, record)?,
             Some(slices) => self.add_slices(file, number, record, &slices)?,
         };
         let location = self.locations.number(record.site, record.server);
-        self.pending.push(PendingLine { location, rows, hides_size: record.hides_size });
+        self.pending.push(PendingLine {
+            location,
+            rows,
+            hides_size: record.hides_size,
+            in_sample: self.in_sample,
+        });
         Ok(())
     }
 
@@ -178,6 +188,7 @@ impl<'a> Batcher<'a> {
         record: &mut Record<'r>,
     ) -> Result<u32, Reject> {
         let kept = self.rules.selector.check(record)?;
+        self.in_sample |= kept.in_sample;
         if record.site.is_empty() {
             record.site = file.origin.region.as_bytes();
         }
@@ -224,7 +235,8 @@ impl<'a> Batcher<'a> {
             let rows = first_row..first_row + line.rows as usize;
             first_row = rows.end;
             if passed.as_ref().is_none_or(|passed| passed[rows].contains(&true)) {
-                self.tally.lines.kept += 1;
+                self.tally.lines.kept += u64::from(line.in_sample);
+                self.skipped[Skip::Sample as usize] += u64::from(!line.in_sample);
                 self.tally.hidden_sizes += u64::from(line.hides_size);
                 self.locations.mark_kept(line.location);
             } else {

@@ -70,6 +70,8 @@ settings! {
     pub struct Selection {
         /// Keep one object in N, and scale the results up by N
         sample: Option<NonZeroU64>,
+        /// Draw another sample
+        sample_seed: u64,
         /// 0 turns sampling on, by --sample-buckets
         #[setting(variable = "FD_MAPREDUCE_SAMPLE_ON_ATTEMPT", heading = BY_STORELOG)]
         sample_on_attempt: Option<Attempt>,

@@ -93,6 +93,9 @@ impl IdleSettings {
     fn check_sampling(&mut self, selection: &Selection) {
         let has_buckets = selection.sample_buckets.is_some_and(|buckets| buckets.get() > 1)
             || selection.sample_buckets_override.is_some();
+        if !selection.is_sampling_on() {
+            self.add(&["sample-seed"], "without --sample");
+        }
         if selection.sample.is_some() {
             self.add(&["sample-on-attempt", "sample-buckets"], "beside --sample");
         } else if selection.is_sampling_on() && !has_buckets {

@@ -34,7 +34,10 @@ pub fn page(subjects: &[Subject], sizes: &[u64]) -> Result<String, minijinja::Er
         .collect_vec();
     let mut sections = Vec::new();
     let mut headline = String::new();
-    if let Some((subject, fleet)) = fleets.first() {
+    if let Some((subject, fleet)) =
+        subjects.first().and_then(|subject| Some((subject, subject.leading()?)))
+    {
+        let fleet = &fleet;
         let chosen = &chosen_model(fleet);
         let warm = &chosen.warmest();
         headline = headline_of(warm);
@@ -45,7 +48,7 @@ pub fn page(subjects: &[Subject], sizes: &[u64]) -> Result<String, minijinja::Er
         sections.extend(models::section(fleet, warm.ceiling().hit_ratio * WORTHWHILE));
         sections.extend(facts::traffic(fleet));
     }
-    sections.extend(what_if::section(subjects, sizes));
+    sections.extend(what_if::sections(subjects, sizes));
     sections.extend(runs(&fleets));
     sections.extend(
         fleets

@@ -1,10 +1,10 @@
-//! Mixes beside their baseline. A mix can only be estimated, so the baseline is estimated the same
-//! way, and the difference between them is the change alone.
+//! Mixes beside the baseline that their record has. That is estimated in the same way, so the
+//! difference between them is the change alone.
 
-use fd_core::forecast::Forecast;
-use fd_core::mix::{Durations, Mix, Operation, Term};
-use fd_core::sizing::Sizing;
-use fd_logs::Split;
+use fd_core::estimate::Estimate;
+use fd_core::mix::Operation;
+use fd_core::sizing::Metric;
+use fd_run::{Baseline, MixRecord};
 use itertools::Itertools;
 
 use super::charts::{Chart, Curve, MAX_LINES, compared};
@@ -15,88 +15,168 @@ use crate::subject::Subject;
 use crate::units::{counted, percent, size};
 
 const MAX_COLUMNS: usize = 4;
+const MAX_NAMES: usize = 5;
+/// Where no target is given, sizes are compared at this share of the baseline's best hit ratio.
+const WORTHWHILE: f64 = 0.9;
 
 /// A cache, and what the page calls it.
 type Named<'a> = (&'a str, &'a Cache);
 
-pub(super) fn section(subjects: &[Subject], sizes: &[u64]) -> Option<Section> {
-    let mixes = subjects.iter().flat_map(mixes_in).collect_vec();
-    let runs = subjects.iter().filter(|subject| subject.manifest.is_some()).collect_vec();
-    let ((first_name, first), others) = mixes.split_first()?;
-    if runs.is_empty() {
-        let about = format!(
-            "The baseline is {first_name}. Every curve here is an estimate from a descriptor."
-        );
-        let is_comparison = subjects.len() > 1 && !others.is_empty();
-        return is_comparison.then(|| comparison(first, others, vec![about], sizes));
+/// One for each baseline, and one for the estimates that have none.
+pub(super) fn sections(subjects: &[Subject], sizes: &[u64]) -> Vec<Section> {
+    let mut groups: Vec<Vec<Named<'_>>> = Vec::new();
+    let mut loose = Vec::new();
+    for mix in subjects.iter().flat_map(mixes_in) {
+        let is_alike = |group: &&mut Vec<Named<'_>>| baseline_of(group[0].1) == baseline_of(mix.1);
+        match groups.iter_mut().find(is_alike) {
+            Some(group) => group.push(mix),
+            None if baseline_of(mix.1).is_some() => groups.push(vec![mix]),
+            None => loose.push(mix),
+        }
     }
-    // A mix is made from classes, so a run that has several is the likelier source.
-    let mut likeliest_first = runs.iter().sorted_by_key(|run| !run.fleets()[0].has_several());
-    let Some((run, baseline)) = likeliest_first.find_map(|run| Some((run, pooled(run)?))) else {
-        let why = "Sites and servers share objects, so their descriptors cannot be mixed into a baseline.";
-        return Some(Section {
+    let mut sections =
+        groups.iter().filter_map(|mixes| comparison(mixes, subjects, sizes)).collect_vec();
+    // A lone descriptor is the page's own subject.
+    if loose.len() > 1
+        || (loose.len() == 1
+            && subjects.iter().map(|subject| subject.caches.len()).sum::<usize>() > 1)
+    {
+        sections.push(Section {
             title: "Estimates".into(),
-            paragraphs: vec![why.into()],
-            charts: charts(&mixes),
+            paragraphs: vec![NO_BASELINE.into()],
+            charts: charts(&loose),
             ..Section::default()
         });
-    };
-    let paragraphs = vec![how_estimated(run), measured_error(run, &baseline, &runs)];
-    Some(comparison(&baseline, &mixes, paragraphs, sizes))
+    }
+    sections
 }
 
-/// Its descriptors that no run measured.
+const NO_BASELINE: &str = "Nothing records a baseline for these, so they are shown as they are. A mix \
+                           that is made from a run has one.";
+
+fn baseline_of(mix: &Cache) -> Option<&Baseline> {
+    mix.record.as_ref()?.baseline.as_ref()
+}
+
+/// Its descriptors that no run measured, and that are not caches of its own fleet.
 fn mixes_in(subject: &Subject) -> Vec<Named<'_>> {
-    let mixes = subject.caches.iter().filter(|cache| subject.manifest.is_none() || !cache.in_fleet);
     let is_alone = subject.caches.len() == 1;
-    mixes.map(|mix| (if is_alone { &*subject.label } else { &*mix.name }, mix)).collect()
+    let is_mix = |cache: &&Cache| !cache.in_fleet || (is_alone && subject.manifest.is_none());
+    let mixes = subject.caches.iter().filter(is_mix);
+    mixes
+        .map(|mix| {
+            (if is_alone && mix.record.is_none() { &*subject.label } else { &*mix.name }, mix)
+        })
+        .collect()
 }
 
-fn comparison(
-    baseline: &Cache,
-    mixes: &[Named<'_>],
-    paragraphs: Vec<String>,
-    sizes: &[u64],
-) -> Section {
-    let all = [&[("Baseline", baseline)], mixes].concat();
+fn comparison(mixes: &[Named<'_>], subjects: &[Subject], sizes: &[u64]) -> Option<Section> {
+    let (_, first) = mixes.first()?;
+    let record = first.record.as_ref()?;
+    let baseline = record.baseline.as_ref()?;
+    let today = first.baseline.as_deref()?;
+    let all = [&[("Baseline", today)], mixes].concat();
     let sizes = match Fleet::new(all.iter().map(|(_, cache)| *cache).collect()) {
         Some(fleet) if sizes.is_empty() => fleet.useful_sizes(),
-        _ => sizes.into(),
+        Some(_) | None => sizes.into(),
     };
+    let ratio = |cache: &Cache, size: u64| Fleet::of_one(cache).warmest().at(size).hit_ratio;
     let shown = &mixes[..mixes.len().min(MAX_COLUMNS)];
     let row = |at: &u64| {
-        let before = baseline.whole().at(*at).hit_ratio;
+        let before = ratio(today, *at);
         let mut cells = vec![size(*at), percent(before)];
         for (_, mix) in shown {
-            let after = mix.whole().at(*at).hit_ratio;
+            let after = ratio(mix, *at);
             cells.push(format!("{} ({})", percent(after), change(after - before)));
         }
         cells
     };
     let mut headings = vec!["Cache size", "Baseline"];
     headings.extend(shown.iter().map(|(name, _)| name));
-    let mut notes = vec![
-        "Estimated request hit ratios of LRU over all counted requests, with the change in points."
-            .to_owned(),
-    ];
+
+    let target = Fleet::of_one(today).warmest().ceiling().hit_ratio * WORTHWHILE;
+    let mut paragraphs = vec![format!(
+        "The baseline is today's traffic in one cache: the {} of {}. It {}.",
+        counted(baseline.classes.len(), "class").replace("classs", "classes"),
+        record.runs.first().map_or("its run", |run| run
+            .location
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()),
+        need(today, target)
+    )];
+    for (name, mix) in mixes {
+        let changes = mix.record.as_ref().map_or(String::new(), |record| changes(record, baseline));
+        paragraphs.push(format!("{name} {changes}. It {}.", need(mix, target)));
+    }
+    let mut notes =
+        vec!["Estimated hit ratios of LRU when warm, with the change in points.".to_owned()];
     if mixes.len() > MAX_COLUMNS {
         let charted = mixes.len().min(MAX_LINES - 1);
-        let all = mixes.len();
         notes.push(format!(
-            "The table has the first {MAX_COLUMNS} of {all}, and the charts {charted}."
+            "The table has the first {MAX_COLUMNS} of {}, and the charts {charted}.",
+            mixes.len()
         ));
     }
-    Section {
+    notes.extend(own_error(mixes, &baseline.estimate));
+    notes.extend(measured_error(record, today, subjects, &sizes));
+    Some(Section {
         title: "What if".into(),
         paragraphs,
         table: Some(Table::new(&headings, sizes.iter().map(row))),
         charts: charts(&all),
         notes,
+    })
+}
+
+fn need(cache: &Cache, target: f64) -> String {
+    match Fleet::of_one(cache).warmest().smallest_for(Metric::Requests, target) {
+        Some(bytes) => {
+            format!("needs about {} to serve {} of requests", size(bytes), percent(target))
+        }
+        None => format!("cannot serve {} of requests at any size", percent(target)),
+    }
+}
+
+/// How the mix differs from its baseline, in words.
+fn changes(record: &MixRecord, baseline: &Baseline) -> String {
+    let mut changes = Vec::new();
+    let mut unchanged = baseline.classes.iter().collect::<std::collections::BTreeSet<_>>();
+    for line in &record.lines {
+        let class = &line.class;
+        let mut how = Vec::new();
+        if line.share != "1" && line.share != "1/1" {
+            how.push(format!("{} times the objects", line.share.trim_end_matches("/1")));
+        }
+        match line.scale.parse::<f64>() {
+            Ok(1.0) => {}
+            Ok(_) => how.push(format!("{} times the requests for each object", line.scale)),
+            Err(_) => how.push(format!("a mean of {}bit/s", line.scale.to_uppercase())),
+        }
+        let how = how.join(" and ");
+        let with = if how.is_empty() { String::new() } else { format!(", with {how}") };
+        if line.operation == Operation::Sub {
+            changes.push(format!("takes away {class}{with}"));
+        } else if !unchanged.remove(class) {
+            changes.push(format!("adds {class}{with}"));
+        } else if !how.is_empty() {
+            changes.push(format!("gives {class} {how}"));
+        }
+    }
+    changes.extend(unchanged.into_iter().map(|class| format!("leaves out {class}")));
+    match changes.len() {
+        0 => "changes nothing".into(),
+        1..=MAX_NAMES => changes.join("; "),
+        all => format!(
+            "{}; and makes {} more changes",
+            changes[..MAX_NAMES].join("; "),
+            all - MAX_NAMES
+        ),
     }
 }
 
 fn charts(caches: &[Named<'_>]) -> Vec<Chart> {
-    let curve = |(name, cache): &Named<'_>| Curve::of(name, &Fleet::of_one(cache));
+    let curve = |(name, cache): &Named<'_>| Curve::of(name, &Fleet::of_one(cache).warmest());
     compared(&caches.iter().take(MAX_LINES).map(curve).collect_vec())
 }
 
@@ -104,81 +184,51 @@ fn change(ratio: f64) -> String {
     if ratio.abs() < 0.0005 { "no change".into() } else { format!("{:+.1}", ratio * 100.0) }
 }
 
-/// The run's descriptors in one cache, as a mix that changes nothing would give them.
-fn pooled(run: &Subject) -> Option<Cache> {
-    let fleet = run.fleets().into_iter().next()?;
-    if fleet.has_several()
-        && matches!(run.manifest.as_ref()?.split_by, Some(Split::Site | Split::Server))
-    {
-        return None;
-    }
-    let mut mix = Mix::default();
-    for cache in fleet.caches() {
-        mix.add(
-            Term {
-                label: cache.name.clone(),
-                operation: Operation::Add,
-                descriptor: cache.descriptor.clone()?,
-            },
-            Durations::AsIs,
-        );
-    }
-    Some(Cache::estimated(&run.label, fleet.stream(), &mix.finish().ok()?))
-}
-
-fn how_estimated(run: &Subject) -> String {
-    match run.fleets()[0].caches().len() {
-        1 => format!(
-            "The baseline is {}, estimated from its descriptor as the mixes are.",
-            run.label
-        ),
-        caches => format!(
-            "The baseline is the {} of {} in one cache, estimated as the mixes are.",
-            counted(caches, "descriptor"),
-            run.label
-        ),
-    }
-}
-
-/// Against a run of the same requests in one cache if there is one, and otherwise class by class.
-fn measured_error(source: &Subject, baseline: &Cache, runs: &[&Subject]) -> String {
-    let totals = |cache: &Cache| (cache.whole().demand.requests, cache.whole().demand.bytes);
-    let whole = runs
-        .iter()
-        .flat_map(|run| &run.caches)
-        .find(|cache| cache.in_fleet && totals(cache) == totals(baseline));
-    if let Some(whole) = whole {
-        let (points, at) = worst_error(whole, baseline.whole());
-        return format!(
-            "The baseline's own error: it is at most {points:.1} points from the measured curve, at {}.",
-            size(at)
-        );
-    }
-    let errors = source.fleets()[0].caches().to_vec().into_iter().filter_map(|cache| {
-        Some((
-            worst_error(cache, &Sizing::estimated(cache.descriptor.as_ref()?).into()),
-            &cache.name,
-        ))
-    });
-    let ((points, at), name) =
-        errors.max_by(|a, b| a.0.0.total_cmp(&b.0.0)).unwrap_or(((0.0, 0), &source.label));
-    format!(
-        "The baseline's own error: its descriptors are at most {points:.1} points from their measured curves ({name}, at {}). \
-         To measure the baseline as a whole, add a run of the same logs as one cache.",
-        size(at)
-    )
-}
-
-/// In points of request hit ratio, and the size where it is.
-fn worst_error(measured: &Cache, estimate: &Forecast) -> (f64, u64) {
-    let sizes = Fleet::of_one(measured).useful_sizes();
-    // Eight sizes to a doubling, at all of which a run is exact.
-    let between = std::iter::successors(Some(sizes[0].max(1 << 20)), |size| {
-        Some(size + (1 << size.ilog2()) / 8)
-    });
-    let error = |size| {
-        ((measured.whole().at(size).hit_ratio - estimate.at(size).hit_ratio).abs() * 100.0, size)
+/// The widest that any of them has, from the largest size at which one starts to be known.
+fn own_error(mixes: &[Named<'_>], baseline: &Estimate) -> Option<String> {
+    let estimates = mixes.iter().filter_map(|(_, mix)| mix.record.as_ref()?.estimate.as_ref());
+    let from = estimates.chain([baseline]).map(|estimate| estimate.measured_from).max()?;
+    let half_width = |(_, mix): &Named<'_>| {
+        let warm = Fleet::of_one(mix).warmest();
+        let [[low, high], _] = warm.intervals(&[from])?;
+        let ratio = warm.at(from).hit_ratio;
+        Some((ratio - low).max(high - ratio))
     };
-    let errors = between.take_while(|size| *size <= sizes[sizes.len() - 1].max(1 << 20)).map(error);
-    errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()
+    let points = 100.0 * mixes.iter().filter_map(half_width).reduce(f64::max)?;
+    Some(format!(
+        "The method's own error, as measured on each class: up to {points:.1} points from {} up, and unknown below.",
+        size(from)
+    ))
+}
+
+/// Against a run of the very same requests in one cache, if the page has one.
+fn measured_error(
+    record: &MixRecord,
+    today: &Cache,
+    subjects: &[Subject],
+    sizes: &[u64],
+) -> Option<String> {
+    let source = record
+        .runs
+        .first()
+        .filter(|_| record.baseline.as_ref().is_some_and(|baseline| baseline.is_whole_run))?;
+    let is_same = |subject: &&Subject| {
+        subject
+            .manifest
+            .as_ref()
+            .is_some_and(|run| run.classes.len() == 1 && run.requests_id() == source.requests_id)
+    };
+    let subject = subjects.iter().find(is_same)?;
+    let measured = subject.fleets().first().filter(|fleet| fleet.spec() == fd_run::LRU)?.warmest();
+    let estimated = Fleet::of_one(today).warmest();
+    let error = |size: &u64| {
+        ((measured.at(*size).hit_ratio - estimated.at(*size).hit_ratio).abs() * 100.0, *size)
+    };
+    let (points, at) = sizes.iter().map(error).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(format!(
+        "At these sizes the baseline is at most {:.1} points from the run {}, which measured it; that is at {}.",
+        (points * 10.0).ceil() / 10.0,
+        subject.label,
+        size(at)
+    ))
 }

@@ -28,6 +28,12 @@ const MAX_BYTES_AT_ONCE: u64 = 16 << 20;
 const MAX_FILES_AT_ONCE: u64 = 256;
 
 pub(crate) fn read_stdtime(call: &mut Call<'_>) -> Result<LogicalPlan> {
+    let descriptors = chosen_descriptors(call)?;
+    call.scan(DescriptorTable { descriptors, partitions: call.planning.tuning.partitions })
+}
+
+/// Those at the call's location that its `classes` name, or all of them.
+pub(super) fn chosen_descriptors(call: &mut Call<'_>) -> Result<Vec<DescriptorFile>> {
     let planning = call.planning;
     let storage = &planning.host.storage;
     let found = match call.typed::<Descriptors>() {
@@ -48,12 +54,10 @@ pub(crate) fn read_stdtime(call: &mut Call<'_>) -> Result<LogicalPlan> {
 
     let mut sources = planning.sources();
     sources.files.extend(files().cloned());
-    if let Some(run) = &found.run
-        && descriptors.iter().any(DescriptorFile::is_of_run)
-    {
+    for run in found.runs.iter().filter(|run| descriptors.iter().any(|one| one.is_of(run))) {
         sources.add_run(run);
     }
-    call.scan(DescriptorTable { descriptors, partitions: planning.tuning.partitions })
+    Ok(descriptors)
 }
 
 #[derive(Debug)]

@@ -1,4 +1,4 @@
-//! What `fd_mix` and `fd_concat` share: descriptors in, one descriptor out.
+//! What our aggregates share: a row for each class in, and one text out.
 
 use std::fmt::Debug;
 use std::hash::{Hash, Hasher};
@@ -12,7 +12,6 @@ use datafusion::common::cast::as_large_binary_array;
 use datafusion::error::Result;
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, Signature};
-use fd_core::Descriptor;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -32,7 +31,7 @@ pub(super) trait Sum:
     fn add_row(&mut self, row: Arguments<'_>, label: &str) -> Result<(), ArgumentError>;
     fn merge_in(&mut self, other: Self);
     /// `None` if it has had no row.
-    fn result(self) -> Result<Option<Descriptor>>;
+    fn result(self) -> Result<Option<String>>;
     fn bytes_held(&self) -> usize;
 }
 
@@ -111,8 +110,7 @@ impl<S: Sum> Accumulator for Running<S> {
 
     // A window calls this again after more rows, so the sum is kept.
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        let descriptor = self.0.clone().result()?;
-        Ok(ScalarValue::LargeUtf8(descriptor.map(|descriptor| descriptor.to_string())))
+        Ok(ScalarValue::LargeUtf8(self.0.clone().result()?))
     }
 
     fn size(&self) -> usize {

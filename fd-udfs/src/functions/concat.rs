@@ -49,7 +49,7 @@ impl Sum for Concat {
         self.classes.extend(other.classes);
     }
 
-    fn result(self) -> Result<Option<Descriptor>> {
+    fn result(self) -> Result<Option<String>> {
         let (classes, asked): (Vec<_>, Vec<_>) = self.classes.into_iter().unzip();
         let Some(&machines) = asked.first() else { return Ok(None) };
         if asked.iter().any(|other| *other != machines) {
@@ -59,7 +59,7 @@ impl Sum for Concat {
         if all.header.requests == 0 {
             return Err(failure("fd_concat: the result has no requests"));
         }
-        Ok(Some(all))
+        Ok(Some(all.to_string()))
     }
 
     fn bytes_held(&self) -> usize {

@@ -7,8 +7,8 @@
 use std::ops::RangeInclusive;
 
 use datafusion::error::Result;
+use fd_core::Share;
 use fd_core::mix::{Mix, Term};
-use fd_core::{Descriptor, Share};
 
 use super::aggregate::Sum;
 use super::arguments::{ArgumentError, Arguments, invalid};
@@ -38,11 +38,11 @@ impl Sum for Mix {
         self.merge(other);
     }
 
-    fn result(self) -> Result<Option<Descriptor>> {
+    fn result(self) -> Result<Option<String>> {
         if self.is_empty() {
             return Ok(None);
         }
-        self.finish().map(Some).map_err(failure)
+        self.finish().map(|descriptor| Some(descriptor.to_string())).map_err(failure)
     }
 
     fn bytes_held(&self) -> usize {

@@ -3,6 +3,7 @@
 mod aggregate;
 mod arguments;
 mod concat;
+mod estimate;
 mod mix;
 mod scalar;
 
@@ -22,6 +23,7 @@ pub(crate) fn scalars() -> Vec<Arc<ScalarUDF>> {
 pub(crate) fn aggregates() -> Vec<Arc<AggregateUDF>> {
     vec![
         Arc::new(Aggregate::<fd_core::mix::Mix>::new().into()),
+        Arc::new(Aggregate::<estimate::Terms>::new().into()),
         Arc::new(Aggregate::<concat::Concat>::new().into()),
     ]
 }

@@ -4,10 +4,10 @@
 //! It remembers the ids whose hash has its low bits clear, and multiplies their number back up.
 
 use bytesize::ByteSize;
-use datafusion::arrow::array::{ArrayRef, AsArray};
+use datafusion::arrow::array::StringArray;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{self, MemoryPool};
-use fd_core::replay::{BYTES_PER_OBJECT, Options, TIME_BITS, scramble};
+use fd_core::replay::{BYTES_PER_OBJECT, Options, SIZE_LIMIT, TIME_BITS, scramble};
 use fd_core::text::quoted;
 use foldhash::{HashMap, HashSet};
 
@@ -47,22 +47,23 @@ impl<'a> ObjectEstimate<'a> {
         keys: &[u64],
         ids: &[u64],
         sizes: &[u64],
-        names: Option<&ArrayRef>,
+        names: Option<&StringArray>,
     ) -> Result<()> {
         let low_bits = self.rate - 1;
         // Scrambled twice, since once decides an object's shard.
         let is_sampled = |id: u64| scramble(scramble(id)) & low_bits == 0;
         for (row, id) in ids.iter().enumerate().filter(|(_, id)| is_sampled(**id)) {
             let class = match names {
-                Some(names) => names.as_string::<i32>().value(row).to_owned(),
+                Some(names) => names.value(row).to_owned(),
                 None => (keys[row] >> TIME_BITS).to_string(),
             };
             let sample = self.samples.entry(class.clone()).or_default();
             if !sample.ids.insert(*id) {
                 continue;
             }
-            sample.bytes = sample.bytes.saturating_add(sample.largest.min(sizes[row]));
-            sample.largest = sample.largest.max(sizes[row]);
+            let size = sizes[row] % SIZE_LIMIT;
+            sample.bytes = sample.bytes.saturating_add(sample.largest.min(size));
+            sample.largest = sample.largest.max(size);
             let sampled = sample.ids.len() as u64;
             // With enough of a sample and a margin of a tenth, chance does not refuse a class that fits.
             if sampled > SAMPLE_AT_LIMIT / 2 {

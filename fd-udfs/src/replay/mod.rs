@@ -15,6 +15,7 @@
 mod cache_replay;
 mod cardinality;
 mod classes;
+mod draw;
 mod output;
 mod pack;
 mod packed;

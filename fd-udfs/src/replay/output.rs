@@ -45,11 +45,13 @@ pub(super) enum Extent {
 }
 
 /// Each total's column, and its field. Both directions use it, so they cannot disagree.
-fn total_columns(totals: &mut Totals) -> [(&'static str, &mut u64); 14] {
+fn total_columns(totals: &mut Totals) -> [(&'static str, &mut u64); 16] {
     let Totals {
         first_second,
         counted_from,
+        last_second,
         period_seconds,
+        reuse_period_seconds,
         stack_bytes,
         largest_object,
         exact_from,
@@ -64,7 +66,9 @@ fn total_columns(totals: &mut Totals) -> [(&'static str, &mut u64); 14] {
         ("observed_origin_bytes", &mut observed.origin_bytes),
         ("counted_from", counted_from),
         ("first_second", first_second),
+        ("last_second", last_second),
         ("period_seconds", period_seconds),
+        ("reuse_period_seconds", reuse_period_seconds),
         ("largest_object", largest_object),
         ("exact_from", exact_from),
         ("late_hits", &mut verdicts.late_hits),

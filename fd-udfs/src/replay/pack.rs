@@ -13,7 +13,8 @@ use fd_logs::formats::id_of_text;
 use serde::{Deserialize, Serialize};
 
 use super::cardinality::ObjectEstimate;
-use super::packed;
+use super::draw::Draw;
+use super::packed::{self, Packed};
 use crate::columns::{cast, filled, signed, unsigned};
 use crate::error::{failure, message};
 use crate::ledger::{Ledger, ReplayCounts, ReplayId};
@@ -89,15 +90,31 @@ impl Step for Pack {
 
     fn run(&self, task: &mut Task) -> Result<Ledger> {
         let mut objects = ObjectEstimate::new(task.context.memory_pool().as_ref(), &self.options);
+        let mut draw = Draw::new(&self.options);
         let mut counts = ReplayCounts::default();
         while let Some(batch) = task.next()? {
-            let columns = pack(&batch, &mut objects)?;
-            counts.sent += batch.num_rows() as u64;
             counts.sent_with_ttl += with_ttl(&batch)?;
-            task.send_columns(columns, batch.num_rows())?;
+            let mut requests = RecordBatch::try_new(task.schema.clone(), pack(&batch)?)?;
+            if let Some(draw) = &mut draw {
+                requests = draw.sample(&requests)?;
+                if draw.is_full() {
+                    send(draw.take_totals(&task.schema)?, &mut counts, task)?;
+                }
+            }
+            let Packed { key, id, size, name, .. } = Packed::of(&requests)?;
+            objects.add(key, id, size, name)?;
+            send(requests, &mut counts, task)?;
+        }
+        if let Some(draw) = &mut draw {
+            send(draw.take_totals(&task.schema)?, &mut counts, task)?;
         }
         Ok(Ledger::of_replay(self.replay, counts))
     }
+}
+
+fn send(rows: RecordBatch, counts: &mut ReplayCounts, task: &Task) -> Result<()> {
+    counts.sent += rows.num_rows() as u64;
+    task.send(rows)
 }
 
 /// A 16-bit class fits in the key. Any other has its hash there, and travels as a name too.
@@ -105,15 +122,13 @@ fn has_named_classes(input: &Schema) -> bool {
     input.field_with_name(input::CLASS).is_ok_and(|class| *class.data_type() != DataType::UInt16)
 }
 
-fn pack(batch: &RecordBatch, objects: &mut ObjectEstimate) -> Result<Vec<ArrayRef>> {
+fn pack(batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
     let names = has_named_classes(&batch.schema())
         .then(|| cast(filled(batch, input::CLASS)?, &DataType::Utf8))
         .transpose()?;
     let keys = keys(batch, names.as_ref())?;
     let ids = ids(filled(batch, input::ID)?)?;
-    let sizes = checked_sizes(batch)?;
-    objects.add(&keys, ids.values(), &sizes, names.as_ref())?;
-    let sizes = with_flags(sizes, batch);
+    let sizes = with_flags(checked_sizes(batch)?, batch);
 
     let mut columns: Vec<ArrayRef> =
         vec![Arc::new(UInt64Array::from(keys)), Arc::new(ids), Arc::new(sizes)];
@@ -278,17 +293,14 @@ fn without_nulls(numbers: Int64Array, if_null: i64) -> Int64Array {
 #[cfg(test)]
 mod tests {
     use datafusion::arrow::array::{BooleanArray, Float64Array, StringArray};
-    use datafusion::execution::memory_pool::UnboundedMemoryPool;
     use fd_core::replay::{Request, Ties};
 
-    use super::packed::Packed;
     use super::*;
 
     fn packed(columns: Vec<(&str, ArrayRef)>) -> Result<RecordBatch> {
         let batch = RecordBatch::try_from_iter(columns)?;
         let step = Pack { replay: 0, options: Options::default() };
-        let columns =
-            pack(&batch, &mut ObjectEstimate::new(&UnboundedMemoryPool::default(), &step.options))?;
+        let columns = pack(&batch)?;
         Ok(RecordBatch::try_new(step.schema(&batch.schema())?, columns)?)
     }
 

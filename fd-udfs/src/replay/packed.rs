@@ -16,6 +16,8 @@ use datafusion::arrow::datatypes::{ArrowPrimitiveType, Int64Type, UInt64Type};
 use datafusion::error::Result;
 use fd_core::replay::{Request, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, Ties};
 
+use fd_core::sample::Total;
+
 use crate::error::failure;
 
 pub(crate) const KEY: &str = "key";
@@ -37,17 +39,20 @@ pub(crate) const HIT: u64 = SIZE_LIMIT << 1;
 pub(crate) const MAY_GROW: u64 = SIZE_LIMIT << 2;
 pub(crate) const TIES_AS_TEXT: u64 = SIZE_LIMIT << 3;
 pub(crate) const IS_MISS: u64 = SIZE_LIMIT << 4;
+pub(crate) const IS_EXTRA: u64 = SIZE_LIMIT << 5;
+/// The row is no request, but [a total](super::draw) of a sample's log.
+pub(crate) const IS_TOTAL: u64 = SIZE_LIMIT << 6;
 
 pub(super) struct Packed<'a> {
-    key: &'a [u64],
-    id: &'a [u64],
-    size: &'a [u64],
+    pub(super) key: &'a [u64],
+    pub(super) id: &'a [u64],
+    pub(super) size: &'a [u64],
     bytes: Option<&'a [i64]>,
     tiebreak: Option<&'a [i64]>,
     serial: Option<&'a [i64]>,
     max_age: Option<&'a [i64]>,
-    weight: Option<&'a [i64]>,
-    name: Option<&'a StringArray>,
+    pub(super) weight: Option<&'a [i64]>,
+    pub(super) name: Option<&'a StringArray>,
 }
 
 impl<'a> Packed<'a> {
@@ -114,6 +119,15 @@ impl<'a> Packed<'a> {
         (misses == 0 || misses == rows.len()).then_some(misses > 0)
     }
 
+    /// `None` if the row is a request.
+    #[inline]
+    pub(super) fn total(&self, row: usize) -> Option<Total> {
+        (self.size[row] & IS_TOTAL != 0).then(|| {
+            let Request { time_ms, id, size, bytes, .. } = self.request(row);
+            Total { first_ms: time_ms, last_ms: time_ms + size.unsigned_abs(), requests: id, bytes }
+        })
+    }
+
     #[inline]
     pub(super) fn request(&self, row: usize) -> Request {
         let has = |flag: u64| self.size[row] & flag != 0;
@@ -129,6 +143,7 @@ impl<'a> Packed<'a> {
             hit: has(HAS_VERDICT).then_some(has(HIT)),
             may_grow: has(MAY_GROW),
             ties: if has(TIES_AS_TEXT) { Ties::Storelog } else { Ties::Order },
+            is_extra: has(IS_EXTRA),
         }
     }
 }

@@ -81,13 +81,15 @@ impl Roles {
             self.column(Column::Serial).filter(|_| uses_whole_line)
         };
         let max_age = options.ttl.then(|| self.required(&self.max_age, Column::MaxAge));
+        // A sample's totals need a column for their bytes.
+        let size_if_drawn = options.draw_seed.and(self.optional(&self.size, Column::Size));
         let stream = self.column_where(Column::Stream, DataType::is_string);
         let columns = [
             (input::CLASS, self.optional(&self.class, Column::Class)),
             (input::TIME, Some(self.required(&self.time, Column::Time)?)),
             (input::ID, Some(self.required(&self.id, Column::Id)?)),
             (input::SIZE, Some(self.required(&self.size, Column::Size)?)),
-            (input::BYTES, self.optional(&self.bytes, Column::Bytes)),
+            (input::BYTES, self.optional(&self.bytes, Column::Bytes).or(size_if_drawn)),
             (input::TIEBREAK, tiebreak),
             (input::SERIAL, serial),
             (input::MAX_AGE, max_age.transpose()?),

@@ -82,9 +82,16 @@ impl Step for StackDistance {
                 self.finish(replays.move_to(packed.group(start))?, task)?;
                 let class = replays
                     .of_rows(&packed, rows.clone(), |weight| Replay::new(&self.options, weight))?;
-                requests.clear();
-                requests.extend(rows.clone().map(|row| packed.request(row)));
                 let replay = replays.reserve(&class, rows.len())?;
+                requests.clear();
+                for row in rows.clone() {
+                    match packed.total(row) {
+                        Some(total) => {
+                            replay.push_total(&total).map_err(|error| in_class(&class, error))?
+                        }
+                        None => requests.push(packed.request(row)),
+                    }
+                }
                 replay.push(&mut requests).map_err(|error| in_class(&class, error))?;
                 // What was pushed may oblige it to more, such as caches of further sizes.
                 replays.reserve(&class, 0)?;

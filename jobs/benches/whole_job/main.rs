@@ -4,6 +4,7 @@
 //! has the method and the figures.
 
 mod compute;
+mod estimates;
 mod files;
 mod formats;
 mod measure;
@@ -26,9 +27,12 @@ fn main() -> Result<()> {
             "large" => compute::a_hundred_million_lines()?,
             "formats" => formats::run_all()?,
             "models" => models::run_all()?,
+            "estimates" => estimates::run_all()?,
             "mix" => mix::run_all()?,
             "files" => files::run_all()?,
-            _ => bail!("the parts are compute, large, formats, models, mix and files, not {part}"),
+            _ => bail!(
+                "the parts are compute, large, formats, models, estimates, mix and files, not {part}"
+            ),
         }
     }
     Ok(())

@@ -15,14 +15,15 @@ use fd_udfs::{Config, ConfigKind, Parameter, Parameters, read_configs};
 use itertools::Itertools;
 
 use super::error::SessionError;
+use super::mix_records::Records;
 use super::runner::Session;
 use super::shared_objects;
 
 /// What `mix` and `concat` have in common.
 #[derive(Clone, Debug)]
 pub struct Combination {
-    /// A folder of descriptors.
-    pub input: Location,
+    /// Folders of descriptors. With several, a class can be named `FOLDER/CLASS`.
+    pub inputs: Vec<Location>,
     /// A config, or a folder or glob of them. Each gives one output.
     pub config: Location,
     /// The folder for the outputs.
@@ -55,9 +56,12 @@ pub struct ConcatSpec {
 
 #[derive(Debug)]
 pub struct Combined {
+    /// The descriptors. Each has a record beside it.
     pub written: Vec<Location>,
     /// The classes that it went on without, each named by a line that asks for it.
     pub missing: Vec<String>,
+    /// The classes of a run that could be mixed only by their descriptors.
+    pub without_profile: Vec<String>,
 }
 
 /// Configs whose classes have been looked up among the descriptors.
@@ -76,8 +80,14 @@ impl Session {
             shared_objects::check(config, &resolved.descriptors)?;
         }
         let parameters = Parameters::default().with("durations", Parameter::text(spec.durations));
-        self.combine(include_str!("../../sql/mix.sql"), parameters, &spec.combination, resolved)
-            .await
+        self.combine(
+            include_str!("../../sql/mix.sql"),
+            parameters,
+            &spec.combination,
+            resolved,
+            Some(spec),
+        )
+        .await
     }
 
     /// Predicts, for each config, a machine for each of its classes, all of one size.
@@ -87,7 +97,7 @@ impl Session {
             .with("cmax", Parameter::text(spec.cmax))
             .with("minghost", Parameter::text(spec.minghost));
         let sql = include_str!("../../sql/concat.sql");
-        self.combine(sql, parameters, &spec.combination, resolved).await
+        self.combine(sql, parameters, &spec.combination, resolved, None).await
     }
 
     fn resolve(&self, spec: &Combination, kind: ConfigKind) -> Result<Resolved, SessionError> {
@@ -101,7 +111,9 @@ impl Session {
             };
             config.name.clone_from(suffix);
         }
-        let descriptors = Descriptors::open(&self.host.storage, &spec.input)?;
+        let (first, others) =
+            spec.inputs.split_first().ok_or_else(|| SessionError::usage("it needs an input"))?;
+        let descriptors = Descriptors::open_all(&self.host.storage, first, others)?;
         let missing = find_classes(&mut configs, &descriptors);
         let folder = descriptors.folder.clone();
         if !missing.is_empty() && !spec.allow_missing {
@@ -120,6 +132,7 @@ impl Session {
         parameters: Parameters,
         spec: &Combination,
         resolved: Resolved,
+        mix: Option<&MixSpec>,
     ) -> Result<Combined, SessionError> {
         let Resolved { configs, descriptors, missing } = resolved;
         let entries = configs.iter().flat_map(|config| &config.entries);
@@ -130,11 +143,24 @@ impl Session {
             .with("classes", Parameter::List(classes))
             .with("thin", Parameter::text(spec.thin))
             .with("output", Parameter::Text(spec.output.clone().into()));
-        let outputs = self.run_job(sql, &parameters).await?.outputs;
+        let mut outputs = self.run_job(sql, &parameters).await?.outputs;
         if let Some((folder, outputs)) = spec.local_copies.as_ref().zip(outputs.as_ref()) {
             self.copy_locally(folder, outputs, |output| inputs_of(output, &configs, &descriptors))?;
         }
-        Ok(Combined { written: self.publish(outputs)?, missing })
+        let records = Records {
+            configs: &configs,
+            descriptors: &descriptors,
+            output: &spec.output,
+            is_alternative: mix.is_none_or(|mix| !mix.is_customer_map),
+            durations: mix.map(|mix| mix.durations),
+        };
+        let without_profile = match &mut outputs {
+            Some(outputs) => self.add_records(&records, outputs).await?,
+            None => Vec::new(),
+        };
+        let mut written = self.publish(outputs)?;
+        written.retain(|file| FileKind::Stdtime.suffix_of(file.plain_name()).is_some());
+        Ok(Combined { written, missing, without_profile })
     }
 }
 

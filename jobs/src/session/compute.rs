@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use fd_core::replay::Options;
 use fd_logs::Tally;
 use fd_run::{Run, RunSpec, RunWriter, ScanSummary};
 use fd_settings::Unused;
@@ -45,14 +46,15 @@ impl Session {
         spec: &RunSpec,
         options: &ComputeOptions,
     ) -> Result<Computed, SessionError> {
-        let counting = Parameter::typed(spec.options().map_err(SessionError::usage)?);
+        let counting = spec.options().map_err(SessionError::usage)?;
         let host = &self.host;
         let writer =
             RunWriter::begin(&host.storage, &host.scratch, &options.output, options.overwrite)?;
 
         let mut scan = Scan::new(self, spec)?;
         refuse_unused(&scan.unused, &options.may_be_unused)?;
-        let parameters = scan.parameters()?.with("counting", counting);
+        let counting = Options { draw_seed: scan.defer_sampling(), ..counting };
+        let parameters = scan.parameters()?.with("counting", Parameter::typed(counting));
         let mut outcome = self.run_job(include_str!("../../sql/compute.sql"), &parameters).await?;
         let rows = scan.rows_of(&mut outcome, &options.may_be_unused)?;
 

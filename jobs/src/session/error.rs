@@ -23,7 +23,7 @@ pub enum SessionError {
     NoVerdicts,
     /// Each class is named by the line of the config that asks for it.
     #[error(
-        "{folder} has no descriptor for these classes (--allow-missing goes on without them):\n  {}",
+        "{folder} has no descriptor for these classes (--allow-missing goes on without them; a class that several inputs have is FOLDER/CLASS):\n  {}",
         .classes.join("\n  ")
     )]
     MissingClasses { folder: Location, classes: Vec<String> },

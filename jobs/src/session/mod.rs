@@ -9,6 +9,7 @@ mod debug;
 mod error;
 mod inspect;
 mod local_copies;
+mod mix_records;
 mod runner;
 mod scan;
 mod shared_objects;

@@ -25,6 +25,11 @@ impl Scan {
         Ok(Self { unused: logs.spec.unused(), logs, filter })
     }
 
+    /// As [`Rules::defer_sampling`](fd_logs::Rules::defer_sampling).
+    pub(super) fn defer_sampling(&mut self) -> Option<u64> {
+        Arc::make_mut(&mut Arc::make_mut(&mut self.logs).rules).defer_sampling()
+    }
+
     /// `$logs`, `$columns`, `$where` and `$ties`.
     pub(super) fn parameters(&self) -> Result<Parameters, SessionError> {
         let rules = &self.logs.rules;

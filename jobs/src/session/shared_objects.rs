@@ -13,7 +13,7 @@ use super::error::SessionError;
 pub(super) fn check(config: &Config, descriptors: &Descriptors) -> Result<(), SessionError> {
     let names = config.entries.iter().map(|entry| &entry.class).unique();
     let classes = names.filter_map(|name| descriptors.by_class.get(name)).collect_vec();
-    let manifest = descriptors.run.as_ref().map(|run| &run.manifest);
+    let manifest = descriptors.runs.first().map(|run| &run.manifest);
     let refusal = |classes, remedy| {
         Err(SessionError::SharedObjects { config: config.file.location.clone(), classes, remedy })
     };
@@ -27,20 +27,22 @@ pub(super) fn check(config: &Config, descriptors: &Descriptors) -> Result<(), Se
         return refusal(format!("{} and its miss stream", quoted(key)), remedy);
     }
 
-    let Some(manifest) = manifest else { return Ok(()) };
-    let place = match manifest.split_by {
-        Some(place @ (Split::Site | Split::Server)) => place,
-        Some(Split::Host | Split::Map | Split::Cpcode) | None => return Ok(()),
-    };
-    let classes = classes.into_iter().filter(|class| class.is_of_run()).collect_vec();
-    if classes.len() < 2 || are_different_buckets(&classes, &manifest.spec) {
-        return Ok(());
+    for run in &descriptors.runs {
+        let manifest = &run.manifest;
+        let place = match manifest.split_by {
+            Some(place @ (Split::Site | Split::Server)) => place,
+            Some(Split::Host | Split::Map | Split::Cpcode) | None => continue,
+        };
+        let classes = classes.iter().copied().filter(|class| class.is_of(run)).collect_vec();
+        if classes.len() > 1 && !are_different_buckets(&classes, &manifest.spec) {
+            let command = pooled_command(only_these(&classes, place, manifest.spec.clone()));
+            return refusal(
+                format!("its classes are {place}s, which"),
+                format!("For one cache that they share, run:\n  {command}"),
+            );
+        }
     }
-    let command = pooled_command(only_these(&classes, place, manifest.spec.clone()));
-    refusal(
-        format!("its classes are {place}s, which"),
-        format!("For one cache that they share, run:\n  {command}"),
-    )
+    Ok(())
 }
 
 fn key_in_both_streams<'a>(classes: &[&'a DescriptorFile]) -> Option<&'a str> {

@@ -118,7 +118,7 @@ fn a_kill_at_any_moment_leaves_a_whole_run_or_a_refused_folder() {
         }
         assert_eq!(
             (sandbox.results("run"), sandbox.names("run").len()),
-            (new.clone(), new.len() + 6)
+            (new.clone(), new.len() + 7)
         );
     }
     assert!(refused > 0);
@@ -130,7 +130,7 @@ fn a_write_that_fails_keeps_the_old_run() {
     let sandbox = Sandbox::with_logs(5000);
     let old = sandbox.computed("--input logs --thin 50");
     sandbox.run("trap '' XFSZ; ulimit -f 8; footprint compute --input logs --output computed --overwrite").fails(1, &["stdtime.0", "too large"]);
-    assert_eq!((sandbox.results("computed"), sandbox.names("computed").len()), (old, 7));
+    assert_eq!((sandbox.results("computed"), sandbox.names("computed").len()), (old, 8));
 }
 
 #[test]

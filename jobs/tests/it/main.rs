@@ -10,6 +10,7 @@ mod commit;
 mod compute;
 mod conformance;
 mod damaged_runs;
+mod estimates;
 mod formats;
 mod library;
 mod log_cases;

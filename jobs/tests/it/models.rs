@@ -232,6 +232,7 @@ fn csv_and_sql_have_the_numbers_of_the_json() {
         .json();
     let nested = sandbox.run("footprint size computed --at 8MiB --json").json();
     for (flat, nested) in flat.as_array().unwrap().iter().zip_eq(nested.as_array().unwrap()) {
+        // The ends of intervals are null here, and are tested with estimates.
         for (column, value) in flat.as_object().unwrap() {
             assert_eq!(
                 value,

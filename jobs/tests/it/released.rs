@@ -21,7 +21,11 @@ fn runs_of_format_1_give_the_same_numbers() {
         for row in then.as_array_mut().unwrap() {
             // These keys are new, and such a run has only one value for each.
             row["cache"] = "lru".into();
-            row["warm"] = Value::Null;
+            for key in
+                ["warm", "hit_ratio_interval", "byte_hit_ratio_interval", "cache_bytes_interval"]
+            {
+                row[key] = Value::Null;
+            }
         }
         assert_eq!(now, then, "{run}");
     }

@@ -111,7 +111,15 @@ fn the_example_settings_and_configs_work() {
     sandbox.ok(&format!("cp -r '{}' examples", conf.display()));
     sandbox.ok("footprint compute --settings examples/settings.example.toml --prewarm 0");
     sandbox.ok("for tool in mix concat; do footprint $tool --input classes --config examples/$tool.example --output out; done");
-    assert_eq!(sandbox.names("out"), ["stdtime.concat.example", "stdtime.mix.example"]);
+    assert_eq!(
+        sandbox.names("out"),
+        [
+            "_mix.concat.example",
+            "_mix.mix.example",
+            "stdtime.concat.example",
+            "stdtime.mix.example"
+        ]
+    );
 }
 
 #[test]

@@ -82,9 +82,14 @@ fn a_sample_is_an_estimate_of_the_whole() {
     sandbox.computed("--input log --sample 8");
     let answers = sandbox.run("footprint size computed --at 3GiB,5GiB --json").json();
     assert_eq!(
-        fields(&answers, &["hit_ratio", "exact", "basis"]),
-        json!([[0.0, false, "sampled"], [0.75, false, "sampled"]])
+        fields(&answers, &["exact", "basis"]),
+        json!([[false, "sampled"], [false, "sampled"]])
     );
+    for (answer, truth) in answers.as_array().unwrap().iter().zip([0.0, 0.75]) {
+        let ratio = |pointer| answer.pointer(pointer).unwrap().as_f64().unwrap();
+        assert!((ratio("/hit_ratio") - truth).abs() < 0.01, "{answer}");
+        assert!((ratio("/hit_ratio_interval/0")..=ratio("/hit_ratio_interval/1")).contains(&truth));
+    }
 }
 
 #[test]

@@ -55,7 +55,9 @@ fn the_example_jobs_agree_with_the_commands() {
         sandbox.ok("rm -rf out; footprint run examples/logs_to_curve.sql --set logs=logs --set output=out/curve; cmp curve out/curve");
         let what_if = "footprint run examples/what_if_it_triples.sql --set run=classes --set size=100MiB --set output=out/mixes --set class=";
         sandbox.run(&format!("{what_if}vidoe")).fails(1, &["no descriptor to write"]);
-        sandbox.ok(&format!("{what_if}video; diff -r mixes out/mixes")).says(&["triple-catalogue"]);
+        sandbox
+            .ok(&format!("{what_if}video; diff -r -x '_*' mixes out/mixes"))
+            .says(&["triple-catalogue"]);
         assert_eq!(sandbox.ok("footprint run examples/top_customers.sql --set logs=logs --csv | tail -n +2 | cut -d, -f1,2").out.trim_end(), top);
         sandbox.ok("footprint run examples/parquet_table.sql --set table=reads.parquet --set output=out/tenants; diff -r -x '_*' tenants out/tenants");
     });

@@ -19,14 +19,17 @@
 //! their order in time. Each reuse is then summed by its gap in `gaps`, which makes the
 //! descriptor, by its distance in `histogram`, and by its time in `timeline`. `bypass` corrects
 //! those two for caches that are smaller than some objects, and `verdicts` checks the ids against the log.
+//! `cells` keeps what a mix needs, and `sampled` is the stack of a sample's estimate.
 
 pub(crate) mod bypass;
+pub(crate) mod cells;
 mod draws;
 mod gaps;
 pub(crate) mod histogram;
 mod objects;
 mod prefix_tree;
 mod reuse;
+pub(super) mod sampled;
 mod stack;
 mod timeline;
 mod verdicts;
@@ -34,6 +37,7 @@ mod verdicts;
 use multiversion::multiversion;
 
 use self::bypass::{Bypass, Placed};
+use self::cells::Cells;
 use self::draws::Draws;
 use self::gaps::Gaps;
 use self::histogram::Histograms;
@@ -42,7 +46,8 @@ use self::reuse::Reuse;
 use self::stack::{Amount, Stack};
 use self::timeline::Timeline;
 use self::verdicts::VerdictCounter;
-use crate::analysis::interface::{Analysis, Batch, ReplaySummary, Start};
+use crate::analysis::interface::{Analysis, Batch, Purpose, ReplaySummary, Start};
+use crate::analysis::origin::Fetches;
 use crate::counting::Options;
 use crate::descriptor::{Descriptor, Header};
 use crate::factor::Factor;
@@ -55,10 +60,14 @@ use crate::thin::GapRule;
 const PREFETCH_DISTANCE: usize = 6;
 
 pub(super) fn start(start: &Start<'_>) -> Option<Box<dyn Analysis>> {
+    if start.purpose == Purpose::Estimates {
+        return None;
+    }
     Some(Box::new(LruAnalysis {
         options: start.options.clone(),
-        is_sampled: start.sample_weight.get() > 1,
-        timeline: Timeline::new(start.options, start.sample_weight.get()),
+        is_sampled: start.purpose == Purpose::Descriptor,
+        timeline: Timeline::new((0..u64::BITS).map(|power| 1 << power), start.options),
+        cells: Cells::new(start.options.classes),
         ..LruAnalysis::default()
     }))
 }
@@ -83,6 +92,7 @@ struct LruAnalysis {
     histograms: Histograms,
     bypass: Bypass,
     timeline: Timeline,
+    cells: Cells,
     verdicts: VerdictCounter,
 }
 
@@ -98,6 +108,7 @@ impl Analysis for LruAnalysis {
             + self.stack.memory_with(more)
             + self.gaps.memory()
             + self.timeline.memory()
+            + self.cells.memory()
     }
 
     fn finish(
@@ -126,8 +137,11 @@ impl Analysis for LruAnalysis {
             outcome.totals.exact_from = self.bypass.floor();
             outcome.tables.push(self.bypass.table()?);
         }
-        if self.options.is_plain_lru() {
+        if self.options.is_plain_lru() && !self.is_sampled {
             outcome.add_rows(self.timeline.table(summary)?)?;
+            let (cells, seconds) = self.cells.table(summary)?;
+            outcome.tables.push(cells);
+            outcome.totals.reuse_period_seconds = seconds;
         }
         Ok(())
     }
@@ -177,6 +191,7 @@ impl LruAnalysis {
                 self.stack.prefetch(self.objects.get(near).position);
             }
             if request.has_size() {
+                self.cells.advance(request.time_ms, batch.is_counted);
                 if batch.is_counted {
                     self.timeline.advance(request.time_ms, batch.counted_from);
                 }
@@ -224,21 +239,22 @@ impl LruAnalysis {
         let gap_ms = request.time_ms - object.last_used_ms;
         object.last_used_ms = request.time_ms;
         let is_fresh = !self.options.ttl || self.fetch_times.revalidate(number, request);
+        let reuse = Reuse {
+            gap_ms,
+            distance: Amount {
+                bytes: removed.above.bytes + size,
+                objects: removed.above.objects + 1,
+            },
+            miss_bytes: size.max(request.bytes),
+            growth: size - removed.size,
+            is_fresh,
+        };
+        self.cells.add_reuse(size, &reuse, 1);
         if is_counted {
-            let reuse = Reuse {
-                gap_ms,
-                distance: Amount {
-                    bytes: removed.above.bytes + size,
-                    objects: removed.above.objects + 1,
-                },
-                miss_bytes: size.max(request.bytes),
-                growth: size - removed.size,
-                is_fresh,
-            };
             object.count_request(self.draws.take());
             object.count_gap(reuse.gap_seconds());
             self.header.distinct_bytes += reuse.growth;
-            self.timeline.add_reuse(&reuse);
+            self.timeline.add_spared(reuse.distance.bytes, reuse.spared());
             if !self.is_sampled {
                 self.bypass.count(Placed { size, ..before }, &reuse, &mut self.timeline);
             }
@@ -272,6 +288,7 @@ impl LruAnalysis {
         let object = self.objects.get_mut(number);
         object.position = self.stack.push(size);
         object.last_used_ms = request.time_ms;
+        self.cells.add_first(size, size.max(request.bytes), 1);
         let now = Placed { position: object.position, size };
         self.bypass.follow(None, now, self.stack.total().bytes);
         if self.options.ttl {
@@ -291,7 +308,7 @@ impl LruAnalysis {
     /// Adds a request to the totals, whether or not its object is in the stack.
     #[inline(always)]
     fn count(&mut self, request: &Request, size: u64) {
-        self.timeline.add_request(size.max(request.bytes));
+        self.timeline.add_uncached(Fetches { requests: 1, bytes: size.max(request.bytes) });
         self.header.requests += 1;
         self.header.bytes += request.bytes;
         self.header.inflation += size.saturating_sub(request.bytes);

@@ -1,4 +1,4 @@
-//! When the stack's hits happened, at each power of two and each size of the ladder.
+//! When the stack's hits happened, at some sizes.
 
 use std::ops::Range;
 
@@ -16,8 +16,6 @@ pub(super) struct Timeline {
     sizes: Vec<u64>,
     /// For each power of two, the place of the first size that is at least as large.
     first_from_power: Vec<usize>,
-    /// What a sample's distances are multiplied by.
-    weight: u64,
     /// The steps so far. The last is still open, and ends at `end_ms`.
     steps: Vec<Step>,
     end_ms: u64,
@@ -37,22 +35,36 @@ struct Step {
 }
 
 impl Timeline {
-    pub(super) fn new(options: &Options, weight: u64) -> Self {
-        let powers = || (0..u64::BITS).map(|power| 1 << power);
-        let mut sizes: Vec<u64> = powers().chain([u64::MAX]).collect();
+    /// At these sizes, and those of any ladder.
+    pub(super) fn new(sizes: impl Iterator<Item = u64>, options: &Options) -> Self {
+        let mut sizes: Vec<u64> = sizes.chain([u64::MAX]).collect();
         sizes.extend(options.ladder.iter().flat_map(|ladder| ladder.sizes()));
         sizes.sort_unstable();
         sizes.dedup();
+        let first_from = |power: u32| sizes.partition_point(|size| *size < 1_u64 << power);
         Self {
-            first_from_power: powers()
-                .map(|power| sizes.partition_point(|size| *size < power))
-                .collect(),
+            first_from_power: (0..u64::BITS).map(first_from).collect(),
             open: vec![Fetches::default(); sizes.len()],
             touched: sizes.len()..0,
             sizes,
-            weight,
             ..Self::default()
         }
+    }
+
+    pub(super) fn size_at(&self, place: usize) -> u64 {
+        self.sizes[place]
+    }
+
+    /// The place of the first size that is at least this distance, which is not 0.
+    #[inline(always)]
+    pub(super) fn place_of(&self, distance: u64) -> usize {
+        let mut place = self.first_from_power[distance.ilog2() as usize];
+        // Nearly every distance is above its power of two, so the first step needs no branch.
+        place += usize::from(self.sizes[place] < distance);
+        while self.sizes[place] < distance {
+            place += 1;
+        }
+        place
     }
 
     /// Call it for each counted request, before anything else is added for that.
@@ -67,33 +79,24 @@ impl Timeline {
         }
     }
 
+    /// What the origin would get with no cache.
     #[inline(always)]
-    pub(super) fn add_request(&mut self, miss_bytes: u64) {
+    pub(super) fn add_uncached(&mut self, fetches: Fetches) {
         if let Some(step) = self.steps.last_mut() {
-            step.uncached += Fetches { requests: 1, bytes: miss_bytes };
+            step.uncached += fetches;
         }
-    }
-
-    #[inline(always)]
-    pub(super) fn add_reuse(&mut self, reuse: &Reuse) {
-        self.add_from(reuse.distance.bytes, reuse.spared());
     }
 
     /// The reuse also hits in caches of these sizes, which pass on a larger object.
     pub(super) fn add_gain(&mut self, sizes: Range<u64>, reuse: &Reuse) {
-        self.add_from(sizes.start, reuse.spared());
-        self.add_from(sizes.end, -reuse.spared());
+        self.add_spared(sizes.start, reuse.spared());
+        self.add_spared(sizes.end, -reuse.spared());
     }
 
+    /// What every cache of at least this distance spares it.
     #[inline(always)]
-    fn add_from(&mut self, distance: u64, spared: Fetches) {
-        let distance = distance.saturating_mul(self.weight);
-        let mut place = self.first_from_power[distance.ilog2() as usize];
-        // Nearly every distance is above its power of two, so the first step needs no branch.
-        place += usize::from(self.sizes[place] < distance);
-        while self.sizes[place] < distance {
-            place += 1;
-        }
+    pub(super) fn add_spared(&mut self, distance: u64, spared: Fetches) {
+        let place = self.place_of(distance);
         self.open[place] += spared;
         self.touched = self.touched.start.min(place)..self.touched.end.max(place + 1);
     }
@@ -128,6 +131,6 @@ impl Timeline {
                 rows.add(self.sizes[of_size[0].0], fetches);
             }
         }
-        rows.table(STACK, summary)
+        Ok(rows.table(STACK)?)
     }
 }

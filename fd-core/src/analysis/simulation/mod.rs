@@ -12,9 +12,8 @@ use std::thread::{self, JoinHandle};
 use rayon::prelude::*;
 
 use self::rungs::Rungs;
-pub use self::rungs::SIMULATED;
 use self::turn::{Job, Turn};
-use crate::analysis::interface::{Analysis, Batch, ReplaySummary, Start};
+use crate::analysis::interface::{Analysis, Batch, Purpose, ReplaySummary, Start};
 use crate::cache::{BYTES_PER_ENTRY, BYTES_PER_SLOT};
 use crate::counting::Options;
 use crate::outcome::{Outcome, ReplayError};
@@ -24,7 +23,7 @@ pub(super) const REQUESTS_IN_A_TURN: usize = 64 * Batch::MAX_LEN;
 pub(super) fn start(start: &Start<'_>) -> Option<Box<dyn Analysis>> {
     let models: Vec<_> =
         start.options.models.iter().map(|model| Rungs::new(model, start)).collect();
-    if models.is_empty() {
+    if models.is_empty() || start.purpose == Purpose::Descriptor {
         None
     } else {
         Some(Box::new(Simulation { models, waiting: 0, under_way: None }))

@@ -5,36 +5,22 @@
 
 use std::iter::Peekable;
 use std::ops::Range;
-use std::sync::Arc;
 use std::vec::IntoIter;
 
 use super::turn::{Rung, Turn};
 use crate::analysis::interface::{Batch, ReplaySummary, Start};
 use crate::analysis::origin::{Fetches, OriginRows};
+use crate::analysis::simulated::SimulatedRow;
 use crate::cache::{Access, BYTES_PER_ENTRY, BYTES_PER_SLOT, Cache, Gate, Ladder, Model};
 use crate::outcome::{Outcome, ReplayError};
 use crate::periods::step_of;
-use crate::table::{ColumnSchema, Kind, Table, TableSchema, Values};
-
-/// A row for each model and size, by rising size. A model's last row stands for every larger size too.
-pub static SIMULATED: TableSchema = TableSchema {
-    name: "simulated",
-    columns: &[
-        ColumnSchema { name: "cache", kind: Kind::Text },
-        ColumnSchema { name: "cache_bytes", kind: Kind::Number },
-        ColumnSchema { name: "origin_requests", kind: Kind::Number },
-        ColumnSchema { name: "origin_bytes", kind: Kind::Number },
-        // Both are 0 where there is none.
-        ColumnSchema { name: "age_ms", kind: Kind::Number },
-        ColumnSchema { name: "filled_at", kind: Kind::Time },
-    ],
-};
+use crate::sample::SampledCache;
+use crate::table::Table;
 
 #[derive(Debug)]
 pub(super) struct Rungs {
     gate: Gate,
     ladder: Ladder,
-    weight: u64,
     /// The ladder's sizes that the unlimited cache still stands for.
     unfilled: Peekable<IntoIter<u64>>,
     /// By rising size, with the unlimited one last. They are away during a turn.
@@ -64,13 +50,13 @@ impl Rungs {
     pub(super) fn new(model: &Model, start: &Start<'_>) -> Self {
         let ladder = start.options.ladder.clone().unwrap_or_default();
         Self {
-            gate: Gate::new(model, start.options),
+            gate: Gate::new(model, start.options, start.sample_weight),
             unfilled: ladder.sizes().into_iter().peekable(),
             ladder,
-            weight: start.sample_weight.get(),
             rungs: vec![Rung {
                 cache_bytes: u64::MAX,
                 cache: model.empty_cache(u64::MAX),
+                misses: (start.sample_weight.get() > 1).then(Box::default),
                 spared: Vec::new(),
             }],
             empty: model.empty_cache(0),
@@ -98,26 +84,23 @@ impl Rungs {
             if let Some(((_, uncached), range)) =
                 self.steps.last_mut().zip(self.waiting_steps.last_mut())
             {
-                *uncached +=
-                    Fetches { requests: access.is_request().into(), bytes: access.miss_bytes };
+                *uncached += Fetches {
+                    requests: access.weight.into(),
+                    bytes: u64::from(access.weight) * access.miss_bytes,
+                };
                 range.end = index + 1;
             }
         }
         Ok(())
     }
 
-    /// A sample of 1 object in N is served by an Nth of the cache.
-    fn capacity(&self, cache_bytes: u64) -> u64 {
-        self.gate.model.capacity(cache_bytes) / self.weight
-    }
-
     /// Whether a cache of this size may differ from the unlimited one by the end of the turn.
     fn may_differ(&self, cache_bytes: u64) -> bool {
-        self.gate.footprint() > self.empty.largest_at(self.capacity(cache_bytes))
+        self.gate.footprint() > self.empty.largest_at(self.gate.model.capacity(cache_bytes))
     }
 
     fn smallest(&self) -> u64 {
-        self.ladder.smallest(self.gate.footprint().saturating_mul(self.weight))
+        self.ladder.smallest(self.gate.footprint())
     }
 
     pub(super) fn begin_turn(&mut self) -> Turn {
@@ -129,9 +112,14 @@ impl Rungs {
         {
             self.unfilled.next();
             if let Some(unlimited) = rungs.pop_if(|_| cache_bytes >= smallest) {
-                let cache = unlimited.cache.resized(self.capacity(cache_bytes));
+                let cache = unlimited.cache.resized(self.gate.model.capacity(cache_bytes));
                 rungs.extend([
-                    Rung { cache_bytes, cache, spared: unlimited.spared.clone() },
+                    Rung {
+                        cache_bytes,
+                        cache,
+                        spared: unlimited.spared.clone(),
+                        misses: unlimited.misses.clone(),
+                    },
                     unlimited,
                 ]);
             }
@@ -197,7 +185,7 @@ impl Rungs {
         }
         let spec = self.gate.model.spec();
         outcome.add_rows(self.totals(summary)?)?;
-        outcome.add_rows(self.by_period(summary).table(spec, summary)?)?;
+        outcome.add_rows(self.by_period(summary).table(spec)?)?;
         Ok(())
     }
 
@@ -224,23 +212,33 @@ impl Rungs {
     }
 
     fn totals(&self, summary: &ReplaySummary) -> Result<Table, ReplayError> {
-        let weight = summary.sample_weight;
-        let rungs = &self.rungs;
-        let fetches: Vec<_> =
-            rungs.iter().map(|rung| self.fetches(rung, 0..self.steps.len())).collect();
-        let evictions = || rungs.iter().map(|rung| rung.cache.evictions());
-        let columns = vec![
-            Values::Texts(vec![Arc::from(self.gate.model.spec()); rungs.len()]),
-            Values::Numbers(rungs.iter().map(|rung| rung.cache_bytes).collect()),
-            Values::Numbers(weight.of_each(fetches.iter().map(|fetches| fetches.requests))?),
-            Values::Numbers(weight.of_each(fetches.iter().map(|fetches| fetches.bytes))?),
-            Values::Numbers(
-                evictions().map(|evictions| evictions.age_ms().map_or(0, |ms| ms.max(1))).collect(),
-            ),
-            Values::Times(
-                evictions().map(|evictions| evictions.first_ms.map_or(0, |ms| ms.max(1))).collect(),
-            ),
-        ];
-        Ok(Table::new(&SIMULATED, columns)?)
+        let uncached: Fetches = self.steps.iter().map(|(_, uncached)| *uncached).sum();
+        let sample_totals = [uncached.requests, uncached.bytes];
+        let mut rows = Vec::new();
+        for rung in &self.rungs {
+            let cache_bytes = rung.cache_bytes;
+            let evictions = rung.cache.evictions();
+            let age_ms = evictions.age_ms();
+            let sampled = |true_totals| SampledCache {
+                cache_bytes,
+                age_ms,
+                duration: summary.duration,
+                weights: self.gate.weights,
+                true_totals,
+                sample_totals,
+            };
+            rows.push(SimulatedRow {
+                cache_bytes,
+                origin: self.fetches(rung, 0..self.steps.len()),
+                age_ms,
+                filled_ms: evictions.first_ms,
+                margins: rung
+                    .misses
+                    .as_ref()
+                    .zip(summary.true_totals)
+                    .map(|(misses, totals)| misses.margins(sampled(totals))),
+            });
+        }
+        Ok(SimulatedRow::table(self.gate.model.spec(), &rows)?)
     }
 }

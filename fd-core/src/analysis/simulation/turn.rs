@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::analysis::origin::Fetches;
 use crate::cache::{Access, Cache, Served};
+use crate::sample::MissSketch;
 
 #[derive(Debug)]
 pub(super) struct Rung {
@@ -11,6 +12,8 @@ pub(super) struct Rung {
     pub(super) cache: Box<dyn Cache>,
     /// What it spared the origin in each step so far.
     pub(super) spared: Vec<Fetches>,
+    /// Only in a sample.
+    pub(super) misses: Option<Box<MissSketch>>,
 }
 
 #[derive(Debug)]
@@ -43,7 +46,16 @@ impl Job<'_> {
         self.rung.cache.serve(self.accesses, self.objects, &mut served);
         for step in self.steps {
             let pairs = self.accesses[step.clone()].iter().zip(&served[step.clone()]);
-            self.rung.spared.push(pairs.map(|(access, served)| spared(access, *served)).sum());
+            self.rung
+                .spared
+                .push(pairs.clone().map(|(access, served)| spared(access, *served)).sum());
+            if let Some(misses) = &mut self.rung.misses {
+                for (access, _) in
+                    pairs.filter(|(access, served)| access.is_request() && **served != Served::Hit)
+                {
+                    misses.add(access.object, access.weight.into(), access.miss_bytes);
+                }
+            }
         }
     }
 }
@@ -51,8 +63,9 @@ impl Job<'_> {
 /// A revalidation asks the origin, but fetches no body.
 #[inline(always)]
 fn spared(access: &Access, served: Served) -> Fetches {
+    let weight = u64::from(access.weight);
     Fetches {
-        requests: u64::from(served == Served::Hit),
-        bytes: u64::from(served != Served::Miss) * (access.miss_bytes - access.growth),
+        requests: weight * u64::from(served == Served::Hit),
+        bytes: weight * u64::from(served != Served::Miss) * (access.miss_bytes - access.growth),
     }
 }

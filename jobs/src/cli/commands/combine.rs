@@ -18,9 +18,9 @@ use crate::session::{Combination, Combined, ConcatSpec, MixSpec};
 
 #[derive(Args)]
 pub struct Mix {
-    /// The folder of descriptors
-    #[arg(long, env = "MIX_MAPRULE_IDIR", value_name = "LOC")]
-    input: Location,
+    /// A run, or a folder of descriptors. Give it again for another, whose classes a config can name as FOLDER/CLASS
+    #[arg(long, env = "MIX_MAPRULE_IDIR", value_name = "LOC", required = true)]
+    input: Vec<Location>,
     /// Lines of `class add|sub scale [n/N]`; a glob gives an output for each config
     #[arg(long, env = "MIX_MAPRULE_CONFIG", value_name = "LOC")]
     config: Option<Location>,
@@ -90,7 +90,7 @@ impl Mix {
         let config = self.config()?;
         origins.report_unused(self.unused())?;
         let combination = Combination {
-            input: self.input,
+            inputs: self.input,
             config,
             output: self.output,
             suffix: self.suffix.filter(|_| !self.per_map_per_config),
@@ -138,7 +138,7 @@ impl Mix {
 impl Concat {
     pub async fn run(self) -> Result<()> {
         let combination = Combination {
-            input: self.input,
+            inputs: vec![self.input],
             config: self.config,
             output: self.output,
             suffix: self.suffix,
@@ -158,6 +158,13 @@ fn summarize(combined: &Combined, job: &Job) {
     if !combined.missing.is_empty() {
         let classes = combined.missing.join("\n  ");
         note(format!("Went on without these classes, which have no descriptor:\n  {classes}"));
+    }
+    if let Some(class) = combined.without_profile.first() {
+        note(format!(
+            "{} has no table by time, since its run is from 0.1.0, or has --ttl or --entry-probability. So \
+             its mixes rest on descriptors alone, and can be many points off.",
+            fd_core::text::quoted(class)
+        ));
     }
     note(format!("{} in {}.", wrote(&combined.written), job.seconds()));
 }

@@ -32,7 +32,7 @@ pub struct Report {
 impl Report {
     pub fn run(self) -> Result<()> {
         let storage = self.files.open_storage();
-        let load = |location| self.scope.load(&storage, location, Detail::All);
+        let load = |location| self.scope.load(&storage, location, Detail::All, false);
         let mut subjects: Vec<_> = self.locations.iter().map(load).try_collect()?;
         let ambiguous =
             subjects.iter().map(|subject| subject.label.clone()).duplicates().collect_vec();

@@ -29,6 +29,9 @@ pub struct Size {
     byte_hit_ratio: Vec<Target>,
     #[command(flatten)]
     scope: ScopeFlags,
+    /// For a mix, give each class's own ratios inside the shared cache
+    #[arg(long)]
+    by_class: bool,
     /// Print an array of objects, with ratios from 0 to 1
     #[arg(long)]
     json: bool,
@@ -51,11 +54,18 @@ pub struct ScopeFlags {
 }
 
 impl ScopeFlags {
-    pub fn load(&self, storage: &Storage, location: &Location, detail: Detail) -> Result<Subject> {
-        let scope = Scope { after: self.after, cache: self.cache.clone() };
+    pub fn load(
+        &self,
+        storage: &Storage,
+        location: &Location,
+        detail: Detail,
+        by_class: bool,
+    ) -> Result<Subject> {
+        let scope = Scope { after: self.after, cache: self.cache.clone(), by_class };
         Subject::load(storage, location, detail, &scope).map_err(|error| match error {
             LoadError::Store(error) => error.into(),
-            LoadError::NoSuchCache { .. }
+            LoadError::NoClasses(_)
+            | LoadError::NoSuchCache { .. }
             | LoadError::AfterTheEnd { .. }
             | LoadError::NoHistory(_) => usage_error(error),
         })
@@ -68,7 +78,12 @@ impl Size {
         let question = question.ok_or_else(|| {
             usage_error("give only one of --at, --hit-ratio and --byte-hit-ratio")
         })?;
-        let subject = self.scope.load(&self.files.open_storage(), &self.location, Detail::Sizes)?;
+        let subject = self.scope.load(
+            &self.files.open_storage(),
+            &self.location,
+            Detail::Sizes,
+            self.by_class,
+        )?;
         let rows = fd_report::answer(&subject, &question);
         if !self.json && !self.csv {
             return print(fd_report::text(&subject, &rows));
