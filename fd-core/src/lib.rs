@@ -3,10 +3,12 @@
 //! Start at [`replay`], which feeds one cache's requests to every [`analysis`]. Its outcome is a
 //! [`Descriptor`] and some [`table`]s, from which a [`forecast`] says what a [`cache`] of any size
 //! would do. Descriptors can be scaled, [`mix`]ed in one cache, or given a machine each
-//! ([`mod@concat`]). An [`estimate`] mixes them better, from a run's tables.
+//! ([`mod@concat`]). An [`estimate`] mixes them better, from a run's tables. A [`plan`] finds the
+//! cheapest sizes for two tiers.
 //!
 //! Nothing here does I/O or knows Arrow, so it builds and tests in seconds.
 
+pub mod allocation;
 pub mod analysis;
 pub mod cache;
 pub mod calibration;
@@ -24,6 +26,7 @@ mod outcome;
 mod overflow;
 mod percent;
 mod periods;
+pub mod plan;
 pub mod replay;
 mod request;
 pub mod sample;
@@ -37,6 +40,6 @@ mod thin;
 pub use descriptor::{Descriptor, Header, MISS_SUFFIX, Row, Traffic};
 pub use factor::{BadFactor, Factor};
 pub use overflow::TooLarge;
-pub use percent::Percent;
+pub use percent::{Percent, Target};
 pub use scale::{Scale, ScaleError, Share};
 pub use thin::GapRule;

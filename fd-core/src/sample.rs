@@ -101,6 +101,7 @@ pub struct Margins {
 pub(crate) struct MissSketch {
     requests: [f64; GROUPS],
     bytes: [f64; GROUPS],
+    weighted_requests: f64,
     weighted_bytes: f64,
     squared_bytes: f64,
 }
@@ -128,6 +129,7 @@ impl MissSketch {
         let variance = weight * (weight - 1.0);
         self.requests[group] += sign * variance.sqrt();
         self.bytes[group] += sign * variance.sqrt() * bytes;
+        self.weighted_requests += weight;
         self.weighted_bytes += weight * bytes;
         self.squared_bytes += variance * bytes * bytes;
     }
@@ -137,6 +139,7 @@ impl MissSketch {
             self.requests[group] += other.requests[group];
             self.bytes[group] += other.bytes[group];
         }
+        self.weighted_requests += other.weighted_requests;
         self.weighted_bytes += other.weighted_bytes;
         self.squared_bytes += other.squared_bytes;
     }
@@ -150,13 +153,14 @@ impl MissSketch {
             .age_ms
             .map_or(0.0, |age_ms| cache.duration as f64 * 1000.0 / age_ms.max(1) as f64);
         let most_misses = turnovers / std::f64::consts::E;
-        // Each line that was lost may have turned the next request's hit into a miss.
+        // As many of the misses may be hits that follow a line that was lost.
         let lost_share = cache.weights.lost_lines / cache.weights.lines.max(1.0);
         let margin = |groups: &[f64; GROUPS], lump: f64, metric: usize| {
             let unexplained = cache.true_totals[metric].abs_diff(cache.sample_totals[metric]);
             let unseen = lump + (most_misses * lump).min(unexplained as f64);
             let deviation = groups.iter().chain([&unseen]).map(|sum| sum * sum).sum::<f64>().sqrt();
-            (DEVIATIONS * deviation).hypot(lost_share * cache.true_totals[metric] as f64)
+            let misses = [self.weighted_requests, self.weighted_bytes][metric];
+            (DEVIATIONS * deviation).hypot(lost_share * misses)
         };
         Margins {
             requests: margin(&self.requests, cache.weights.rate as f64, 0),

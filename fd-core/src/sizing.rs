@@ -1,12 +1,12 @@
 //! What a cache of a given size would do, from an exact histogram or from a descriptor alone.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::descriptor::{Descriptor, Header};
 use crate::exact::{Bucket, Gain, edge_at_or_above, lower_edge};
 
 /// Ratios are sums of floats, so one that is this close to its target has reached it.
-const RATIO_TOLERANCE: f64 = 1e-12;
+pub const RATIO_TOLERANCE: f64 = 1e-12;
 
 /// What an answer rests on, from the most to the least certain.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -41,10 +41,20 @@ impl Basis {
 }
 
 /// What a hit ratio is a share of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Metric {
     Requests,
     Bytes,
+}
+
+impl Metric {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Requests => "requests",
+            Self::Bytes => "bytes",
+        }
+    }
 }
 
 /// One cache's hit ratio curve.

@@ -12,7 +12,7 @@ const COLUMNS: [Column; 6] =
 struct Discard;
 
 impl Sink for Discard {
-    fn take(&mut self, rows: Rows) -> Result<Option<Vec<bool>>, ScanError> {
+    fn take(&mut self, rows: Rows, _: &mut fd_logs::Tally) -> Result<fd_logs::Skips, ScanError> {
         std::hint::black_box(rows);
         Ok(None)
     }

@@ -18,6 +18,7 @@ pub mod generate;
 mod key;
 mod lines;
 mod not_logs;
+mod overlap;
 mod record;
 mod roles;
 mod rows;
@@ -36,11 +37,13 @@ pub use date::DateOrder;
 pub use formats::Format;
 pub use key::{IgnoredQuery, SliceSize, Tier};
 pub use not_logs::is_named_like_no_log;
+pub use record::Skip;
 pub use roles::ColumnChoice;
 pub use rows::Rows;
-pub use rules::{Rules, RulesError, sample_hash};
-pub use scanner::{LogFile, ScanError, Scanner, Sink};
+pub use rules::{Groups, Rules, RulesError, SqlSplit, UNGROUPED, sample_hash};
+pub use scanner::{LogFile, ScanError, Scanner, Sink, Skips};
 pub use settings::{
-    Attempt, Combine, LogSettings, Network, Reading, Route, Routing, Selection, Split, UnixTime,
+    Attempt, Combine, LogSettings, Network, Reading, Route, Routing, Selection, Split, SplitBy,
+    UnixTime,
 };
 pub use tally::{Lines, MalformedLine, Tally};

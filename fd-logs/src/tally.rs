@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fd_core::Percent;
+use fd_core::text::quoted;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use crate::overlap::Overlap;
 use crate::record::Skip;
-use crate::rules::Rules;
+use crate::rules::{Rules, UNGROUPED};
 use crate::trial::Trial;
 
 pub(crate) const MAX_EXAMPLES: usize = 5;
+const MAX_UNGROUPED_SHOWN: usize = 10;
 /// A few lines cut by log rotation must not fail a small job, whatever their share.
 const MALFORMED_ALWAYS_ALLOWED: u64 = 10;
 
@@ -51,6 +54,10 @@ pub struct Tally {
     pub lacks_hosts: bool,
     /// The fields that were asked for and that some file has.
     pub fields: BTreeSet<String>,
+    /// The requests of each value that `--groups` lacks.
+    pub ungrouped: BTreeMap<String, u64>,
+    /// Only where the classes are split by SQL.
+    pub overlap: Overlap,
     pub(crate) trials: Vec<Trial>,
     /// The name of each file, by the digest of its start.
     pub(crate) starts: BTreeMap<u64, String>,
@@ -79,6 +86,10 @@ impl Tally {
         self.hidden_sizes += other.hidden_sizes;
         self.lacks_hosts |= other.lacks_hosts;
         self.fields.extend(other.fields);
+        for (value, requests) in other.ungrouped {
+            *self.ungrouped.entry(value).or_default() += requests;
+        }
+        self.overlap.merge(other.overlap);
         other.trials.into_iter().for_each(|trial| trial.add_to(&mut self.trials));
         other.copies.into_iter().for_each(|pair| self.note_copies(pair));
         other.starts.into_iter().for_each(|(digest, file)| self.note_start(digest, file));
@@ -117,6 +128,19 @@ impl Tally {
     /// What speaks against the ids, though not enough to stop the job.
     pub fn doubts(&self) -> Vec<String> {
         self.trials.iter().filter_map(Trial::finding).map(|finding| finding + ".").collect()
+    }
+
+    /// Says which values `--groups` lacks, if any.
+    pub fn ungrouped(&self) -> Option<String> {
+        let by_requests =
+            self.ungrouped.iter().sorted_by_key(|(_, requests)| std::cmp::Reverse(**requests));
+        let most = by_requests
+            .take(MAX_UNGROUPED_SHOWN)
+            .map(|(value, requests)| format!("{} ({requests})", quoted(value)));
+        let more = if self.ungrouped.len() > MAX_UNGROUPED_SHOWN { ", …" } else { "" };
+        (!self.ungrouped.is_empty()).then(|| format!(
+"--groups lacks {} of the values, so their {} requests are in the class {UNGROUPED}: {}{more}",
+self.ungrouped.len(), self.ungrouped.values().sum::<u64>(), most.format(", ")))
     }
 
     /// A line for each example.

@@ -1,6 +1,7 @@
 //! The rows that answer a question about a subject.
 
-use fd_core::forecast::Forecast;
+use std::collections::HashMap;
+
 use fd_core::sizing::{Answer, Basis, Metric};
 use fd_run::Stream;
 use itertools::Itertools;
@@ -8,6 +9,7 @@ use serde::Serialize;
 
 use crate::fleet::Fleet;
 use crate::question::Question;
+use crate::sharing::{Sharing, total};
 use crate::subject::Subject;
 use crate::units::{percent, size};
 
@@ -57,6 +59,13 @@ pub struct Figures {
     pub byte_hit_ratio_interval: Option<[f64; 2]>,
     /// Of the size for a target. It has no upper end if no size is sure to reach that.
     pub cache_bytes_interval: Option<(u64, Option<u64>)>,
+    /// In a fleet's row, each cache's size if all are equal: the one asked for, or the least for the target.
+    pub each_bytes: Option<u64>,
+    /// In a cache's row for a target, its part of the fleet's `cache_bytes`.
+    pub in_fleet_bytes: Option<u64>,
+    /// One for each cache.
+    #[serde(skip)]
+    pub(crate) sizes: Vec<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -93,10 +102,34 @@ pub fn answer(subject: &Subject, question: &Question) -> Vec<AnswerRow> {
         files_left_out: if_any(subject.files_left_out),
         ..row
     };
-    let each = subject.caches.iter().map(Fleet::of_one);
-    let all = each.chain(fleets.into_iter().filter(Fleet::has_several));
-    let modelled = all.flat_map(|fleet| fleet.each_model());
-    modelled.flat_map(|fleet| rows(&fleet, question)).map(with_run).collect()
+    let rows_of = |fleet: &Fleet<'_>| {
+        fleet.each_model().flat_map(|model| rows(&model, question)).collect_vec()
+    };
+    let mut of_caches =
+        subject.caches.iter().map(|cache| rows_of(&Fleet::of_one(cache))).collect_vec();
+    let places: HashMap<_, _> = subject.caches.iter().map(|cache| &cache.name).zip(0..).collect();
+    let mut of_fleets = Vec::new();
+    for fleet in fleets.iter().filter(|fleet| fleet.has_several()) {
+        let totals = rows_of(fleet);
+        for (member, cache) in fleet.caches().iter().enumerate() {
+            let own: &mut Vec<AnswerRow> = &mut of_caches[places[&cache.name]];
+            own.iter_mut().zip(&totals).for_each(|(row, total)| row.note_part_of(total, member));
+        }
+        of_fleets.extend(totals);
+    }
+    of_caches.into_iter().flatten().chain(of_fleets).map(with_run).collect()
+}
+
+impl AnswerRow {
+    /// `member` is its cache's place in the fleet.
+    fn note_part_of(&mut self, fleet: &Self, member: usize) {
+        let part =
+            |total: &Figures| total.target.and(total.cache_bytes).map(|_| total.sizes[member]);
+        self.whole.in_fleet_bytes = part(&fleet.whole);
+        if let Some((warm, total)) = self.warm.as_mut().zip(fleet.warm.as_ref()) {
+            warm.figures.in_fleet_bytes = part(&total.figures);
+        }
+    }
 }
 
 /// One of a question's items.
@@ -104,18 +137,6 @@ pub fn answer(subject: &Subject, question: &Question) -> Vec<AnswerRow> {
 enum Asked {
     At(u64),
     Reach(Metric, f64),
-}
-
-impl Asked {
-    /// A cache that cannot reach the target gets the size at which it does its best.
-    fn size_for(self, forecast: &Forecast) -> u64 {
-        match self {
-            Self::At(size) => size,
-            Self::Reach(metric, ratio) => {
-                forecast.smallest_for(metric, ratio).unwrap_or_else(|| forecast.saturation())
-            }
-        }
-    }
 }
 
 pub(crate) fn rows(fleet: &Fleet<'_>, question: &Question) -> Vec<AnswerRow> {
@@ -130,7 +151,7 @@ pub(crate) fn rows(fleet: &Fleet<'_>, question: &Question) -> Vec<AnswerRow> {
     let row = |asked| AnswerRow {
         descriptor: fleet.name(),
         cache: fleet.spec().into(),
-        whole: figures(fleet, asked, &fleet.sizes(|forecast| asked.size_for(forecast))),
+        whole: figures(fleet, asked),
         stream: fleet.stream(),
         caches: fleet.caches().len(),
         sites: None,
@@ -142,26 +163,71 @@ pub(crate) fn rows(fleet: &Fleet<'_>, question: &Question) -> Vec<AnswerRow> {
 }
 
 fn warm_figures(fleet: &Fleet<'_>, asked: Asked) -> Option<WarmFigures> {
-    let sizes = fleet.sizes(|forecast| asked.size_for(forecast));
-    let load = fleet.load(&sizes)?;
+    let figures = figures(fleet, asked);
+    let load = fleet.load(&figures.sizes)?;
     Some(WarmFigures {
-        figures: figures(fleet, asked, &sizes),
         start: fleet.window()?.from,
-        still_filling: fleet.is_still_filling(&sizes),
+        still_filling: fleet.is_still_filling(&figures.sizes),
         origin_peak_bits_per_second: load.peak_bits_per_second,
         origin_p95_bits_per_second: load.p95_bits_per_second,
         origin_period_seconds: load.period_seconds,
         origin_load_smoothed: load.is_smoothed,
-        origin_load_exact: load.basis.is_exact() && !load.is_smoothed,
+        origin_load_exact: load.is_exact(),
+        figures,
     })
 }
 
+fn figures(fleet: &Fleet<'_>, asked: Asked) -> Figures {
+    let mut figures = match asked {
+        Asked::At(each) => Figures {
+            each_bytes: fleet.has_several().then_some(each),
+            ..sized(fleet, &fleet.sizes(|_| each))
+        },
+        Asked::Reach(metric, target) => reaching(fleet, metric, target),
+    };
+    if figures.byte_hit_ratio < 0.0 {
+        let earlier = figures.note.take();
+        figures.note = Some(earlier.into_iter().chain([NEGATIVE_BYTES.into()]).join("; "));
+    }
+    figures
+}
+
+/// A fleet that cannot reach the target gets the sizes at which it does its best.
+fn reaching(fleet: &Fleet<'_>, metric: Metric, target: f64) -> Figures {
+    let sharing = Sharing::new(fleet, metric);
+    let sizes = sharing.nearest_to(target);
+    let answer = fleet.sized(&sizes);
+    let mut figures = Figures { target: Some(target), ..sized(fleet, &sizes) };
+    if fleet.has_several() {
+        figures.each_bytes = fleet.smallest_for(metric, target);
+        // Near these sizes, the curve may be higher or lower by about as much as it may be at them.
+        let interval = if metric == Metric::Requests {
+            figures.hit_ratio_interval
+        } else {
+            figures.byte_hit_ratio_interval
+        };
+        let size_if = |ratio: f64| {
+            sharing.least_for(target + answer.ratio(metric) - ratio).map(|sizes| total(&sizes))
+        };
+        figures.cache_bytes_interval =
+            interval.and_then(|[low, high]| Some((size_if(high)?, size_if(low))));
+    } else {
+        figures.cache_bytes_interval =
+            fleet.forecasts().find_map(|only| only.size_bounds(metric, target));
+    }
+    if !answer.reaches(metric, target) {
+        figures.cache_bytes = None;
+        figures.note = Some(shortfall(fleet, &answer, metric, target));
+    }
+    figures
+}
+
 /// `sizes` has one for each cache.
-fn figures(fleet: &Fleet<'_>, asked: Asked, sizes: &[u64]) -> Figures {
+fn sized(fleet: &Fleet<'_>, sizes: &[u64]) -> Figures {
     let answer = fleet.sized(sizes);
     let duration = Some(fleet.demand().seconds).filter(|seconds| *seconds > 0);
     let intervals = fleet.intervals(sizes);
-    let mut figures = Figures {
+    Figures {
         cache_bytes: Some(answer.cache_bytes),
         hit_ratio: answer.hit_ratio,
         byte_hit_ratio: answer.byte_hit_ratio,
@@ -177,52 +243,17 @@ fn figures(fleet: &Fleet<'_>, asked: Asked, sizes: &[u64]) -> Figures {
         hit_ratio_interval: intervals.map(|[of_requests, _]| of_requests),
         byte_hit_ratio_interval: intervals.map(|[_, of_bytes]| of_bytes),
         cache_bytes_interval: None,
-    };
-    let mut notes = Vec::new();
-    if let Asked::Reach(metric, target) = asked {
-        let is_short = |(forecast, size): &(&Forecast, &u64)| {
-            forecast.demand.requests > 0.0 && !forecast.at(**size).reaches(metric, target)
-        };
-        let short = fleet.forecasts().zip(sizes).filter(is_short).count();
-        figures.target = Some(target);
-        let with_requests = fleet.forecasts().filter(|forecast| forecast.demand.requests > 0.0);
-        figures.cache_bytes_interval = with_requests
-            .map(|forecast| forecast.size_bounds(metric, target))
-            .fold_options((0_u64, Some(0_u64)), |(low, high), (more_low, more_high)| {
-                (
-                    low.saturating_add(more_low),
-                    high.zip(more_high).map(|(a, b)| a.saturating_add(b)),
-                )
-            });
-        if short > 0 {
-            figures.cache_bytes.take_if(|_| !answer.reaches(metric, target));
-            notes.push(shortfall(fleet, &answer, metric, target, short));
-        }
+        each_bytes: None,
+        in_fleet_bytes: None,
+        sizes: sizes.into(),
     }
-    if answer.byte_hit_ratio < 0.0 {
-        notes.push(NEGATIVE_BYTES.into());
-    }
-    Figures { note: (!notes.is_empty()).then(|| notes.join("; ")), ..figures }
 }
 
-/// Says why `short` of the caches cannot reach the target, and what they do reach.
-fn shortfall(
-    fleet: &Fleet<'_>,
-    answer: &Answer,
-    metric: Metric,
-    target: f64,
-    short: usize,
-) -> String {
+/// Says why the target cannot be reached, and what can.
+fn shortfall(fleet: &Fleet<'_>, answer: &Answer, metric: Metric, target: f64) -> String {
     let goal = percent(target);
     let best = percent(answer.ratio(metric));
     let size = size(answer.cache_bytes);
-    if fleet.has_several() {
-        return format!(
-            "{short} of its {} caches cannot reach {goal}, because of first requests. With those at \
-             their ceilings it takes {size}, and gives {best}",
-            fleet.caches().len()
-        );
-    }
     let rest = match metric {
         Metric::Requests => "first requests (and any revalidations)",
         Metric::Bytes => "what first requests fetch",

@@ -1,7 +1,7 @@
 //! Sentences that go with a run's numbers, wherever they are shown.
 
 use fd_core::exact::Verdicts;
-use fd_logs::{Route, Split};
+use fd_logs::{Route, Skip, Split};
 use fd_run::{Manifest, Stream};
 use itertools::Itertools;
 
@@ -75,13 +75,31 @@ pub fn left_out(name: &str, files: usize) -> String {
 
 /// Says how many sites and servers each cache stands for, since that decides what it models.
 pub fn pooling(run: &Manifest) -> String {
+    let skipped = run.lines.skipped.get(Skip::NothingToSplitBy.name()).map(|lines| {
+        format!(
+            "{} had no value to split by, so no cache here serves them.",
+            counted(*lines as usize, "line")
+        )
+    });
+    [places(run)].into_iter().chain(skipped).chain(run.ungrouped.clone()).join(" ")
+}
+
+fn places(run: &Manifest) -> String {
     let counts = [(run.sites, "site"), (run.servers, "server")].into_iter();
     let mut named = counts.filter(|(number, _)| *number > 0).map(|(n, thing)| counted(n, thing));
     let named = named.join(" and ");
     if named.is_empty() {
-        return "The logs name no site or server; all of their requests are pooled.".into();
+        let pooled = if run.classes.len() == 1 {
+            "all of their requests are pooled"
+        } else {
+            "each class is one cache"
+        };
+        return format!("The logs name no site or server; {pooled}.");
     }
     match run.split_by {
+        None if run.spec.logs.route() == Route::Sql => {
+            format!("The logs come from {named}; each class of --split-by is one cache.")
+        }
         Some(Split::Server) if run.spec.logs.route() == Route::UrlBucket => format!(
             "The logs come from {named}. The descriptors are URL buckets of each server; servers \
              are pooled if there are more buckets in all than --reducers."

@@ -1,14 +1,13 @@
 //! Several caches of one stream, taken together.
 
 use fd_core::MISS_SUFFIX;
-use fd_core::forecast::{Demand, Forecast, OriginLoad, Window};
+use fd_core::exact::edge_at_or_above;
+use fd_core::forecast::{Demand, Forecast, MIN_WARM_SHARE, OriginLoad, Window};
 use fd_core::sizing::{Answer, Basis, Metric, ratio_kept};
 use fd_run::Stream;
 
 use crate::cache::Cache;
 
-/// A stray late line can leave the second half of a log all but empty.
-pub(crate) const MIN_WARM_SHARE: f64 = 0.05;
 const MAX_USEFUL_SIZES: u32 = 12;
 
 /// A request goes to exactly one of its caches. It has at least one, and all are of one model.
@@ -202,7 +201,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// The smallest size for each cache that reaches the ratio overall. For several caches it is found
-    /// by bisection, to one part in 256.
+    /// by bisection, and rounded up to a size at which the stack is exact.
     pub(crate) fn smallest_for(&self, metric: Metric, ratio: f64) -> Option<u64> {
         if !self.has_several() {
             return self.forecasts().next()?.smallest_for(metric, ratio);
@@ -213,7 +212,7 @@ impl<'a> Fleet<'a> {
         if !reaches(enough) {
             return None;
         }
-        while enough - too_small > 1 + enough / 256 {
+        while enough - too_small > 1 && edge_at_or_above(too_small + 1) < enough {
             let middle = too_small.midpoint(enough);
             if reaches(middle) {
                 enough = middle;
@@ -221,7 +220,7 @@ impl<'a> Fleet<'a> {
                 too_small = middle;
             }
         }
-        Some(enough)
+        Some(edge_at_or_above(enough)).filter(|round| reaches(*round)).or(Some(enough))
     }
 
     /// Rising powers of two, from where a cache gets a fifth of its possible hits up to where it can

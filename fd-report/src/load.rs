@@ -9,7 +9,6 @@ use fd_core::cache::Model;
 use fd_core::estimate::Estimate;
 use fd_core::exact::TrafficPeriod;
 use fd_core::forecast::{Forecast, Window};
-use fd_logs::Split;
 use fd_run::names::FileKind;
 use fd_run::{
     Baseline, DescriptorFile, Descriptors, MixRecord, Run, RunFault, Stream, natural_order,
@@ -20,6 +19,7 @@ use itertools::Itertools;
 
 use crate::cache::{Cache, Modelled};
 use crate::cautions::{doubts, pooling};
+use crate::planned::Planned;
 use crate::subject::Subject;
 use crate::units::period;
 
@@ -97,6 +97,7 @@ impl Subject {
                 let warm = |whole: &Forecast| whole.within(window.as_ref()?, subject.is_all_warm);
                 subject.caches = measured(run, detail, warm)?;
                 subject.manifest = Some(run.manifest.clone());
+                subject.planned = run.plan()?.map(|plan| Planned::new(plan, run));
             }
         }
         let is_run = subject.manifest.is_some();
@@ -250,7 +251,7 @@ fn measured(
             models: specs.iter().zip(forecasts).map(modelled).collect(),
             traffic: periods.unwrap_or_default(),
             observed: class.observed,
-            shares_objects: matches!(run.manifest.split_by, Some(Split::Site | Split::Server)),
+            shares_objects: run.manifest.shares_objects(),
             record: None,
             baseline: None,
         });

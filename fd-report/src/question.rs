@@ -1,9 +1,8 @@
 //! What can be asked about a subject.
 
 use bytesize::ByteSize;
-use fd_core::Percent;
+use fd_core::Target;
 use fd_core::sizing::Metric;
-use fd_settings::Value;
 
 #[derive(Clone, Debug)]
 pub enum Question {
@@ -25,29 +24,5 @@ impl Question {
             ([], [], _) => Some(Self::Reach(Metric::Bytes, ratios(by_bytes))),
             _ => None,
         }
-    }
-}
-
-/// A hit ratio from 0 to 1, written as a percentage.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Target(pub f64);
-
-impl Value for Target {
-    const PLACEHOLDER: &str = "PCT";
-
-    /// `0.9` with no sign is refused, since it may well mean 90%.
-    fn parse(text: &str) -> Result<Self, String> {
-        let ratio = text.parse::<Percent>()?.ratio();
-        if ratio > 0.0 && ratio <= 0.01 && !text.contains('%') {
-            let percentage = (ratio * 1e10).round() / 1e6;
-            return Err(format!(
-                "it could be a ratio or a percentage; write {percentage}% or {text}%"
-            ));
-        }
-        Ok(Self(ratio))
-    }
-
-    fn text(&self) -> String {
-        format!("{}%", self.0 * 100.0)
     }
 }

@@ -1,12 +1,14 @@
 //! What is being sized: a run, a folder of descriptors, or one descriptor.
 
 use fd_core::cache::Ladder;
+use fd_core::forecast::MIN_WARM_SHARE;
 use fd_run::{Manifest, Stream};
 use fd_store::StoredFile;
 
 use crate::cache::Cache;
 use crate::cautions::{doubts, left_out, pooling};
-use crate::fleet::{Fleet, MIN_WARM_SHARE};
+use crate::fleet::Fleet;
+use crate::planned::Planned;
 use crate::units::percent;
 
 #[derive(Clone, Debug, Default)]
@@ -14,6 +16,7 @@ pub struct Subject {
     pub label: String,
     /// `None` unless it is a whole run.
     pub manifest: Option<Manifest>,
+    pub planned: Option<Planned>,
     pub caches: Vec<Cache>,
     /// Whether every counted request is in the warm part.
     pub is_all_warm: bool,

@@ -2,6 +2,7 @@
 
 use comfy_table::{CellAlignment, Table, presets};
 use itertools::Itertools;
+use serde::Serialize;
 
 use crate::answers::{AnswerRow, Figures, NEGATIVE_BYTES, WarmFigures};
 use crate::legend::{basis, legend};
@@ -9,6 +10,7 @@ use crate::subject::Subject;
 use crate::units::{bit_rate, clock, percent, period, size};
 
 const MAX_NOTES_ON_ROWS: usize = 5;
+const MAX_SHARES: usize = 8;
 
 pub(crate) const HEADINGS: [&str; 6] =
     ["Cache size", "Hit ratio", "Byte hit ratio", "Origin traffic", "Cache age", "Basis"];
@@ -23,12 +25,29 @@ pub(crate) const WARM_HEADINGS: [&str; 8] = [
     "Basis",
 ];
 
+/// A table, for a page or a terminal. With no headings, its cells are words.
+#[derive(Debug, Serialize)]
+pub(crate) struct Rows {
+    pub(crate) headings: Vec<String>,
+    pub(crate) rows: Vec<Vec<String>>,
+}
+
+impl Rows {
+    pub(crate) fn new(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
+        let headings = headings.iter().map(|heading| (*heading).to_owned()).collect();
+        Self { headings, rows: rows.into_iter().collect() }
+    }
+}
+
 pub(crate) fn cells(row: &Figures) -> [String; 6] {
     let origin = size(row.origin_bytes);
     let size_range = match row.cache_bytes_interval {
         Some((low, Some(high))) => format!(" ({} to {})", size(low), size(high)),
         Some((low, None)) => format!(" ({} or more)", size(low)),
-        None => String::new(),
+        None => match row.each_bytes.filter(|_| row.target.is_none()) {
+            Some(each) => format!(" ({} × {})", row.sizes.len(), size(each)),
+            None => String::new(),
+        },
     };
     [
         row.cache_bytes.map_or("out of reach".into(), size) + &size_range,
@@ -108,7 +127,7 @@ pub fn text(subject: &Subject, rows: &[AnswerRow]) -> String {
         notes.extend(of_table.into_iter().tail(MAX_NOTES_ON_ROWS));
     }
     if rows.iter().any(|row| row.caches > 1) {
-        notes.push("(fleet): all the descriptors together; its size is the sum of theirs.".into());
+        notes.extend(fleet_notes(subject, rows));
     }
     let whole = whole.into_iter().map(|(_, figures)| figures).collect_vec();
     notes.extend(legend(&whole, &warm.into_iter().map(|(_, figures)| figures).collect_vec()));
@@ -137,6 +156,53 @@ fn note_on(row: &AnswerRow, figures: &Figures, names_models: bool, when: &str) -
     let note = figures.note.as_ref()?.trim_end_matches(NEGATIVE_BYTES).trim_end_matches("; ");
     let model = if names_models { format!(" as {}", row.cache) } else { String::new() };
     (!note.is_empty()).then(|| format!("{:?}{model}{when}: {note}.", row.descriptor))
+}
+
+/// What a fleet's rows are, and how each total for a target is shared out.
+fn fleet_notes(subject: &Subject, rows: &[AnswerRow]) -> Vec<String> {
+    let fleets = subject.fleets();
+    let of_target = |row: &AnswerRow| {
+        let figures = row.warm.as_ref().map_or(&row.whole, |warm| &warm.figures);
+        let caches = fleets
+            .iter()
+            .find(|fleet| fleet.has_several() && fleet.name() == row.descriptor)?
+            .caches();
+        let largest = caches
+            .iter()
+            .zip(&figures.sizes)
+            .sorted_by_key(|(_, bytes)| std::cmp::Reverse(**bytes));
+        let shares = largest
+            .take(MAX_SHARES)
+            .map(|(cache, bytes)| format!("{:?} {}", cache.name, size(*bytes)))
+            .join(", ");
+        let more = if caches.len() > MAX_SHARES { ", … (--csv has all)" } else { "" };
+        let equal = figures.each_bytes.map(|each| {
+            format!(
+                " With equal sizes it takes {} ({} × {}).",
+                size(each.saturating_mul(caches.len() as u64)),
+                caches.len(),
+                size(each)
+            )
+        });
+        Some(format!(
+            "{} as {}, for {}{}: {} is {shares}{more}.{}",
+            row.descriptor,
+            row.cache,
+            percent(figures.target?),
+            if row.warm.is_some() { " when warm" } else { "" },
+            size(figures.cache_bytes?),
+            equal.unwrap_or_default()
+        ))
+    };
+    let meaning = if rows.iter().any(|row| row.whole.target.is_some()) {
+        "(fleet): the least storage in all that reaches the target overall. Each other row is one cache that reaches it alone, so those do not add up to it."
+    } else {
+        "(fleet): all the caches together, each at that size."
+    };
+    [meaning.to_owned()]
+        .into_iter()
+        .chain(rows.iter().filter(|row| row.caches > 1).filter_map(of_target))
+        .collect()
 }
 
 /// For each target, what each model needs. It is of the fleet, if there is one.

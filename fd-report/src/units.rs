@@ -26,6 +26,15 @@ pub fn percent(ratio: f64) -> String {
     format!("{:.1}%", ratio * 100.0)
 }
 
+/// In no currency. A small amount keeps three digits.
+pub fn money(amount: f64) -> String {
+    match amount {
+        1000.0.. => count(amount.round() as u64),
+        0.000_001..1.0 => format!("{amount:.*}", (2.0 - amount.log10().floor()) as usize),
+        _ => format!("{amount:.2}"),
+    }
+}
+
 pub fn period(seconds: f64) -> String {
     match seconds {
         ..120.0 => format!("{seconds:.0} s"),

@@ -8,6 +8,10 @@ use fd_store::{Cause, StoreError};
 pub enum RunFault {
     #[error("it is not the record of a mix: {0}")]
     NotAMixRecord(serde_json::Error),
+    #[error("it is not a plan: {0}")]
+    NotAPlan(serde_json::Error),
+    #[error(transparent)]
+    Prices(LineError),
     #[error("two inputs are named {0}; rename one of them")]
     InputTwice(String),
     #[error("it is not a run's manifest: {0}")]

@@ -108,6 +108,11 @@ impl Run {
         Some(Window::counted(self.log_seconds()?, counted_from))
     }
 
+    /// What the requests of its least certain class are worth.
+    pub fn least_basis(&self) -> Basis {
+        self.manifest.classes.iter().map(|class| self.basis(class)).max().unwrap_or(Basis::Exact)
+    }
+
     fn basis(&self, class: &Class) -> Basis {
         if class.sampled {
             Basis::Sampled

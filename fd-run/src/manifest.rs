@@ -19,6 +19,9 @@ use crate::spec::RunSpec;
 /// Of the manifest and of the Parquet files. `docs/formats.md` says which changes raise it.
 pub const FORMAT_VERSION: u32 = 2;
 
+/// A few objects in two classes, as where one's size varies, hardly change a mix.
+const MAX_SHARED_PERCENT: u8 = 5;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
     /// The version that it was written in.
@@ -41,6 +44,12 @@ pub struct Manifest {
     pub servers: usize,
     /// The field of the logs that tells the classes apart, if one does.
     pub split_by: Option<Split>,
+    /// The values that `--groups` lacks, in a sentence.
+    #[serde(default)]
+    pub ungrouped: Option<String>,
+    /// Where the classes are split by SQL, the percentage of the objects that are in several.
+    #[serde(default)]
+    pub shared_percent: u8,
     #[serde(rename = "descriptors")]
     pub classes: Vec<Class>,
     /// Every other file of the run, by name.
@@ -64,6 +73,12 @@ struct Sealed<'a> {
 }
 
 impl Manifest {
+    /// Whether its classes are like sites, which hold copies of the same objects.
+    pub fn shares_objects(&self) -> bool {
+        matches!(self.split_by, Some(Split::Site | Split::Server))
+            || self.shared_percent > MAX_SHARED_PERCENT
+    }
+
     /// The same for two runs that counted the same requests, however they divided them into classes.
     pub fn requests_id(&self) -> String {
         let mut sizes: Vec<_> = self.inputs.iter().map(|input| input.size).collect();
@@ -136,6 +151,8 @@ mod tests {
             sites: 2,
             servers: 4,
             split_by: None,
+            ungrouped: None,
+            shared_percent: 0,
             classes: Vec::new(),
             outputs: Vec::new(),
             inputs: Vec::new(),

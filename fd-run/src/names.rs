@@ -9,6 +9,7 @@ use fd_store::{checksum, without_key};
 use percent_encoding::{percent_decode_str, percent_encode_byte};
 
 pub const MANIFEST: &str = "_manifest.json";
+pub const PLAN: &str = "_plan.json";
 
 /// Leaves room for `.keyN` below the 255 bytes of a file system's names.
 const MAX_FILE_NAME_BYTES: usize = 245;

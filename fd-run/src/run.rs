@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use fd_core::plan::Plan;
 use fd_core::table::{Table, TableSchema};
 use fd_core::text::{decode, quoted};
 use fd_core::{Descriptor, Header};
@@ -11,7 +12,7 @@ use serde::Deserialize;
 use crate::class::Class;
 use crate::fault::RunFault;
 use crate::manifest::{FORMAT_VERSION, Manifest, Output};
-use crate::names::{MANIFEST, table_file};
+use crate::names::{MANIFEST, PLAN, table_file};
 use crate::{tables, version_1};
 
 #[derive(Clone, Debug)]
@@ -68,6 +69,15 @@ impl Run {
         let text = self.read(&class.file)?;
         let descriptor = decode(&text).parse().map_err(RunFault::Descriptor);
         descriptor.map_err(|fault| fault.at(&self.location().join(&class.file)))
+    }
+
+    /// `None` unless `plan` made it.
+    pub fn plan(&self) -> Result<Option<Plan>, StoreError> {
+        if !self.outputs.contains_key(PLAN) {
+            return Ok(None);
+        }
+        let plan = serde_json::from_slice(&self.read(PLAN)?).map_err(RunFault::NotAPlan);
+        plan.map_err(|fault| fault.at(&self.location().join(PLAN)))
     }
 
     /// A table's file, after a check of its content, for readers that open it themselves.

@@ -53,7 +53,7 @@ impl RunSpec {
         let classes = match (self.logs.route(), self.logs.routing.reducers.get()) {
             (Route::Serial | Route::UrlBucket, 1) => Classes::One,
             (Route::Serial | Route::UrlBucket, reducers) => Classes::Numbered(reducers),
-            (Route::Field(_) | Route::Account | Route::Customer, _) => Classes::Named,
+            (Route::Field(_) | Route::Sql | Route::Account | Route::Customer, _) => Classes::Named,
         };
         Ok(Options { classes, ..self.counting.options(self.logs.start_second())? })
     }
@@ -143,7 +143,7 @@ impl<'de> Deserialize<'de> for RunSpec {
 
 #[cfg(test)]
 mod tests {
-    use fd_logs::Split;
+    use fd_logs::{Split, SplitBy};
     use serde_json::json;
 
     use super::*;
@@ -173,7 +173,7 @@ mod tests {
         let split = |variables: &[(&str, &str)]| {
             RunSpec::from_layers(&[file.clone(), layer(variables)]).unwrap().logs.routing.split_by
         };
-        assert_eq!(split(&[("split-by-mapid", "0")]), Some(Split::Site));
+        assert_eq!(split(&[("split-by-mapid", "0")]), Some(SplitBy::Field(Split::Site)));
         assert_eq!(split(&[("split-by-mapid", "1")]), None);
     }
 

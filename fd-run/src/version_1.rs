@@ -80,6 +80,8 @@ pub(crate) fn upgrade(json: &str) -> Result<Manifest, RunFault> {
         sites: old.sites,
         servers: old.servers,
         split_by: old.split_by,
+        ungrouped: None,
+        shared_percent: 0,
         classes: old.descriptors.into_iter().map(class).collect(),
         outputs: old.outputs,
         inputs: old.inputs,

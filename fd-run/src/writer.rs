@@ -18,7 +18,7 @@ use fd_store::{
 use crate::class::{Class, Stream, key_of};
 use crate::fault::RunFault;
 use crate::manifest::{FORMAT_VERSION, Manifest, Output};
-use crate::names::{FileKind, MANIFEST, table_file};
+use crate::names::{FileKind, MANIFEST, PLAN, table_file};
 use crate::run::{Run, files_of_run};
 use crate::spec::RunSpec;
 use crate::tables::TableWriter;
@@ -39,6 +39,8 @@ pub struct ClassResult {
     pub serial_info: Option<String>,
     pub totals: Totals,
     pub tables: ClassTables,
+    /// The JSON of the run's plan, which one of its classes brings.
+    pub plan: Option<String>,
 }
 
 type ClassTables = Vec<(&'static TableSchema, RecordBatch)>;
@@ -117,6 +119,8 @@ impl RunWriter {
             sites: scan.tally.sites.len(),
             servers: scan.tally.servers.len(),
             split_by: scan.split_by,
+            ungrouped: scan.tally.ungrouped(),
+            shared_percent: scan.tally.overlap.percent(),
             classes,
             outputs: self.outputs,
             inputs: scan.inputs,
@@ -139,6 +143,9 @@ impl RunWriter {
         self.add(file.clone(), result.descriptor.as_bytes())?;
         if let Some(text) = &result.serial_info {
             self.add(FileKind::SerialInfo.file_name(&result.name), text.as_bytes())?;
+        }
+        if let Some(json) = &result.plan {
+            self.add(PLAN.into(), json.as_bytes())?;
         }
         let observed = result.totals.observed;
         Ok(Class {

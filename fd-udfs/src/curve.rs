@@ -82,6 +82,8 @@ pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
         ("hit_ratio_interval", DataType::new_list(Float64, true)),
         ("byte_hit_ratio_interval", DataType::new_list(Float64, true)),
         ("cache_bytes_interval", DataType::new_list(UInt64, true)),
+        ("each_bytes", UInt64),
+        ("in_fleet_bytes", UInt64),
     ];
     let only_warm = [
         ("start", UInt64),

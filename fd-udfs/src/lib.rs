@@ -40,7 +40,7 @@ pub use ledger::Ledger;
 pub use logs::{Filter, Logs, Preview, PreviewedRows};
 pub use parameters::{Parameter, Parameters, Statement};
 pub use registry::{decode_step, encode_step, table_function_names};
-pub use replay::{agreements, class_results};
+pub use replay::{agreements, class_results, read_brief};
 pub use sources::Sources;
 pub use spool::Spool;
 pub use sql::write_csv;

@@ -20,17 +20,18 @@ use crate::error::failure;
 use crate::files;
 use crate::logs::{self, ParseLogs};
 use crate::parameters::Parameters;
-use crate::replay::{self, CacheReplay, Pack, StackDistance};
+use crate::replay::{self, CachePlan, CacheReplay, Pack, StackDistance};
 use crate::step::{Step, StepExec, from_json};
 
 type Plan = Arc<dyn ExecutionPlan>;
 type Planner = fn(&mut Call<'_>) -> Result<LogicalPlan>;
 type Decoder = fn(&[u8]) -> Result<Arc<dyn Step>>;
 
-const FUNCTIONS: [(&str, Planner); 13] = [
+const FUNCTIONS: [(&str, Planner); 14] = [
     ("cdn_logs", logs::cdn_logs),
     ("stack_distance", replay::stack_distance),
     ("cache_replay", replay::cache_replay),
+    ("cache_plan", replay::cache_plan),
     ("cache_curve", curve::cache_curve),
     ("read_stdtime", descriptors::read_stdtime),
     ("read_profiles", descriptors::read_profiles),
@@ -43,11 +44,12 @@ const FUNCTIONS: [(&str, Planner); 13] = [
     ("read_csv", files::read_csv),
 ];
 
-const STEPS: [(&str, Decoder); 7] = [
+const STEPS: [(&str, Decoder); 8] = [
     (ParseLogs::NAME, decode::<ParseLogs>),
     (Pack::NAME, decode::<Pack>),
     (StackDistance::NAME, decode::<StackDistance>),
     (CacheReplay::NAME, decode::<CacheReplay>),
+    (CachePlan::NAME, decode::<CachePlan>),
     (ReadStdtime::NAME, decode::<ReadStdtime>),
     (ReadProfiles::NAME, decode::<ReadProfiles>),
     (Flatten::NAME, decode::<Flatten>),

@@ -34,7 +34,10 @@ impl Forecast {
         let around = |numbers: [f64; 3], margin: f64| {
             let [least, most] =
                 [f64::min, f64::max].map(|pick| numbers.into_iter().reduce(pick).unwrap_or(0.0));
-            [(least - margin * of_part).max(0.0), most + margin * of_part]
+            // The errors of the size and of the misses have different causes, so they add as squares.
+            let [below, above] =
+                [least, most].map(|end| (end - numbers[1]).hypot(margin * of_part));
+            [(numbers[1] - below).max(0.0), numbers[1] + above]
         };
         Some([
             around(

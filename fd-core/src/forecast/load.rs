@@ -20,6 +20,10 @@ pub struct OriginLoad {
 pub type Stretch = (Range<u64>, f64);
 
 impl OriginLoad {
+    pub fn is_exact(&self) -> bool {
+        self.basis.is_exact() && !self.is_smoothed
+    }
+
     /// Of the warm parts of these caches, each at its size. `None` if any is not a warm part.
     pub fn of(caches: &[(&Forecast, u64)]) -> Option<Self> {
         let mut stretches = rates_over_time(caches)?;

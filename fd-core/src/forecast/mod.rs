@@ -7,6 +7,7 @@
 mod bounds;
 mod history;
 mod load;
+mod moments;
 mod window;
 
 use std::sync::Arc;
@@ -15,7 +16,8 @@ pub use self::bounds::Bounds;
 use self::history::Rung;
 pub use self::history::{History, TimeTables};
 pub use self::load::{OriginLoad, Stretch, rates_over_time};
-pub use self::window::Window;
+pub use self::moments::{Moment, moments, periods_in_a_moment};
+pub use self::window::{MIN_WARM_SHARE, Window};
 use crate::descriptor::Header;
 use crate::exact::edge_at_or_above;
 use crate::sizing::{Answer, Basis, Metric, Sizing, ratio_kept};

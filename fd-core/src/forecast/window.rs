@@ -4,6 +4,10 @@ use std::ops::Range;
 
 use crate::periods::period_for_span;
 
+/// A stray late line can leave the second half of a log all but empty. With less than this share of the
+/// requests, a warm part is too little to decide on.
+pub const MIN_WARM_SHARE: f64 = 0.05;
+
 /// In Unix seconds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Window {
@@ -41,7 +45,7 @@ impl Window {
     }
 
     /// The window, widened to whole periods.
-    pub(super) fn whole_periods(&self) -> Range<u64> {
+    pub(crate) fn whole_periods(&self) -> Range<u64> {
         self.widened(self.from)
     }
 

@@ -34,8 +34,10 @@ use std::num::NonZeroU64;
 use std::ops::RangeInclusive;
 
 use self::feeder::Feeder;
+pub(crate) use self::numbering::Numbering;
 pub use self::numbering::scramble;
 pub use self::single::SingleCache;
+pub(crate) use self::sizeless::Sizeless;
 pub use self::ties::settle_by;
 use crate::analysis::Purpose;
 pub use crate::counting::{CountingError, CountingSettings, EntryProbability, Options};

@@ -33,7 +33,7 @@ fn hash_of(id: u64) -> u64 {
 }
 
 #[derive(Debug)]
-pub(super) struct Numbering {
+pub(crate) struct Numbering {
     /// A hash's low bits choose its shard, and its high bits its slot.
     shards: [Shard; SHARDS],
     count: usize,
@@ -64,18 +64,18 @@ impl Slot {
 }
 
 impl Numbering {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let shard = |_| Shard { slots: vec![Slot::FREE; INITIAL_SHARD_SLOTS], count: 0 };
         Self { shards: std::array::from_fn(shard), count: 0, batch_hashes: Vec::new() }
     }
 
     /// How many distinct ids it has seen.
-    pub(super) fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.count
     }
 
     /// Replaces `numbers` with the number of each request's object.
-    pub(super) fn number_all(
+    pub(crate) fn number_all(
         &mut self,
         requests: &[Request],
         numbers: &mut Vec<ObjectNumber>,
@@ -108,7 +108,7 @@ impl Numbering {
         Ok(())
     }
 
-    pub(super) fn memory_with(&self, more: usize) -> usize {
+    pub(crate) fn memory_with(&self, more: usize) -> usize {
         let slots_of_shards = self.shards.iter().map(|shard| shard.slots.len());
         let slots = if self.shards.iter().all(|shard| shard.has_room(more)) {
             slots_of_shards.sum()

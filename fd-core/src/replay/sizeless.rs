@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use crate::request::{ObjectNumber, Request};
 
 #[derive(Debug, Default)]
-pub(super) struct Sizeless {
+pub(crate) struct Sizeless {
     /// The objects that only such requests have asked for, by number.
     without_size: HashSet<u32>,
     /// How many objects there have been.
@@ -16,7 +16,7 @@ pub(super) struct Sizeless {
 
 impl Sizeless {
     /// Gives the least size to each such request that counts. Its object then keeps the size that it has.
-    pub(super) fn resolve(
+    pub(crate) fn resolve(
         &mut self,
         requests: &mut [Request],
         objects: &[ObjectNumber],
@@ -39,7 +39,7 @@ impl Sizeless {
         self.seen = distinct;
     }
 
-    pub(super) fn memory(&self) -> usize {
+    pub(crate) fn memory(&self) -> usize {
         // The table has a byte beside each number, and holds its old self while it doubles.
         self.without_size.capacity() * 3 * (size_of::<u32>() + 1)
     }

@@ -4,6 +4,7 @@ mod calibration;
 mod models;
 mod naive;
 mod oversized;
+mod plans;
 mod simulations;
 
 use std::num::NonZeroU64;

@@ -91,6 +91,7 @@ pub fn serve(rules: &Rules, requests: &[Request], cache_bytes: u64) -> Vec<Verdi
             |last_ms: u64| rules.idle_seconds.is_some_and(|idle| now - last_ms >= idle * 1000);
         let all = lists.main.iter().chain(&lists.small).chain(&lists.ghosts);
         for id in all
+            .take_while(|_| rules.idle_seconds.is_some())
             .filter(|held| is_idle(objects[&held.id].last_ms))
             .map(|held| held.id)
             .collect::<Vec<_>>()

@@ -5,7 +5,7 @@ use csv_core::{ReadRecordResult, Reader, ReaderBuilder, Terminator};
 use crate::field::text;
 
 /// Splits lines into fields, and holds those of the latest line.
-pub(super) struct FieldSplitter {
+pub(crate) struct FieldSplitter {
     pub(super) delimiter: u8,
     reader: Reader,
     /// The line without the spaces that start its fields.
@@ -19,7 +19,7 @@ pub(super) struct FieldSplitter {
 }
 
 impl FieldSplitter {
-    pub(super) fn new(delimiter: u8) -> Self {
+    pub(crate) fn new(delimiter: u8) -> Self {
         let reader =
             ReaderBuilder::new().delimiter(delimiter).terminator(Terminator::Any(b'\n')).build();
         Self {
@@ -34,7 +34,7 @@ impl FieldSplitter {
     }
 
     /// Returns the number of complete fields.
-    pub(super) fn split(&mut self, line: &[u8]) -> usize {
+    pub(crate) fn split(&mut self, line: &[u8]) -> usize {
         let mut line = line;
         let needs_squeezing = self.delimiter == b' ' || memchr::memchr(b'"', line).is_some();
         if needs_squeezing {
@@ -62,7 +62,7 @@ impl FieldSplitter {
 
     /// A field that the line lacks is empty.
     #[inline]
-    pub(super) fn field(&self, column: usize) -> &[u8] {
+    pub(crate) fn field(&self, column: usize) -> &[u8] {
         if column >= self.count {
             return b"";
         }

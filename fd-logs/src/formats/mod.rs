@@ -32,6 +32,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use capabilities::Capabilities;
+pub(crate) use delimited::FieldSplitter;
 pub use detect::{Detected, advice_for_unknown};
 pub(crate) use http::digest;
 pub use layout::Layout;

@@ -2,6 +2,7 @@
 
 mod error;
 mod files;
+mod groups;
 mod lists;
 mod route;
 mod sample;
@@ -17,7 +18,9 @@ use serde::{Deserialize, Serialize};
 
 pub use error::RulesError;
 pub(crate) use files::Origin;
+pub use groups::{Groups, UNGROUPED};
 pub(crate) use route::Key;
+pub use route::SqlSplit;
 
 use crate::column::Column;
 use crate::formats::{Format, Options};
@@ -100,6 +103,10 @@ impl Rules {
     /// What the classes are split by, if by something that the log names.
     pub fn split(&self) -> Option<Split> {
         self.router.split()
+    }
+
+    pub fn split_by_sql(&self) -> Option<&SqlSplit> {
+        self.router.sql()
     }
 
     /// Whether simultaneous requests are ordered by their text, and not by their place in the logs.

@@ -6,10 +6,12 @@ use std::num::NonZeroU64;
 use fd_core::config::{Customer, first_word, parse_customers};
 use fd_core::replay::scramble;
 use fd_core::text::quoted;
+use fd_settings::Value;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::error::RulesError;
+use super::groups::{self, Groups};
 use super::serials::SerialRouter;
 use super::side::{SideFiles, parse_list, parsed};
 use crate::record::{Record, Reject, Skip};
@@ -39,6 +41,7 @@ pub(crate) struct Router {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Strategy {
     Field(Split),
+    Sql(SqlSplit),
     /// `servers` is 1 if there is no list of them.
     UrlBucket {
         buckets: u64,
@@ -51,6 +54,13 @@ enum Strategy {
     Serial(SerialRouter),
 }
 
+/// The scanner leaves the class empty but for a miss stream's suffix, since it knows no SQL.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SqlSplit {
+    pub sql: String,
+    pub groups: Option<Groups>,
+}
+
 impl Router {
     /// Reads only the settings and side files of the route that applies.
     pub(super) fn new(
@@ -60,6 +70,14 @@ impl Router {
     ) -> Result<Self, RulesError> {
         let strategy = match settings.route() {
             Route::Field(split) => Strategy::Field(split),
+            Route::Sql => {
+                let groups =
+                    settings.groups.as_ref().map(|file| side_files.parse(file, groups::parse));
+                Strategy::Sql(SqlSplit {
+                    sql: settings.split_by.iter().map(Value::text).collect(),
+                    groups: groups.transpose()?.map(|pairs| Groups(pairs.into_iter().collect())),
+                })
+            }
             Route::UrlBucket => {
                 Strategy::UrlBucket { buckets: settings.url_bucket.into(), servers: servers.max(1) }
             }
@@ -80,6 +98,7 @@ impl Router {
     ) -> Result<Key<'a>, Reject> {
         Ok(match &self.strategy {
             Strategy::Field(split) => field_key(*split, record).ok_or(Skip::NothingToSplitBy)?,
+            Strategy::Sql(_) => Key::Name(b""),
             Strategy::UrlBucket { buckets, servers } => {
                 let bucket = (record.bucket_bits() >> 48) % buckets;
                 self.numbered((map_group * servers + server_place) * buckets + bucket)
@@ -125,7 +144,10 @@ impl Router {
     pub(super) fn numbered_classes(&self) -> Option<u64> {
         match self.strategy {
             Strategy::UrlBucket { .. } | Strategy::Serial(_) => Some(self.reducers.get()),
-            Strategy::Field(_) | Strategy::Account(_) | Strategy::Customer(_) => None,
+            Strategy::Field(_)
+            | Strategy::Sql(_)
+            | Strategy::Account(_)
+            | Strategy::Customer(_) => None,
         }
     }
 
@@ -137,8 +159,15 @@ impl Router {
                 let keeps_server = !buckets.is_multiple_of(self.reducers.get());
                 (servers > 1 && keeps_server).then_some(Split::Server)
             }
-            Strategy::Account(_) | Strategy::Customer(_) | Strategy::Serial(_) => None,
+            Strategy::Sql(_)
+            | Strategy::Account(_)
+            | Strategy::Customer(_)
+            | Strategy::Serial(_) => None,
         }
+    }
+
+    pub(super) fn sql(&self) -> Option<&SqlSplit> {
+        if let Strategy::Sql(split) = &self.strategy { Some(split) } else { None }
     }
 
     pub(super) fn customers(&self) -> Option<&[Customer]> {

@@ -229,18 +229,21 @@ impl<'a> Batcher<'a> {
     /// Gives the batch to the sink, and counts its lines by what the sink's filter did with them.
     fn flush(&mut self, next_capacity: usize) -> Result<(), ScanError> {
         let next = Rows::new(self.columns, self.rules, next_capacity);
-        let passed = self.sink.take(std::mem::replace(&mut self.rows, next))?;
+        let skips = self.sink.take(std::mem::replace(&mut self.rows, next), &mut self.tally)?;
         let mut first_row = 0;
         for line in self.pending.drain(..) {
             let rows = first_row..first_row + line.rows as usize;
             first_row = rows.end;
-            if passed.as_ref().is_none_or(|passed| passed[rows].contains(&true)) {
+            // A line is kept if any of its rows is.
+            let skip =
+                skips.as_ref().and_then(|skips| skips[rows].iter().copied().reduce(Option::and)?);
+            if let Some(reason) = skip {
+                self.skipped[reason as usize] += 1;
+            } else {
                 self.tally.lines.kept += u64::from(line.in_sample);
                 self.skipped[Skip::Sample as usize] += u64::from(!line.in_sample);
                 self.tally.hidden_sizes += u64::from(line.hides_size);
                 self.locations.mark_kept(line.location);
-            } else {
-                self.skipped[Skip::Where as usize] += 1;
             }
         }
         Ok(())

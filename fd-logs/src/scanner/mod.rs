@@ -8,7 +8,7 @@ use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-pub use sink::{LogFile, ScanError, Sink};
+pub use sink::{LogFile, ScanError, Sink, Skips};
 
 use crate::column::Column;
 use crate::formats::detect::is_not_raw_records;

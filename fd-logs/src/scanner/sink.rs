@@ -2,7 +2,9 @@
 
 use std::io;
 
+use crate::record::Skip;
 use crate::rows::Rows;
+use crate::tally::Tally;
 
 #[derive(Clone, Copy)]
 pub struct LogFile<'a> {
@@ -13,9 +15,12 @@ pub struct LogFile<'a> {
     pub has_grown: &'a dyn Fn() -> bool,
 }
 
+/// For each row, why it was left out, if it was. `None` if all were kept.
+pub type Skips = Option<Vec<Option<Skip>>>;
+
 pub trait Sink {
-    /// Takes a batch. If it filters the rows, it returns which passed, so that the tally is true.
-    fn take(&mut self, rows: Rows) -> Result<Option<Vec<bool>>, ScanError>;
+    /// Takes a batch. It says which rows it left out, so that the tally is true.
+    fn take(&mut self, rows: Rows, tally: &mut Tally) -> Result<Skips, ScanError>;
 }
 
 /// It does not name the file, which the caller knows.

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use fd_core::Percent;
 use fd_settings::settings;
 
-use super::values::{Attempt, Combine, Network, Split, UnixTime};
+use super::values::{Attempt, Combine, Network, SplitBy, UnixTime};
 use crate::clock::TimeUnit;
 use crate::date::DateOrder;
 use crate::formats::{Capabilities, Format, Layout};
@@ -157,8 +157,11 @@ settings! {
         /// The number of caches that share the traffic, by serial or else by id
         #[setting(variable = "NUM_REDUCERS")]
         reducers: NonZeroU64 = NonZeroU64::MIN,
-        /// A descriptor for each of these
-        split_by: Option<Split>,
+        /// A descriptor for each site, server, host, map or cpcode; or for each value of some columns, fields or SQL expressions
+        split_by: Option<SplitBy>,
+        /// Lines of `value,group`, which join the values of --split-by into classes
+        #[setting(placeholder = "LOC")]
+        groups: Option<String>,
         /// Spread each map group over this many caches, by id
         #[setting(variable = "FD_MAPREDUCE_URL_BUCKET", heading = FOR_STORELOG)]
         url_bucket: u32,

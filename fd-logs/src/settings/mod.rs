@@ -7,7 +7,7 @@ mod values;
 
 pub use declared::{LogSettings, Reading, Routing, Selection};
 pub use routing::Route;
-pub use values::{Attempt, Combine, Network, Split, UnixTime};
+pub use values::{Attempt, Combine, Network, Split, SplitBy, UnixTime};
 
 impl LogSettings {
     /// Prepares these settings to be overlaid by those of a stronger source, such as the variables

@@ -1,13 +1,15 @@
 //! The routing table: which of the routing settings wins when several are given.
 
 use super::declared::Routing;
-use super::values::Split;
+use super::values::{Split, SplitBy};
 
 /// A row of the routing table, which says what gives a request its key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
     /// A field of the log, as a name.
     Field(Split),
+    /// SQL on the request's columns, or a field with `--groups`. Whoever takes the rows applies it.
+    Sql,
     /// The map's group, the server and a bucket of the id, as a number.
     UrlBucket,
     /// The cpcode's name in `--cpcode-map-file`.
@@ -21,8 +23,12 @@ pub enum Route {
 impl Routing {
     /// The rows that are asked for, the winner first, each with the setting that asks for it.
     pub(super) fn requested_routes(&self) -> impl Iterator<Item = (&'static str, Route)> {
+        let split_by = self.split_by.as_ref().map(|split_by| match (split_by, &self.groups) {
+            (SplitBy::Field(split), None) => Route::Field(*split),
+            (SplitBy::Field(_), Some(_)) | (SplitBy::Sql(_), _) => Route::Sql,
+        });
         let table = [
-            ("split-by", self.split_by.map(Route::Field)),
+            ("split-by", split_by),
             ("url-bucket", (self.url_bucket > 0).then_some(Route::UrlBucket)),
             ("split-by-cpcode", self.split_by_cpcode.then_some(Route::Field(Split::Cpcode))),
             ("split-by-mapid", self.split_by_mapid.then_some(Route::Field(Split::Map))),

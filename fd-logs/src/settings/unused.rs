@@ -136,6 +136,9 @@ impl IdleSettings {
         const ACCOUNT_SETTINGS: &[&str] = &["cpcode-map-file", "accounts"];
         const CUSTOMER_SETTINGS: &[&str] = &["vcd-map-network-file"];
 
+        if routing.split_by.is_none() {
+            self.add(&["groups"], "without --split-by");
+        }
         match routing.requested_routes().next() {
             Some((winner, route)) => self.check_beside(winner, route, routing),
             None => self.check_serials(routing, reading),
@@ -159,7 +162,9 @@ impl IdleSettings {
         self.add(&shadowed, &beside);
         self.add(&["serials", "serial-bucket", "rehash-only", "network"], &beside);
         match route {
-            Route::Field(_) | Route::Account | Route::Customer => self.add(&["reducers"], &beside),
+            Route::Field(_) | Route::Sql | Route::Account | Route::Customer => {
+                self.add(&["reducers"], &beside)
+            }
             Route::UrlBucket => {
                 // Hiding a lower row of the table is an effect, even with one reducer.
                 let hides_a_row =

@@ -20,6 +20,38 @@ choices! {
     }
 }
 
+/// What gives each request its class.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SplitBy {
+    Field(Split),
+    /// Columns or expressions, with commas between them.
+    Sql(String),
+}
+
+impl Value for SplitBy {
+    const PLACEHOLDER: &str = "WHAT";
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        if text.is_empty() {
+            return Err("expected a column, such as site".into());
+        }
+        if [".csv", ".tsv", ".txt"].iter().any(|ending| text.ends_with(ending)) {
+            return Err(format!(
+                "to group values by a file, name their column too: --split-by site --groups {text}"
+            ));
+        }
+        Ok(Split::parse(text).map_or_else(|_| Self::Sql(text.into()), Self::Field))
+    }
+
+    fn text(&self) -> String {
+        match self {
+            Self::Field(split) => split.text(),
+            Self::Sql(sql) => sql.clone(),
+        }
+    }
+}
+
 choices! {
     /// One of the CDN's networks. Each folds serials into keys in its own way.
     #[derive(Serialize, Deserialize)]

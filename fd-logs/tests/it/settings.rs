@@ -27,6 +27,7 @@ fn examples(setting: &Setting) -> Vec<&'static str> {
             vec!["0", "1709632800.05", "2024-03-05", "20240131.000", "9999-12-31T23:59:59.5-05:00"]
         }
         "FORMAT" => vec!["'$msec $uri';", "%t %U"],
+        "WHAT" => vec!["site", "country, size > 5"],
         "NAMES" => vec!["1", "0", "utm_*, t"],
         other => panic!("there is no example of {other}"),
     }

@@ -45,7 +45,7 @@ fn side_file(name: &str) -> Result<Vec<u8>, String> {
 struct Batches(Vec<Vec<Values>>);
 
 impl Sink for Batches {
-    fn take(&mut self, rows: Rows) -> Result<Option<Vec<bool>>, ScanError> {
+    fn take(&mut self, rows: Rows, _: &mut fd_logs::Tally) -> Result<fd_logs::Skips, ScanError> {
         self.0.push(rows.into_columns());
         Ok(None)
     }

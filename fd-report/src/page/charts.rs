@@ -78,7 +78,7 @@ impl Chart {
     }
 }
 
-fn by_size(
+pub(super) fn by_size(
     title: &'static str,
     y_format: &'static str,
     y_suffix: &'static str,

@@ -9,12 +9,15 @@ use fd_settings::Settings;
 use itertools::Itertools;
 
 use super::charts::{Chart, Series};
-use super::section::{Section, Table};
+use super::section::Section;
 use crate::fleet::Fleet;
+use crate::sharing::{Sharing, total};
 use crate::subject::Subject;
+use crate::table::Rows;
 use crate::units::{bit_rate, clock, count, counted, percent, period, size};
 
 const HOUR: u64 = 3600;
+const MIN_PERIODS: u64 = 10;
 const MAX_LISTED: usize = 10;
 
 pub(super) fn label(subject: &Subject, fleet: &Fleet<'_>) -> String {
@@ -33,6 +36,10 @@ fn periods(fleet: &Fleet<'_>) -> BTreeMap<u64, (f64, f64)> {
 }
 
 pub(super) fn traffic(fleet: &Fleet<'_>) -> Option<Section> {
+    // In a short log, most periods of five minutes are partly empty, and their rates would be too low.
+    if fleet.demand().seconds < MIN_PERIODS * PERIOD {
+        return None;
+    }
     let mut periods = periods(fleet);
     let gaps = periods.keys().tuple_windows().filter(|(before, after)| *after - *before > PERIOD);
     // The line falls to zero at both ends of a gap.
@@ -89,7 +96,7 @@ pub(super) fn observed(fleets: &[(&Subject, Fleet<'_>)]) -> Option<Section> {
             (Metric::Bytes, "bytes", by_bytes),
         ] {
             let matching =
-                fleet.smallest_for(metric, ratio).map(|each| size(fleet.at(each).cache_bytes));
+                Sharing::new(fleet, metric).least_for(ratio).map(|sizes| size(total(&sizes)));
             rows.push(vec![
                 format!("{}, by {name}", subject.label),
                 percent(ratio),
@@ -100,12 +107,12 @@ pub(super) fn observed(fleets: &[(&Subject, Fleet<'_>)]) -> Option<Section> {
     }
     let headings =
         ["Run", "Observed hit ratio", "Matching LRU size", "Requests that say hit or miss"];
-    let about = "The hits that the real caches reported, and the LRU cache that would have done as well. \
-         footprint calibrate finds the model that explains one cache's log.";
+    let about = "The hits that the real caches reported, and the LRU storage that would have done as well from an \
+ empty start. It describes today's caches, and is no size to buy.";
     (!rows.is_empty()).then(|| Section {
         title: "What the logs observed".into(),
         paragraphs: vec![about.into()],
-        table: Some(Table::new(&headings, rows)),
+        table: Some(Rows::new(&headings, rows)),
         ..Section::default()
     })
 }
@@ -144,7 +151,7 @@ pub(super) fn run(subject: &Subject) -> Option<Section> {
             run.footprint_version
         ),
     ));
-    let table = Some(Table { is_text: true, ..Table::new(&[], rows) });
+    let table = Some(Rows::new(&[], rows));
     Some(Section {
         title: format!("How {} was computed", subject.label),
         table,

@@ -1,53 +1,51 @@
 //! The cache models of a run, side by side.
 
-use fd_core::sizing::Metric;
 use itertools::Itertools;
 
 use super::charts::{Curve, MAX_LINES, compared};
-use super::section::{Section, Table};
-use crate::answers::{AnswerRow, rows};
+use super::goal::Goal;
+use super::section::Section;
+use crate::answers::rows;
 use crate::fleet::Fleet;
 use crate::legend::legend;
 use crate::question::Question;
-use crate::table::{WARM_HEADINGS, warm_cells};
-use crate::units::{percent, size};
+use crate::table::{Rows, WARM_HEADINGS, warm_cells};
+use crate::units::size;
 
-/// What each needs for the hit ratio of the headline.
-pub(super) fn section(fleet: &Fleet<'_>, target: f64) -> Option<Section> {
-    let models = fleet
-        .each_model()
-        .map(|model| Some(model.warmest()).filter(|warm| warm.window().is_some()))
-        .collect::<Option<Vec<_>>>()?;
+/// `caches` says in words what the fleet is.
+pub(super) fn section(fleet: &Fleet<'_>, goal: &Goal, caches: &str) -> Option<Section> {
+    let models = fleet.each_model().collect_vec();
     if models.len() < 2 {
         return None;
     }
-    let mut needs = Vec::new();
-    let mut answers: Vec<AnswerRow> = Vec::new();
-    for model in &models {
-        let enough = model.smallest_for(Metric::Requests, target);
-        needs.push(match enough {
-            Some(each) => format!("{} needs {}", model.spec(), size(model.at(each).cache_bytes)),
-            None => format!("{} cannot, and is shown at its best", model.spec()),
-        });
-        answers
-            .extend(rows(model, &Question::At(vec![enough.unwrap_or_else(|| model.saturation())])));
-    }
-    let warm =
-        answers.iter().filter_map(|row| Some((&row.cache, row.warm.as_ref()?))).collect_vec();
+    fleet.warmest().window()?;
+    let question = Question::Reach(goal.metric, vec![goal.ratio]);
+    let warm: Vec<_> = models
+        .iter()
+        .map(|model| Some((model.spec(), rows(model, &question).pop()?.warm?)))
+        .collect::<Option<_>>()?;
+    let needs = warm.iter().map(|(spec, row)| match row.figures.cache_bytes {
+        Some(bytes) => format!("{spec} needs {}", size(bytes)),
+        None => format!("{spec} cannot, and is shown at its best"),
+    });
     let cells = warm
         .iter()
-        .map(|(spec, row)| [(*spec).clone()].into_iter().chain(warm_cells(row)).collect());
+        .map(|(spec, row)| [(*spec).to_owned()].into_iter().chain(warm_cells(row)).collect());
     let sizes = fleet.useful_sizes();
     let curves = models
         .iter()
         .take(MAX_LINES)
-        .map(|model| Curve::over(model.spec(), model, &sizes))
+        .map(|model| Curve::over(model.spec(), &model.warmest(), &sizes))
         .collect_vec();
     Some(Section {
         title: "Cache models".into(),
-        paragraphs: vec![format!("To reach {} when warm: {}.", percent(target), needs.join("; "))],
-        table: Some(Table::new(&[&["Cache"][..], &WARM_HEADINGS].concat(), cells)),
+        paragraphs: vec![format!(
+            "Caches differ in what they let in and what they drop, so they need different sizes. For {caches} to serve {goal} when warm: {}.",
+            needs.format("; ")
+        )],
+        table: Some(Rows::new(&[&["Cache"][..], &WARM_HEADINGS].concat(), cells)),
         charts: compared(&curves),
-        notes: legend(&[], &warm.iter().map(|(_, row)| *row).collect_vec()),
+        notes: legend(&[], &warm.iter().map(|(_, row)| row).collect_vec()),
+        ..Section::default()
     })
 }

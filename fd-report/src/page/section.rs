@@ -3,27 +3,34 @@
 use serde::Serialize;
 
 use super::charts::Chart;
+use super::slider::Slider;
+use crate::table::Rows;
 
 #[derive(Debug, Default, Serialize)]
 pub(super) struct Section {
     pub(super) title: String,
     pub(super) paragraphs: Vec<String>,
-    pub(super) table: Option<Table>,
+    pub(super) facts: Vec<Fact>,
+    pub(super) slider: Option<Slider>,
+    pub(super) table: Option<Rows>,
     pub(super) charts: Vec<Chart>,
     pub(super) notes: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
-pub(super) struct Table {
-    pub(super) headings: Vec<String>,
-    pub(super) rows: Vec<Vec<String>>,
-    /// Whether the cells after the first are words, not numbers.
-    pub(super) is_text: bool,
+/// One figure, large, with what it means below it.
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Fact {
+    pub(super) name: &'static str,
+    pub(super) value: String,
+    pub(super) about: String,
 }
 
-impl Table {
-    pub(super) fn new(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
-        let headings = headings.iter().map(|heading| (*heading).to_owned()).collect();
-        Self { headings, rows: rows.into_iter().collect(), is_text: false }
+impl Fact {
+    pub(super) fn new(
+        name: &'static str,
+        value: impl Into<String>,
+        about: impl Into<String>,
+    ) -> Self {
+        Self { name, value: value.into(), about: about.into() }
     }
 }

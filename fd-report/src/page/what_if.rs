@@ -3,27 +3,26 @@
 
 use fd_core::estimate::Estimate;
 use fd_core::mix::Operation;
-use fd_core::sizing::Metric;
 use fd_run::{Baseline, MixRecord};
 use itertools::Itertools;
 
 use super::charts::{Chart, Curve, MAX_LINES, compared};
-use super::section::{Section, Table};
+use super::goal::Goal;
+use super::section::Section;
 use crate::cache::Cache;
 use crate::fleet::Fleet;
 use crate::subject::Subject;
+use crate::table::Rows;
 use crate::units::{counted, percent, size};
 
 const MAX_COLUMNS: usize = 4;
 const MAX_NAMES: usize = 5;
-/// Where no target is given, sizes are compared at this share of the baseline's best hit ratio.
-const WORTHWHILE: f64 = 0.9;
 
 /// A cache, and what the page calls it.
 type Named<'a> = (&'a str, &'a Cache);
 
 /// One for each baseline, and one for the estimates that have none.
-pub(super) fn sections(subjects: &[Subject], sizes: &[u64]) -> Vec<Section> {
+pub(super) fn sections(subjects: &[Subject], sizes: &[u64], goal: &Goal) -> Vec<Section> {
     let mut groups: Vec<Vec<Named<'_>>> = Vec::new();
     let mut loose = Vec::new();
     for mix in subjects.iter().flat_map(mixes_in) {
@@ -35,7 +34,7 @@ pub(super) fn sections(subjects: &[Subject], sizes: &[u64]) -> Vec<Section> {
         }
     }
     let mut sections =
-        groups.iter().filter_map(|mixes| comparison(mixes, subjects, sizes)).collect_vec();
+        groups.iter().filter_map(|mixes| comparison(mixes, subjects, sizes, goal)).collect_vec();
     // A lone descriptor is the page's own subject.
     if loose.len() > 1
         || (loose.len() == 1
@@ -70,7 +69,12 @@ fn mixes_in(subject: &Subject) -> Vec<Named<'_>> {
         .collect()
 }
 
-fn comparison(mixes: &[Named<'_>], subjects: &[Subject], sizes: &[u64]) -> Option<Section> {
+fn comparison(
+    mixes: &[Named<'_>],
+    subjects: &[Subject],
+    sizes: &[u64],
+    goal: &Goal,
+) -> Option<Section> {
     let (_, first) = mixes.first()?;
     let record = first.record.as_ref()?;
     let baseline = record.baseline.as_ref()?;
@@ -94,20 +98,19 @@ fn comparison(mixes: &[Named<'_>], subjects: &[Subject], sizes: &[u64]) -> Optio
     let mut headings = vec!["Cache size", "Baseline"];
     headings.extend(shown.iter().map(|(name, _)| name));
 
-    let target = Fleet::of_one(today).warmest().ceiling().hit_ratio * WORTHWHILE;
     let mut paragraphs = vec![format!(
-        "The baseline is today's traffic in one cache: the {} of {}. It {}.",
+        "The baseline is today's traffic in one cache: the {} of {}. It {}. That is estimated as the changes below are, so compare them with it, and not with a measured size.",
         counted(baseline.classes.len(), "class").replace("classs", "classes"),
         record.runs.first().map_or("its run", |run| run
             .location
             .rsplit('/')
             .next()
             .unwrap_or_default()),
-        need(today, target)
+        need(today, goal)
     )];
     for (name, mix) in mixes {
         let changes = mix.record.as_ref().map_or(String::new(), |record| changes(record, baseline));
-        paragraphs.push(format!("{name} {changes}. It {}.", need(mix, target)));
+        paragraphs.push(format!("{name} {changes}. It {}.", need(mix, goal)));
     }
     let mut notes =
         vec!["Estimated hit ratios of LRU when warm, with the change in points.".to_owned()];
@@ -123,18 +126,25 @@ fn comparison(mixes: &[Named<'_>], subjects: &[Subject], sizes: &[u64]) -> Optio
     Some(Section {
         title: "What if".into(),
         paragraphs,
-        table: Some(Table::new(&headings, sizes.iter().map(row))),
+        table: Some(Rows::new(&headings, sizes.iter().map(row))),
         charts: charts(&all),
         notes,
+        ..Section::default()
     })
 }
 
-fn need(cache: &Cache, target: f64) -> String {
-    match Fleet::of_one(cache).warmest().smallest_for(Metric::Requests, target) {
-        Some(bytes) => {
-            format!("needs about {} to serve {} of requests", size(bytes), percent(target))
+fn need(cache: &Cache, goal: &Goal) -> String {
+    let warm = Fleet::of_one(cache).warmest();
+    match warm.smallest_for(goal.metric, goal.ratio) {
+        Some(bytes) => format!("needs about {} to serve {goal}", size(bytes)),
+        None => {
+            let best = warm.ceiling();
+            format!(
+                "cannot serve {goal} at any size; the most is {}, at {}",
+                percent(best.ratio(goal.metric)),
+                size(best.cache_bytes)
+            )
         }
-        None => format!("cannot serve {} of requests at any size", percent(target)),
     }
 }
 

@@ -1,4 +1,4 @@
-//! `--where`: one SQL condition, on the columns of `cdn_logs` and on the log's own fields.
+//! The SQL of `--where` and `--split-by`, on the columns of `cdn_logs` and on the log's own fields.
 
 use std::fmt::Display;
 use std::ops::ControlFlow;
@@ -25,31 +25,57 @@ pub struct Filter {
 impl Filter {
     /// Refuses any text that is not exactly one expression.
     pub fn parse(sql: &str) -> Result<Self> {
-        let refuse =
-            |cause: &dyn Display| usage_error(format!("--where takes one SQL condition: {cause}"));
-        let mut parser =
-            Parser::new(&GenericDialect).try_with_sql(sql).map_err(|error| refuse(&error))?;
-        let mut condition = parser.parse_expr().map_err(|error| refuse(&error))?;
-        parser.expect_token(&Token::EOF).map_err(|error| refuse(&error))?;
-        let mut fields = Vec::new();
-        let visit = visit_expressions_mut(&mut condition, |part| {
-            if matches!(part, Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. }) {
-                return ControlFlow::Break(());
-            }
-            if let Some(name) = field_in(part) {
-                *part = Expr::Identifier(Ident::with_quote('"', &name));
-                fields.push(name);
-            }
-            // Its operands were visited before it.
-            convert_operands(part, &fields);
-            ControlFlow::Continue(())
-        });
-        if visit.is_break() {
-            return Err(refuse(&"for a subquery, write a job"));
-        }
-        convert(&mut condition, Some(Kind::Switch), &fields);
-        Ok(Self { sql: condition.to_string(), fields: fields.into_iter().unique().collect() })
+        const FORM: &str = "--where takes one SQL condition";
+        let (mut expressions, _, fields) = parse_list(sql, FORM)?;
+        let [condition] = &mut expressions[..] else { return Err(usage_error(FORM)) };
+        convert(condition, Some(Kind::Switch), &fields);
+        Ok(Self { sql: condition.to_string(), fields })
     }
+}
+
+/// Expressions with commas between them.
+pub(super) struct Expressions {
+    pub(super) sql: Vec<String>,
+    pub(super) columns: Vec<Column>,
+    pub(super) fields: Vec<String>,
+}
+
+impl Expressions {
+    /// An error starts with `form`.
+    pub(super) fn parse(sql: &str, form: &str) -> Result<Self> {
+        let (expressions, columns, fields) = parse_list(sql, form)?;
+        Ok(Self { sql: expressions.iter().map(Expr::to_string).collect(), columns, fields })
+    }
+}
+
+/// With the columns and the fields that they name.
+fn parse_list(sql: &str, form: &str) -> Result<(Vec<Expr>, Vec<Column>, Vec<String>)> {
+    let refuse = |cause: &dyn Display| usage_error(format!("{form}: {cause}"));
+    let mut parser =
+        Parser::new(&GenericDialect).try_with_sql(sql).map_err(|error| refuse(&error))?;
+    let mut expressions =
+        parser.parse_comma_separated(Parser::parse_expr).map_err(|error| refuse(&error))?;
+    parser.expect_token(&Token::EOF).map_err(|error| refuse(&error))?;
+    let mut columns = Vec::new();
+    let mut fields = Vec::new();
+    let visit = visit_expressions_mut(&mut expressions, |part| {
+        if matches!(part, Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. }) {
+            return ControlFlow::Break(());
+        }
+        if let Some(name) = field_in(part) {
+            *part = Expr::Identifier(Ident::with_quote('"', &name));
+            fields.push(name);
+        } else if let Expr::Identifier(name) = part {
+            columns.extend(Column::named(&name.value.to_lowercase()));
+        }
+        // Its operands were visited before it.
+        convert_operands(part, &fields);
+        ControlFlow::Continue(())
+    });
+    if visit.is_break() {
+        return Err(refuse(&"for a subquery, write a job"));
+    }
+    Ok((expressions, columns, fields.into_iter().unique().collect()))
 }
 
 /// A dot leads into nested JSON.

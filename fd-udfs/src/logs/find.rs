@@ -4,11 +4,13 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use datafusion::error::Result;
-use fd_logs::{Rules, RulesError};
+use fd_logs::{Column, Rules, RulesError};
 use fd_run::RunSpec;
 use fd_store::{Location, Storage, StoredFile};
+use itertools::Itertools;
 
-use super::{detect, list};
+use super::classifier::{self, Classifier};
+use super::{batches, detect, list};
 use crate::error::{failure, usage_error};
 
 #[derive(Clone, Debug)]
@@ -39,9 +41,17 @@ impl Logs {
                 Some(detect::format(storage, &listing.files, &rules.options)?);
             (rules, side_files) = read_rules(storage, &spec)?;
         }
+        let of_classes =
+            classifier::expressions(&rules)?.map(|split| split.fields).unwrap_or_default();
         if spec.logs.reading.has_fields() {
-            rules.options.fields = fields.to_vec();
+            rules.options.fields = fields.iter().chain(&of_classes).unique().cloned().collect();
+        } else if let Some(name) = of_classes.first() {
+            return Err(usage_error(format!(
+                "--split-by: {} logs have no column {name}; try site, server, host, map or cpcode",
+                rules.format
+            )));
         }
+        Classifier::new(&rules, &batches::schema(Column::ALL, &rules))?;
         let list::Listing { files, passed_over } = listing;
         Ok(Self { spec, rules: Arc::new(rules), files, side_files, passed_over })
     }

@@ -6,7 +6,7 @@
 
 mod batches;
 mod cells;
-mod condition;
+mod classifier;
 mod detect;
 mod field_types;
 mod filter;
@@ -16,6 +16,7 @@ mod open;
 mod parquet;
 mod parse;
 mod preview;
+mod sieve;
 mod table;
 
 pub use filter::Filter;

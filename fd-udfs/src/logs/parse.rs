@@ -3,20 +3,19 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::Expr;
 use datafusion_proto::bytes::Serializeable;
-use fd_logs::{Column, Rows, Rules, ScanError, Scanner, Sink, Tally};
+use fd_logs::{Column, Rows, Rules, ScanError, Scanner, Sink, Skips, Tally};
 use fd_settings::Unused;
 use fd_store::{Cause, StoredFile};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::batches;
-use super::condition::{Condition, passed};
 use super::open::{OpenLog, open_ahead};
+use super::sieve::Sieve;
 use crate::error::failure;
 use crate::ledger::Ledger;
 use crate::spool::Spool;
@@ -146,10 +145,8 @@ impl ParseLogs {
 /// Takes the scanner's rows, filters them, and sends them up the plan.
 struct BatchSink<'a> {
     task: &'a Task,
-    /// Of the rows that it takes.
-    schema: SchemaRef,
+    sieve: Sieve,
     projection: Vec<usize>,
-    condition: Option<Condition>,
     held: Option<Spool>,
     /// Why it stopped the scan.
     error: Option<DataFusionError>,
@@ -158,15 +155,12 @@ struct BatchSink<'a> {
 impl<'a> BatchSink<'a> {
     fn new(step: &ParseLogs, task: &'a Task) -> Result<Self> {
         let schema = batches::schema(&step.columns, &step.rules);
-        let compile = |bytes: &Vec<u8>| {
-            Condition::new(Expr::from_bytes_with_ctx(bytes, &task.context)?, &schema)
-        };
-        let condition = step.filter.as_ref().map(compile).transpose()?;
+        let decode = |bytes: &Vec<u8>| Expr::from_bytes_with_ctx(bytes, &task.context);
+        let condition = step.filter.as_ref().map(decode).transpose()?;
         Ok(Self {
             task,
-            schema,
+            sieve: Sieve::new(&step.rules, schema, condition)?,
             projection: step.projection()?,
-            condition,
             held: None,
             error: None,
         })
@@ -183,16 +177,10 @@ impl<'a> BatchSink<'a> {
         held.iter().try_for_each(|batch| self.task.send(batch?))
     }
 
-    fn pass_on(&mut self, rows: Rows) -> Result<Option<Vec<bool>>> {
-        let all = batches::batch(rows, &self.schema)?;
-        let output = all.project(&self.projection)?;
-        let Some(condition) = &self.condition else {
-            self.deliver(output)?;
-            return Ok(None);
-        };
-        let verdicts = condition.test(&all)?;
-        self.deliver(filter_record_batch(&output, &verdicts)?)?;
-        Ok(Some(passed(&verdicts)))
+    fn pass_on(&mut self, rows: Rows, tally: &mut Tally) -> Result<Skips> {
+        let (batch, skips) = self.sieve.sift(rows, &self.projection, tally)?;
+        self.deliver(batch)?;
+        Ok(skips)
     }
 
     fn deliver(&mut self, batch: RecordBatch) -> Result<()> {
@@ -213,8 +201,8 @@ impl<'a> BatchSink<'a> {
 }
 
 impl Sink for BatchSink<'_> {
-    fn take(&mut self, rows: Rows) -> Result<Option<Vec<bool>>, ScanError> {
-        self.pass_on(rows).map_err(|error| {
+    fn take(&mut self, rows: Rows, tally: &mut Tally) -> Result<Skips, ScanError> {
+        self.pass_on(rows, tally).map_err(|error| {
             self.error = Some(error);
             ScanError::Stopped
         })

@@ -4,14 +4,15 @@ use std::io::Read;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::compute::{concat_batches, filter_record_batch};
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::compute::concat_batches;
 use datafusion::error::Result;
-use fd_logs::{Column, Format, LogFile, Rows, Rules, ScanError, Scanner, Sink, Tally, unpack};
+use fd_logs::{
+    Column, Format, LogFile, Rows, Rules, ScanError, Scanner, Sink, Skips, Tally, unpack,
+};
 use fd_store::{Location, StoredFile};
 
-use super::condition::{Condition, passed};
 use super::open::{Counted, OpenLog};
+use super::sieve::{self, Sieve};
 use super::{batches, parquet};
 use crate::error::{failure, message};
 use crate::host::Host;
@@ -60,15 +61,16 @@ impl Preview {
         condition: Option<&str>,
     ) -> Result<PreviewedRows> {
         let schema = batches::schema(Column::ALL, rules);
-        let condition = condition.map(|sql| Condition::parse(sql, &schema)).transpose()?;
-        let mut collector = Collector { schema, condition, batches: Vec::new() };
+        let condition = condition.map(|sql| sieve::parse(sql, &schema)).transpose()?;
+        let mut collector =
+            Collector { sieve: Sieve::new(rules, schema, condition)?, batches: Vec::new() };
         let mut scanner = Scanner::new(rules, Column::ALL, MAX_PARQUET_ROWS, &mut collector);
         let name = self.file.location.to_string();
         let in_file = |error: ScanError| failure(format!("{name}: {error}"));
         let log = LogFile { path: &name, place: 0, has_grown: &|| false };
         let share_of_file = self.scan(host, rules, log, &mut scanner).map_err(in_file)?;
         let tally = scanner.finish().map_err(in_file)?;
-        let requests = concat_batches(&collector.schema, &collector.batches)?;
+        let requests = concat_batches(&collector.sieve.schema, &collector.batches)?;
         Ok(PreviewedRows { requests, tally, share_of_file })
     }
 
@@ -113,26 +115,16 @@ impl Preview {
 }
 
 struct Collector {
-    schema: SchemaRef,
-    condition: Option<Condition>,
+    sieve: Sieve,
     batches: Vec<RecordBatch>,
 }
 
-impl Collector {
-    fn keep(&mut self, rows: Rows) -> Result<Option<Vec<bool>>> {
-        let batch = batches::batch(rows, &self.schema)?;
-        let Some(condition) = &self.condition else {
-            self.batches.push(batch);
-            return Ok(None);
-        };
-        let verdicts = condition.test(&batch)?;
-        self.batches.push(filter_record_batch(&batch, &verdicts)?);
-        Ok(Some(passed(&verdicts)))
-    }
-}
-
 impl Sink for Collector {
-    fn take(&mut self, rows: Rows) -> Result<Option<Vec<bool>>, ScanError> {
-        self.keep(rows).map_err(|error| ScanError::invalid(message(&error)))
+    fn take(&mut self, rows: Rows, tally: &mut Tally) -> Result<Skips, ScanError> {
+        let all: Vec<_> = (0..self.sieve.schema.fields().len()).collect();
+        let sifted = self.sieve.sift(rows, &all, tally);
+        let (batch, skips) = sifted.map_err(|error| ScanError::invalid(message(&error)))?;
+        self.batches.push(batch);
+        Ok(skips)
     }
 }

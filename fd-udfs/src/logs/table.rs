@@ -16,9 +16,9 @@ use fd_run::RunSpec;
 use fd_store::Location;
 use itertools::Itertools;
 
-use super::batches;
 use super::find::Logs;
 use super::parse::ParseLogs;
+use super::{batches, classifier};
 use crate::call::Call;
 use crate::error::usage_error;
 use crate::host::Tuning;
@@ -42,7 +42,7 @@ pub(crate) fn cdn_logs(call: &mut Call<'_>) -> Result<LogicalPlan> {
                 .collect_vec();
             let logs = Logs::find(&planning.host.storage, &spec, &fields)?;
             call.refuse_unused(&logs.spec.logs.unused_by_rows())?;
-            if logs.rules.options.fields != fields {
+            if !logs.rules.options.fields.starts_with(&fields) {
                 return Err(
                     call.error(format!("{} logs have no fields of their own", logs.rules.format))
                 );
@@ -119,8 +119,12 @@ impl TableProvider for LogTable {
         let output = schema.fields().iter().map(|field| field.name().clone()).collect_vec();
         let filter = conjunction(filters.iter().cloned().map(unnormalize_col));
         let tested = filter.iter().flat_map(Expr::column_refs).sorted().map(|column| &column.name);
-        let columns =
-            output.iter().chain(tested).unique().filter_map(|name| Column::named(name)).collect();
+        let named = output.iter().chain(tested).filter_map(|name| Column::named(name));
+        let split = classifier::expressions(&self.logs.rules)?;
+        let of_classes = split
+            .into_iter()
+            .flat_map(|split| [split.columns, vec![Column::Class, Column::Id]].concat());
+        let columns = named.chain(of_classes).unique_by(|column| column.name()).collect();
         let step = ParseLogs {
             rules: self.logs.rules.clone(),
             columns,

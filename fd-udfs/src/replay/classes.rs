@@ -31,7 +31,7 @@ pub(super) fn layout(input: &Schema) -> Result<Layout> {
     let key = col(packed::KEY, input)?;
     let time_bits = lit(u64::from(TIME_BITS));
     let class = BinaryExpr::new(key.clone(), Operator::BitwiseShiftRight, time_bits);
-    Ok(Layout { partition_by: Arc::new(class), sort_by: key })
+    Ok(Layout { partition_by: Some(Arc::new(class)), sort_by: key })
 }
 
 pub(super) fn unused_ttl(options: &Options, replay: ReplayId, ledger: &Ledger) -> Vec<Unused> {
@@ -121,7 +121,10 @@ impl<R: Replayed> Classes<R> {
     }
 }
 
-fn provenance(packed: &Packed<'_>, rows: Range<usize>) -> Result<Provenance, &'static str> {
+pub(super) fn provenance(
+    packed: &Packed<'_>,
+    rows: Range<usize>,
+) -> Result<Provenance, &'static str> {
     let is_miss = packed.is_miss(rows.clone()).ok_or(TWO_STREAMS)?;
     let weight = packed.weight(rows).ok_or(TWO_WEIGHTS)?;
     Ok(Provenance {

@@ -1,5 +1,5 @@
-//! The two functions that replay requests. `stack_distance` gives a descriptor for each class, and
-//! `cache_replay` gives each row back with what one cache did with it.
+//! The functions that replay requests. `stack_distance` gives a descriptor for each class, `cache_replay`
+//! gives each row back with what one cache did with it, and `cache_plan` finds each class's cheapest size.
 //!
 //! ```sql
 //! SELECT class, descriptor FROM stack_distance((SELECT * FROM trips), id => url, prewarm => '6h');
@@ -12,6 +12,7 @@
 //! relation ─► roles ─► Pack ─► repartition by class ─► sort by time ─► StackDistance or CacheReplay
 //! ```
 
+mod cache_plan;
 mod cache_replay;
 mod cardinality;
 mod classes;
@@ -24,8 +25,10 @@ mod roles;
 mod samples;
 mod stack_distance;
 
+pub(crate) use cache_plan::CachePlan;
 pub(crate) use cache_replay::CacheReplay;
 pub use output::{agreements, class_results};
 pub(crate) use pack::Pack;
-pub(crate) use plan::{cache_replay, stack_distance};
+pub use plan::read_brief;
+pub(crate) use plan::{cache_plan, cache_replay, stack_distance};
 pub(crate) use stack_distance::StackDistance;

@@ -23,6 +23,7 @@ use crate::spool::Spool;
 
 const SERIAL_INFO: &str = "serial_info";
 const AGREEMENTS: &str = "agreements";
+pub(super) const PLAN: &str = "plan";
 const STREAM: &str = "stream";
 const SAMPLE_WEIGHT: &str = "sample_weight";
 
@@ -112,7 +113,7 @@ pub(super) fn row(
     Ok(values)
 }
 
-fn nullable(name: &str, array: ArrayRef) -> (Field, ArrayRef) {
+pub(super) fn nullable(name: &str, array: ArrayRef) -> (Field, ArrayRef) {
     (Field::new(name, array.data_type().clone(), true), array)
 }
 
@@ -178,6 +179,7 @@ fn class_result(row: &RecordBatch) -> Result<ClassResult> {
         serial_info: text(SERIAL_INFO)?,
         totals,
         tables,
+        plan: row.column_by_name(PLAN).map_or(Ok(None), |_| text(PLAN))?,
     })
 }
 

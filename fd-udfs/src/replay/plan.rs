@@ -1,4 +1,4 @@
-//! Plans the calls of `stack_distance` and `cache_replay`.
+//! Plans the calls of `stack_distance`, `cache_replay` and `cache_plan`.
 
 use std::sync::Arc;
 
@@ -6,17 +6,21 @@ use bytesize::ByteSize;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use fd_core::cache::{Model, PolicyName};
-use fd_core::replay::{CountingSettings, Options};
+use fd_core::plan::{Brief, PlanSettings};
+use fd_core::replay::{Classes, CountingSettings, Options};
 use fd_logs::UnixTime;
 use fd_settings::Unused;
+use fd_store::{Location, Storage};
 use itertools::Itertools;
 
+use super::cache_plan::CachePlan;
 use super::cache_replay::{CACHED, CacheReplay};
 use super::pack::Pack;
 use super::roles::Roles;
 use super::samples;
 use super::stack_distance::StackDistance;
 use crate::call::Call;
+use crate::error::{failure, usage_error};
 use crate::step::{carried, with_steps};
 
 pub(crate) fn stack_distance(call: &mut Call<'_>) -> Result<LogicalPlan> {
@@ -65,6 +69,35 @@ pub(crate) fn cache_replay(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let pack = Arc::new(Pack { replay, options: options.clone() });
     let cache = Arc::new(CacheReplay { replay, options, model, cache_bytes: size.0 });
     with_steps("CacheReplay", requests, vec![pack, cache])
+}
+
+pub(crate) fn cache_plan(call: &mut Call<'_>) -> Result<LogicalPlan> {
+    let input = call.relation()?;
+    let roles = Roles::take(call, input.schema(), "size")?;
+    let options = match call.typed::<Options>() {
+        Some(options) => Options::clone(&options),
+        None => Options { ttl: call.switch("ttl")?, classes: Classes::Named, ..Options::default() },
+    };
+    let brief = match call.typed::<Brief>() {
+        Some(brief) => Brief::clone(&brief),
+        None => read_brief(&call.planning.host.storage, &call.settings()?)?,
+    };
+    let requests = LogicalPlanBuilder::from(input).project(roles.columns(&options)?)?.build()?;
+    samples::check(call, &requests)?;
+    let replay = call.number;
+    let pack = Arc::new(Pack { replay, options: options.clone() });
+    with_steps("CachePlan", requests, vec![pack, Arc::new(CachePlan { replay, options, brief })])
+}
+
+/// Reads the prices, and checks the settings against them.
+pub fn read_brief(storage: &Storage, settings: &PlanSettings) -> Result<Brief> {
+    let read = |location: &String| {
+        let file =
+            storage.file(&location.parse::<Location>().map_err(usage_error)?).map_err(failure)?;
+        fd_run::read_prices(storage, &file).map_err(failure)
+    };
+    let prices = settings.prices.as_ref().map(read).transpose()?;
+    settings.brief(prices).map_err(usage_error)
 }
 
 fn named_options(call: &mut Call<'_>, exact: bool) -> Result<Options> {

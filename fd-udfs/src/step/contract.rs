@@ -48,7 +48,8 @@ pub(crate) trait Step: Any + Debug + ToJson + Send + Sync {
 /// How a step needs its input. The planner adds the repartition and the sort.
 #[derive(Clone, Debug)]
 pub(crate) struct Layout {
-    pub(crate) partition_by: Arc<dyn PhysicalExpr>,
+    /// `None` if one partition must get all the rows.
+    pub(crate) partition_by: Option<Arc<dyn PhysicalExpr>>,
     pub(crate) sort_by: Arc<dyn PhysicalExpr>,
 }
 

@@ -141,7 +141,10 @@ impl ExecutionPlan for StepExec {
 
     fn input_distribution_requirements(&self) -> InputDistributionRequirements {
         InputDistributionRequirements::new(vec![match &self.layout {
-            Some(layout) => Distribution::KeyPartitioned(vec![layout.partition_by.clone()]),
+            Some(Layout { partition_by: Some(key), .. }) => {
+                Distribution::KeyPartitioned(vec![key.clone()])
+            }
+            Some(Layout { partition_by: None, .. }) => Distribution::SinglePartition,
             None => Distribution::UnspecifiedDistribution,
         }])
     }

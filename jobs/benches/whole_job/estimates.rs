@@ -40,9 +40,7 @@ pub fn run_all() -> Result<()> {
         ),
     )?;
     workload::storelog("logs", 10_000_000)?;
-    mixes()?;
-    samples()?;
-    table_sizes()
+    [mixes(), samples(), table_sizes()].into_iter().collect()
 }
 
 /// Writes a log. Simultaneous requests keep their order.

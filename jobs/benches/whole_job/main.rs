@@ -10,6 +10,7 @@ mod formats;
 mod measure;
 mod mix;
 mod models;
+mod plan;
 mod workload;
 
 use anyhow::{Result, bail};
@@ -28,10 +29,11 @@ fn main() -> Result<()> {
             "formats" => formats::run_all()?,
             "models" => models::run_all()?,
             "estimates" => estimates::run_all()?,
+            "plan" => plan::run_all()?,
             "mix" => mix::run_all()?,
             "files" => files::run_all()?,
             _ => bail!(
-                "the parts are compute, large, formats, models, estimates, mix and files, not {part}"
+                "the parts are compute, large, formats, models, estimates, plan, mix and files, not {part}"
             ),
         }
     }

@@ -1,11 +1,35 @@
 //! What a command says of its work.
 
+use anyhow::Result;
 use fd_logs::Tally;
 use fd_report::units::counted;
+use fd_run::RunSpec;
 use fd_store::Location;
 use itertools::Itertools;
 
+use super::output::note;
+use super::settings::Origins;
+use crate::session::Computed;
+
 const MAX_LISTED: usize = 10;
+
+/// Tells what the scan for a run found.
+pub fn computed(spec: &RunSpec, computed: &Computed, origins: &Origins) -> Result<()> {
+    let manifest = &computed.run.manifest;
+    if let (None, Some(format)) =
+        (spec.logs.reading.known_format(), manifest.spec.logs.reading.format)
+    {
+        note(format!("Format: {format}, as found in the logs."));
+    }
+    if !computed.passed_over.is_empty() {
+        note(passed_over(&computed.passed_over));
+    }
+    note(lines(&computed.tally));
+    origins.report_unused(computed.unused.clone())?;
+    note(fd_report::pooling(manifest));
+    fd_report::doubts(manifest).into_iter().for_each(note);
+    Ok(())
+}
 
 /// What became of the lines.
 pub fn lines(tally: &Tally) -> String {

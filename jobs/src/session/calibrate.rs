@@ -10,7 +10,7 @@ use fd_report::Calibrated;
 use fd_run::RunSpec;
 use fd_settings::Unused;
 use fd_store::Location;
-use fd_udfs::{Parameter, Preview, agreements};
+use fd_udfs::{Parameter, Parameters, Preview, agreements};
 
 use super::error::SessionError;
 use super::runner::Session;
@@ -52,7 +52,7 @@ impl Session {
         let mut tally = Tally::default();
         while let Some(trials) = calibration.next_trials() {
             let counting = Parameter::typed(Options { trials: Some(trials), ..options.clone() });
-            let parameters = scan.parameters()?.with("counting", counting);
+            let parameters = scan.parameters(Parameters::default())?.with("counting", counting);
             let mut outcome =
                 self.run_job(include_str!("../../sql/calibrate.sql"), &parameters).await?;
             let rows = scan.rows_of(&mut outcome, may_be_unused)?;

@@ -7,7 +7,7 @@ use fd_logs::Tally;
 use fd_run::{Run, RunSpec, RunWriter, ScanSummary};
 use fd_settings::Unused;
 use fd_store::Location;
-use fd_udfs::{Parameter, class_results};
+use fd_udfs::{Parameter, Parameters, class_results};
 
 use super::error::SessionError;
 use super::runner::Session;
@@ -46,6 +46,18 @@ impl Session {
         spec: &RunSpec,
         options: &ComputeOptions,
     ) -> Result<Computed, SessionError> {
+        self.make_run(include_str!("../../sql/compute.sql"), Parameters::default(), spec, options)
+            .await
+    }
+
+    /// The job gets the parameters of `compute.sql` besides these, and must give its columns.
+    pub(super) async fn make_run(
+        &self,
+        sql: &str,
+        parameters: Parameters,
+        spec: &RunSpec,
+        options: &ComputeOptions,
+    ) -> Result<Computed, SessionError> {
         let counting = spec.options().map_err(SessionError::usage)?;
         let host = &self.host;
         let writer =
@@ -54,8 +66,8 @@ impl Session {
         let mut scan = Scan::new(self, spec)?;
         refuse_unused(&scan.unused, &options.may_be_unused)?;
         let counting = Options { draw_seed: scan.defer_sampling(), ..counting };
-        let parameters = scan.parameters()?.with("counting", Parameter::typed(counting));
-        let mut outcome = self.run_job(include_str!("../../sql/compute.sql"), &parameters).await?;
+        let parameters = scan.parameters(parameters)?.with("counting", Parameter::typed(counting));
+        let mut outcome = self.run_job(sql, &parameters).await?;
         let rows = scan.rows_of(&mut outcome, &options.may_be_unused)?;
 
         let Scan { logs, unused, .. } = scan;

@@ -10,6 +10,7 @@ mod error;
 mod inspect;
 mod local_copies;
 mod mix_records;
+mod plan;
 mod runner;
 mod scan;
 mod shared_objects;

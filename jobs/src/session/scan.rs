@@ -30,12 +30,12 @@ impl Scan {
         Arc::make_mut(&mut Arc::make_mut(&mut self.logs).rules).defer_sampling()
     }
 
-    /// `$logs`, `$columns`, `$where` and `$ties`.
-    pub(super) fn parameters(&self) -> Result<Parameters, SessionError> {
+    /// Adds `$logs`, `$columns`, `$where` and `$ties`.
+    pub(super) fn parameters(&self, others: Parameters) -> Result<Parameters, SessionError> {
         let rules = &self.logs.rules;
         let columns = rules.replay_columns().into_iter().map(|column| column.name());
         let ties = if rules.ties_as_text() { Parameter::text("storelog") } else { Parameter::Null };
-        Ok(Parameters::default()
+        Ok(others
             .with("logs", Parameter::Typed(self.logs.clone()))
             .with("columns", Parameter::Columns(columns.collect()))
             .with("where", Parameter::condition(&self.filter)?)

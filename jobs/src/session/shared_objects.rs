@@ -29,18 +29,30 @@ pub(super) fn check(config: &Config, descriptors: &Descriptors) -> Result<(), Se
 
     for run in &descriptors.runs {
         let manifest = &run.manifest;
-        let place = match manifest.split_by {
-            Some(place @ (Split::Site | Split::Server)) => place,
-            Some(Split::Host | Split::Map | Split::Cpcode) | None => continue,
-        };
         let classes = classes.iter().copied().filter(|class| class.is_of(run)).collect_vec();
-        if classes.len() > 1 && !are_different_buckets(&classes, &manifest.spec) {
-            let command = pooled_command(only_these(&classes, place, manifest.spec.clone()));
-            return refusal(
-                format!("its classes are {place}s, which"),
-                format!("For one cache that they share, run:\n  {command}"),
-            );
+        if !manifest.shares_objects()
+            || classes.len() < 2
+            || are_different_buckets(&classes, &manifest.spec)
+        {
+            continue;
         }
+        let (subject, spec) = match manifest.split_by {
+            Some(place) => (
+                format!("its classes are {place}s, which"),
+                only_these(&classes, place, manifest.spec.clone()),
+            ),
+            None => (
+                format!(
+                    "{}% of its run's objects are in several classes. They",
+                    manifest.shared_percent
+                ),
+                manifest.spec.clone(),
+            ),
+        };
+        return refusal(
+            subject,
+            format!("For one cache that they share, run:\n  {}", pooled_command(spec)),
+        );
     }
     Ok(())
 }

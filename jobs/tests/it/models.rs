@@ -374,8 +374,9 @@ fn a_class_that_ends_before_the_warm_part_needs_no_room_in_it() {
     );
     sandbox.computed("--input log.csv --split-by site");
     let rows = sandbox.run("footprint size computed --hit-ratio 20% --json").json();
-    let size = |row: usize| rows[row]["warm"]["cache_bytes"].as_u64().unwrap_or(0);
-    assert_eq!([size(2), size(3)], [0, size(0) + size(1)]);
+    let part = |row: usize| rows[row]["warm"]["in_fleet_bytes"].as_u64().unwrap_or(0);
+    assert_eq!(part(2), 0);
+    assert_eq!(rows[3]["warm"]["cache_bytes"], part(0) + part(1));
 }
 
 #[test]

@@ -21,6 +21,9 @@ fn runs_of_format_1_give_the_same_numbers() {
         for row in then.as_array_mut().unwrap() {
             // These keys are new, and such a run has only one value for each.
             row["cache"] = "lru".into();
+            row["in_fleet_bytes"] = Value::Null;
+            let [bytes, caches] = ["cache_bytes", "caches"].map(|key| row[key].as_u64().unwrap());
+            row["each_bytes"] = (caches > 1).then(|| bytes / caches).into();
             for key in
                 ["warm", "hit_ratio_interval", "byte_hit_ratio_interval", "cache_bytes_interval"]
             {

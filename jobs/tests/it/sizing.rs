@@ -72,7 +72,27 @@ fn a_fleet_sums_its_caches_but_never_two_streams() {
         at.as_array().unwrap()[4..],
         [json!(["(fleet)", 16 << 20, 0.1875]), json!(["(fleet)^miss", 16 << 20, 0.1875])]
     );
-    assert_eq!(sizes("--hit-ratio 50%")[4], json!(["(fleet)", 32 << 20, 0.75]));
+    // The larger cache alone serves three quarters of three quarters.
+    assert_eq!(sizes("--hit-ratio 50%")[4], json!(["(fleet)", 24 << 20, 0.5625]));
+}
+
+#[test]
+fn a_fleet_has_one_size_for_a_target_in_size_and_on_the_page() {
+    let sandbox = Sandbox::new();
+    // No size takes `once` to the target, but the fleet as a whole can reach it.
+    let once: String = (0..8).map(|id| line(id * 12, id, 1 << 20).replace("mm1", "once")).collect();
+    sandbox.write("log", cycle("a", 8) + &cycle("b", 24) + &once);
+    sandbox.computed("--input log --split-by map");
+    let answers = sandbox.run("footprint size computed --hit-ratio 70% --after 0 --json").json();
+    assert_eq!(
+        fields(&answers, &["descriptor", "in_fleet_bytes"]).as_array().unwrap()[..3],
+        [json!(["a", 8 << 20]), json!(["b", 24 << 20]), json!(["once", 0])]
+    );
+    assert_eq!(answers[2]["cache_bytes"], Value::Null);
+    assert_eq!([&answers[3]["cache_bytes"], &answers[3]["each_bytes"]], [32 << 20, 24 << 20]);
+    sandbox.ok("footprint report computed --hit-ratio 70% --after 0 --output page.html");
+    let page = sandbox.read("page.html");
+    assert!(page.contains("<h1>32 MiB, shared out among 2 caches,") && page.contains("3 × 24 MiB"));
 }
 
 #[test]
@@ -108,11 +128,13 @@ fn a_mix_that_changes_nothing_shows_no_change() {
 }
 
 #[test]
-fn the_demo_ends_with_a_table_and_a_report() {
+fn the_demo_ends_with_a_costed_design_and_a_report() {
     let sandbox = Sandbox::new();
     sandbox.ok("FD_MAPREDUCE_MAPRULES=none footprint demo").says(&[
         "Hit ratio",
         "exact",
+        "and a parent of",
+        "a month",
         "report.html",
     ]);
     assert!(sandbox.read("footprint-demo/report.html").contains("triple-video"));

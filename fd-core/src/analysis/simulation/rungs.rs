@@ -159,27 +159,12 @@ impl Rungs {
             + copies * (self.memory.of_unlimited + growth)
     }
 
-    /// The smallest size that did just what the unlimited cache did.
-    fn ample_size(&self) -> u64 {
-        let mut too_small = 0;
-        let mut ample = u64::MAX;
-        while ample - too_small > 1 {
-            let middle = too_small.midpoint(ample);
-            if self.may_differ(middle) {
-                too_small = middle;
-            } else {
-                ample = middle;
-            }
-        }
-        ample
-    }
-
     pub(super) fn finish(
         mut self,
         summary: &ReplaySummary,
         outcome: &mut Outcome,
     ) -> Result<(), ReplayError> {
-        let ample_size = self.ample_size();
+        let ample_size = self.gate.model.ample_size(self.gate.footprint());
         if let Some(unlimited) = self.rungs.last_mut() {
             unlimited.cache_bytes = ample_size;
         }

@@ -34,6 +34,22 @@ impl Model {
         };
         start(capacity, self.min_uses.get())
     }
+
+    /// The smallest size that does just what an unlimited cache does, where all objects take this much room.
+    pub(crate) fn ample_size(&self, footprint: u64) -> u64 {
+        let empty = self.empty_cache(0);
+        let mut too_small = 0;
+        let mut ample = u64::MAX;
+        while ample - too_small > 1 {
+            let middle = too_small.midpoint(ample);
+            if footprint > empty.largest_at(self.capacity(middle)) {
+                too_small = middle;
+            } else {
+                ample = middle;
+            }
+        }
+        ample
+    }
 }
 
 /// The order in which objects leave a cache.

@@ -95,20 +95,8 @@ impl Compute {
         };
         let mut job = Job::start("compute", &self.job).await?;
         let computed = job.run(async |session| session.compute(spec, &options).await).await?;
-        let manifest = &computed.run.manifest;
-        if let (None, Some(format)) =
-            (spec.logs.reading.known_format(), manifest.spec.logs.reading.format)
-        {
-            note(format!("Format: {format}, as found in the logs."));
-        }
-        if !computed.passed_over.is_empty() {
-            note(summary::passed_over(&computed.passed_over));
-        }
-        note(summary::lines(&computed.tally));
-        origins.report_unused(computed.unused)?;
-        note(fd_report::pooling(manifest));
-        fd_report::doubts(manifest).into_iter().for_each(note);
-        let descriptors = counted(manifest.classes.len(), "descriptor");
+        summary::computed(spec, &computed, origins)?;
+        let descriptors = counted(computed.run.manifest.classes.len(), "descriptor");
         note(format!("Wrote {descriptors} to {} in {}.", options.output, job.seconds()));
         Ok(())
     }

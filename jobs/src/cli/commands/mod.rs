@@ -9,6 +9,7 @@ mod demo;
 mod generate;
 mod inspect;
 mod local_cluster;
+mod plan;
 mod report;
 mod size;
 mod sql;
@@ -31,7 +32,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Generate a log, size a cache for it, and write a report
+    /// Generate a log, plan caches for it, and write a report
     Demo(demo::Demo),
     /// Write seeded, realistic logs
     Generate(Box<generate::Generate>),
@@ -39,6 +40,8 @@ enum Command {
     Inspect(Box<inspect::Inspect>),
     /// Turn logs into descriptors and exact curves
     Compute(Box<compute::Compute>),
+    /// Find the cheapest sizes for edges and a parent, from logs and prices
+    Plan(Box<plan::Plan>),
     /// Find the model that explains the hits and misses in one cache's own log
     Calibrate(Box<calibrate::Calibrate>),
     /// Give the hit ratio of a size, or the size for a hit ratio
@@ -68,7 +71,7 @@ enum Command {
 
 impl Cli {
     pub async fn run(self, origins: &Origins) -> Result<()> {
-        if matches!(self.command, Command::Compute(_) | Command::Inspect(_)) {
+        if matches!(self.command, Command::Compute(_) | Command::Plan(_) | Command::Inspect(_)) {
             settings::check_for_typos(&compute::Compute::augment_args(clap::Command::new("")))?;
         }
         self.command.run(origins).await
@@ -83,6 +86,7 @@ impl Command {
             Self::Inspect(inspect) => inspect.run(origins).await,
             Self::Compute(compute) => compute.run(origins).await,
             Self::Calibrate(calibrate) => calibrate.run(origins).await,
+            Self::Plan(plan) => plan.run(origins).await,
             Self::Size(size) => size.run(),
             Self::Report(report) => report.run(),
             Self::Mix(mix) => mix.run(origins).await,

@@ -3,7 +3,9 @@
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::Args;
-use fd_report::Detail;
+use fd_core::sizing::Metric;
+use fd_report::{Choices, Detail, Target};
+use fd_settings::Value;
 use fd_store::Location;
 use itertools::Itertools;
 
@@ -14,7 +16,7 @@ use crate::cli::summary::wrote;
 
 #[derive(Args)]
 pub struct Report {
-    /// Runs, mixes and other descriptors. The first gives the headline
+    /// Plans, runs, mixes and other descriptors. The first gives the headline
     #[arg(value_name = "LOC", required = true)]
     locations: Vec<Location>,
     /// The HTML file
@@ -23,6 +25,12 @@ pub struct Report {
     /// The sizes for its tables, such as 100GiB,1TiB [default: powers of two]
     #[arg(long, value_name = "SIZE", value_delimiter = ',')]
     at: Vec<ByteSize>,
+    /// Give every size for this share of the requests [default: nine tenths of the best]
+    #[arg(long, value_name = "PCT", value_parser = Target::parse)]
+    hit_ratio: Option<Target>,
+    /// The same for bytes
+    #[arg(long, value_name = "PCT", value_parser = Target::parse, conflicts_with = "hit_ratio")]
+    byte_hit_ratio: Option<Target>,
     #[command(flatten)]
     scope: ScopeFlags,
     #[command(flatten)]
@@ -41,7 +49,13 @@ impl Report {
                 subject.label = format!("{}/{}", location.parent().name(), subject.label);
             }
         }
-        let page = fd_report::page(&subjects, &self.at.iter().map(|size| size.0).collect_vec())?;
+        let by_requests = self.hit_ratio.map(|Target(ratio)| (Metric::Requests, ratio));
+        let by_bytes = self.byte_hit_ratio.map(|Target(ratio)| (Metric::Bytes, ratio));
+        let choices = Choices {
+            sizes: self.at.iter().map(|size| size.0).collect(),
+            target: by_requests.or(by_bytes),
+        };
+        let page = fd_report::page(&subjects, &choices)?;
         let inputs = subjects.into_iter().flat_map(|subject| subject.files).collect_vec();
         let written =
             self.files.write(&inputs, |outputs| Ok(outputs.add(&self.output, page.as_bytes())?))?;

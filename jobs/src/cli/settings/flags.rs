@@ -18,6 +18,12 @@ pub struct Flags<S> {
     pub(super) given: Layer,
 }
 
+impl<S> From<S> for Flags<S> {
+    fn from(settings: S) -> Self {
+        Self { settings, given: Layer::new() }
+    }
+}
+
 impl<S> Deref for Flags<S> {
     type Target = S;
 

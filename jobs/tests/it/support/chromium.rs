@@ -5,7 +5,7 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::{Value, json};
 
-use super::Sandbox;
+use super::{Sandbox, eventually};
 
 pub struct Chromium {
     child: Child,
@@ -15,7 +15,7 @@ pub struct Chromium {
 }
 
 impl Chromium {
-    pub fn start(sandbox: &Sandbox) -> Self {
+    fn start(sandbox: &Sandbox) -> Self {
         let as_root = if rustix::process::geteuid().is_root() { "--no-sandbox" } else { "" };
         let mut command = sandbox.shell(&format!(
             "exec chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
@@ -56,6 +56,43 @@ impl Chromium {
                 return message["result"].take();
             }
             self.events.push(message);
+        }
+    }
+
+    /// Opens a page of the sandbox in a window of this width, and waits for its charts.
+    pub fn open(sandbox: &Sandbox, page: &str, width: u32) -> Self {
+        let mut browser = Self::start(sandbox);
+        let is_phone = width < 500;
+        let screen =
+            json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": is_phone});
+        browser.call("Emulation.setDeviceMetricsOverride", screen);
+        browser.call("Emulation.setTouchEmulationEnabled", json!({"enabled": is_phone}));
+        browser.call(
+            "Page.navigate",
+            json!({"url": format!("file://{}", sandbox.path(page).display())}),
+        );
+        browser.wait_until("document.body?.classList.contains('drawn')");
+        browser
+    }
+
+    pub fn wait_until(&mut self, condition: &str) {
+        eventually(condition, || (self.evaluate(condition) == true).then_some(()));
+    }
+
+    /// Of each element that the selector finds.
+    pub fn texts(&mut self, selector: &str) -> Vec<String> {
+        let script =
+            format!("[...document.querySelectorAll('{selector}')].map(node => node.textContent)");
+        serde_json::from_value(self.evaluate(&script)).unwrap()
+    }
+
+    /// `code` is the key's number on Windows, which is what Chromium acts on.
+    pub fn press(&mut self, key: &str, code: u8) {
+        let text = if key == "Enter" { "\r" } else { "" };
+        for kind in ["keyDown", "keyUp"] {
+            let event =
+                json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text});
+            self.call("Input.dispatchKeyEvent", event);
         }
     }
 

@@ -1,0 +1,110 @@
+//! The sizes that a plan may choose from, and a search along them.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
+
+use crate::exact::edge_at_or_above;
+
+/// Between two sizes that are nearer than this factor and rank alike, none is much better.
+const NEAR: f64 = 1.1;
+const ALIKE: f64 = 0.001;
+
+/// In rising order, from 0. They are about 1% apart, or one step.
+#[derive(Debug)]
+pub(super) struct Grid(pub(super) Vec<u64>);
+
+/// The lower, the better.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(super) struct Rank {
+    /// How far it is from its target or over its budget; 0 if it meets the goal.
+    pub(super) shortfall: f64,
+    pub(super) value: f64,
+    pub(super) bytes: f64,
+}
+
+impl Rank {
+    pub(super) fn order(&self, other: &Self) -> std::cmp::Ordering {
+        self.partial_cmp(other).unwrap_or(std::cmp::Ordering::Equal)
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        self.shortfall + other.shortfall == 0.0
+            && (self.value - other.value).abs() <= ALIKE * self.value
+    }
+}
+
+impl Grid {
+    /// It ends with the first size of at least `largest`.
+    pub(super) fn new(smallest: u64, largest: u64, step: u64) -> Self {
+        let rounded = |size: u64| {
+            let size = size.next_multiple_of(step);
+            if size / step <= 128 { size } else { edge_at_or_above(size).next_multiple_of(step) }
+        };
+        let after = |size: &u64| (*size < largest).then(|| rounded(smallest.max(size + 1)));
+        Self(std::iter::successors(Some(0), after).collect())
+    }
+
+    /// Of the first size that is at least this, or else of the last.
+    pub(super) fn place_of(&self, size: u64) -> usize {
+        self.0.partition_point(|smaller| *smaller < size).min(self.0.len() - 1)
+    }
+
+    /// The places of some sizes from `largest` down to `smallest`, at least so many doublings apart.
+    pub(super) fn coarse(&self, smallest: u64, largest: u64, doublings: f64) -> Vec<usize> {
+        let mut places = vec![self.place_of(largest)];
+        let mut most = self.0[places[0]] as f64 / doublings.exp2();
+        for place in (self.place_of(smallest.max(1))..places[0]).rev() {
+            if self.0[place] as f64 <= most {
+                places.push(place);
+                most = self.0[place] as f64 / doublings.exp2();
+            }
+        }
+        places
+    }
+
+    /// The best place from `first` to `last`. It ranks those of `starts`, and then looks between the best
+    /// so far and its neighbours until nothing is left there.
+    pub(super) fn minimize<E>(
+        &self,
+        [first, last]: [usize; 2],
+        mut starts: Vec<usize>,
+        mut rank_all: impl FnMut(&[usize]) -> Result<Vec<Rank>, E>,
+    ) -> Result<(usize, Rank), E> {
+        let mut ranks = BTreeMap::new();
+        loop {
+            starts.iter_mut().for_each(|place| *place = first.max(last.min(*place)));
+            starts.sort_unstable();
+            starts.dedup();
+            starts.retain(|place| !ranks.contains_key(place));
+            ranks.extend(starts.iter().copied().zip(rank_all(&starts)?));
+            let (&best, &rank) =
+                ranks.iter().min_by(|a, b| a.1.order(b.1)).expect("there is a start");
+            if starts.is_empty() {
+                return Ok((best, rank));
+            }
+            let between = |(&other, its_rank): (&usize, &Rank)| {
+                let [low, high] =
+                    [best.min(other), best.max(other)].map(|place| self.0[place] as f64);
+                if high < NEAR * low && rank.is_like(its_rank) {
+                    best
+                } else {
+                    best.midpoint(other)
+                }
+            };
+            // Where the best is the last that was tried, the search reaches out twice as far.
+            let reach = ranks.keys().map(|place| place.abs_diff(best)).max().unwrap_or(0).max(1);
+            starts = vec![
+                ranks.range(..best).next_back().map_or(best.saturating_sub(reach), between),
+                ranks.range((Excluded(best), Unbounded)).next().map_or(best + reach, between),
+            ];
+        }
+    }
+}
+
+#[test]
+fn sizes_are_whole_steps_and_none_is_left_out_while_they_are_few() {
+    assert_eq!(Grid::new(1, 35, 10).0, [0, 10, 20, 30, 40]);
+    let sizes = Grid::new(1, 1 << 30, 1000).0;
+    assert!(sizes.iter().all(|size| size % 1000 == 0) && sizes[..129].ends_with(&[128_000]));
+    assert!(sizes[129..].windows(2).all(|pair| pair[1] * 100 <= pair[0] * 103));
+}

@@ -1,0 +1,86 @@
+//! What storage and traffic cost, and what a design costs by those prices.
+
+use serde::{Deserialize, Serialize};
+
+const TIB: f64 = (1_u64 << 40) as f64;
+const MONTH_SECONDS: f64 = 30.0 * 86_400.0;
+
+/// All are in one currency, whichever that is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Prices {
+    /// Of a TiB, for a month.
+    pub edge_storage: f64,
+    /// `None` if there is to be no parent.
+    pub parent_storage: Option<f64>,
+    /// Of 10^9 bytes.
+    pub parent_transfer: f64,
+    pub origin_transfer: f64,
+    /// Of a million.
+    pub origin_requests: f64,
+    /// Of a Mbit/s, for a month.
+    pub origin_p95: f64,
+}
+
+/// What a design holds and moves. Its traffic is by the second.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub edge_bytes: f64,
+    pub parent_bytes: f64,
+    pub parent_bytes_per_second: f64,
+    pub origin_bytes_per_second: f64,
+    pub origin_requests_per_second: f64,
+    pub origin_p95_bits_per_second: f64,
+}
+
+/// For a month of 30 days, by the price that each part comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cost {
+    pub edge_storage: f64,
+    pub parent_storage: f64,
+    pub parent_transfer: f64,
+    pub origin_transfer: f64,
+    pub origin_requests: f64,
+    pub origin_p95: f64,
+}
+
+impl Prices {
+    pub fn cost(&self, usage: &Usage) -> Cost {
+        let monthly_gigabytes = |bytes_per_second: f64| bytes_per_second * MONTH_SECONDS / 1e9;
+        Cost {
+            edge_storage: self.edge_storage * usage.edge_bytes / TIB,
+            parent_storage: self.parent_storage.unwrap_or(0.0) * usage.parent_bytes / TIB,
+            parent_transfer: self.parent_transfer
+                * monthly_gigabytes(usage.parent_bytes_per_second),
+            origin_transfer: self.origin_transfer
+                * monthly_gigabytes(usage.origin_bytes_per_second),
+            origin_requests: self.origin_requests
+                * usage.origin_requests_per_second
+                * MONTH_SECONDS
+                / 1e6,
+            origin_p95: self.origin_p95 * usage.origin_p95_bits_per_second / 1e6,
+        }
+    }
+
+    /// Whether a miss at the origin costs anything.
+    pub fn charge_for_misses(&self) -> bool {
+        self.origin_transfer + self.origin_requests + self.origin_p95 > 0.0
+    }
+}
+
+impl Cost {
+    /// Each with its name in words.
+    pub fn parts(&self) -> [(&'static str, f64); 6] {
+        [
+            ("Edge storage", self.edge_storage),
+            ("Parent storage", self.parent_storage),
+            ("Transfer from the parent", self.parent_transfer),
+            ("Transfer from the origin", self.origin_transfer),
+            ("Requests to the origin", self.origin_requests),
+            ("Origin bandwidth", self.origin_p95),
+        ]
+    }
+
+    pub fn total(&self) -> f64 {
+        self.parts().iter().map(|(_, cost)| cost).sum()
+    }
+}

@@ -1,0 +1,249 @@
+//! Plans against an exhaustive search, by two tiers of naive lists.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+
+use fd_core::plan::{Costed, Goal, Plan, PlanSettings, Prices, Recorder};
+use fd_core::replay::{Options, Request};
+use fd_core::sizing::Metric;
+use fd_settings::Settings;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
+
+use crate::naive::{Rules, Verdict, serve};
+
+/// Six hours from a whole hour, so that the warm part is the last 36 periods of five minutes.
+const START: u64 = 1_700_002_800;
+const SPAN: u64 = 6 * 3600;
+const WARM_PERIODS: usize = 36;
+const GB: u64 = 1_000_000_000;
+
+struct Case {
+    /// Each with its edge.
+    requests: Vec<(usize, Request)>,
+    edges: usize,
+    edge: Rules,
+    parent: Rules,
+    prices: Prices,
+    growth: f64,
+}
+
+fn case(seed: u64, edges: usize) -> Case {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let count = 1200;
+    let request = |place: u64| {
+        let edge = (random.random::<f64>().powi(2) * edges as f64) as usize;
+        let rank = (random.random::<f64>().powi(2 + edge as i32) * 80.0) as u64;
+        // A third of the objects are an edge's own.
+        let id = if rank.is_multiple_of(3) { rank + 100 * edge as u64 } else { rank };
+        let size = (1 + id * 7919 % 13) * GB / 8;
+        let request = Request {
+            time_ms: START * 1000 + place * (SPAN * 1000 - 1) / (count - 1),
+            id,
+            size: size.cast_signed(),
+            bytes: size,
+            max_age: [-1, 1800][id as usize % 2],
+            ..Request::default()
+        };
+        (edge, request)
+    };
+    let requests = (0..count).map(request).collect();
+    let ttl = random.random_ratio(1, 4);
+    let mut rules = || Rules {
+        policy: ["lru", "lru", "fifo", "sieve"][random.random_range(0..4)],
+        admit: random.random_range(0..3),
+        idle_seconds: random.random_ratio(1, 4).then_some(3600),
+        ttl,
+        ..Rules::default()
+    };
+    let [edge, parent] = [rules(), rules()];
+    let mut price = |usual: f64| usual * 2_f64.powf(random.random_range(-1.5..1.5));
+    let prices = Prices {
+        edge_storage: price(40_000.0),
+        parent_storage: Some(price(25_000.0)),
+        parent_transfer: price(0.02),
+        origin_transfer: price(0.03),
+        origin_requests: price(10_000.0),
+        origin_p95: price(3.0),
+    };
+    Case { requests, edges, edge, parent, prices, growth: [1.0, 1.5][seed as usize % 2] }
+}
+
+impl Case {
+    fn plan(&self, more: &[(&str, &str)]) -> Plan {
+        let given = [self.edge.spec(), self.parent.spec(), format!("{}x", self.growth)];
+        let pairs = ["edge", "parent", "growth"].into_iter().zip(given.iter().map(String::as_str));
+        let settings = PlanSettings::from_pairs(pairs.chain(more.iter().copied())).unwrap();
+        let brief = settings.brief(Some(self.prices)).unwrap();
+        let mut recorder =
+            Recorder::new(&brief.edge, &Options { ttl: self.edge.ttl, ..Options::default() });
+        for (edge, request) in &self.requests {
+            let edge = recorder.edge(&edge.to_string(), NonZeroU64::MIN).unwrap();
+            recorder.push(edge, *request).unwrap();
+        }
+        Plan::search(&recorder.finish().unwrap().0, &brief).unwrap()
+    }
+
+    fn at_edge(&self, edge: usize, size: u64) -> Vec<(Request, Verdict)> {
+        let own: Vec<_> =
+            self.requests.iter().filter(|one| one.0 == edge).map(|one| one.1).collect();
+        own.iter().copied().zip(serve(&self.edge, &own, size)).collect()
+    }
+
+    /// The monthly cost and the hit ratio, where the edges have this much in all and did this.
+    fn outcome(
+        &self,
+        edge_bytes: u64,
+        at_edges: &[&[(Request, Verdict)]],
+        parent: u64,
+    ) -> [f64; 2] {
+        let mut misses: Vec<_> =
+            at_edges.concat().into_iter().filter(|(_, verdict)| !verdict.is_hit).collect();
+        misses.sort_by_key(|(request, _)| request.time_ms);
+        let (requests, from_edges): (Vec<_>, Vec<_>) = misses.into_iter().unzip();
+        let at_origin =
+            if parent > 0 { serve(&self.parent, &requests, parent) } else { from_edges.clone() };
+
+        let warm_ms = (START + SPAN / 2) * 1000;
+        let warm = |verdicts: &[Verdict]| {
+            verdicts
+                .iter()
+                .filter(|one| one.time_ms >= warm_ms && !one.is_hit)
+                .copied()
+                .collect::<Vec<_>>()
+        };
+        let gigabytes = |verdicts: &[Verdict]| {
+            warm(verdicts).iter().map(|one| one.origin_bytes as f64 / 1e9).sum::<f64>()
+        };
+        let mut by_period = [0; WARM_PERIODS];
+        for verdict in warm(&at_origin) {
+            by_period[(verdict.time_ms - warm_ms) as usize / 300_000] += verdict.origin_bytes;
+        }
+        by_period.sort_unstable();
+        let p95_megabits = by_period[WARM_PERIODS - 2] as f64 * 8.0 / 300.0 / 1e6;
+        let origin_requests = warm(&at_origin).len() as f64;
+
+        let Prices {
+            edge_storage,
+            parent_storage,
+            parent_transfer,
+            origin_transfer,
+            origin_p95,
+            ..
+        } = self.prices;
+        let storage = (edge_storage * edge_bytes as f64 + parent_storage.unwrap() * parent as f64)
+            / 2_f64.powi(40);
+        let link = if parent > 0 { parent_transfer * gigabytes(&from_edges) } else { 0.0 };
+        let in_three_hours = link
+            + origin_transfer * gigabytes(&at_origin)
+            + self.prices.origin_requests * origin_requests / 1e6;
+        let asked = self.requests.iter().filter(|(_, request)| request.time_ms >= warm_ms).count();
+        [
+            storage + self.growth * (240.0 * in_three_hours + origin_p95 * p95_megabits),
+            1.0 - origin_requests / asked as f64,
+        ]
+    }
+
+    fn check_figures(&self, design: &Costed) {
+        let at_edges: Vec<_> = design
+            .edges
+            .values()
+            .enumerate()
+            .map(|(edge, size)| self.at_edge(edge, *size))
+            .collect();
+        let at_edges: Vec<_> = at_edges.iter().map(Vec::as_slice).collect();
+        let [cost, hit_ratio] = self.outcome(design.edge_bytes(), &at_edges, design.parent_bytes);
+        assert!((design.monthly_cost / cost - 1.0).abs() < 1e-12, "{cost}: {design:?}");
+        assert!((design.hit_ratio - hit_ratio).abs() < 1e-12, "{hit_ratio}: {design:?}");
+    }
+
+    /// The outcome of every design whose sizes are among these, by its edges and then its parent.
+    fn every_design(&self, sizes: &[u64]) -> BTreeMap<Vec<u64>, [f64; 2]> {
+        let served: Vec<Vec<_>> = (0..self.edges)
+            .map(|edge| sizes.iter().map(|size| self.at_edge(edge, *size)).collect())
+            .collect();
+        let design = |number: usize| {
+            let places: Vec<_> = (0..=self.edges as u32)
+                .map(|digit| number / sizes.len().pow(digit) % sizes.len())
+                .collect();
+            let design: Vec<_> = places.iter().map(|place| sizes[*place]).collect();
+            let at_edges: Vec<_> =
+                served.iter().zip(&places).map(|(served, place)| &served[*place][..]).collect();
+            let outcome =
+                self.outcome(design[..self.edges].iter().sum(), &at_edges, design[self.edges]);
+            (design, outcome)
+        };
+        (0..sizes.len().pow(self.edges as u32 + 1)).into_par_iter().map(design).collect()
+    }
+}
+
+fn check_against_every_design(seed: u64, edges: usize, step: u64, has_step: bool) {
+    let case = case(seed, edges);
+    let all = case.every_design(
+        &(0..=(96 * GB).div_ceil(step)).map(|steps| steps * step).collect::<Vec<_>>(),
+    );
+    let least = |passes: &dyn Fn(&[u64], f64) -> bool| {
+        all.iter()
+            .filter(|(design, [_, hits])| passes(design, *hits))
+            .map(|(_, [cost, _])| *cost)
+            .reduce(f64::min)
+            .unwrap()
+    };
+    let step = step.to_string();
+    let plan = |goal: &[(&str, &str)]| {
+        case.plan(&[goal, &[("step", &*step)][..usize::from(has_step)]].concat())
+    };
+    let check = |what: &str, design: &Costed, least: f64| {
+        case.check_figures(design);
+        assert!(
+            design.meets_goal && design.monthly_cost <= 1.01 * least,
+            "seed {seed}, {what}: {least} against {design:?}"
+        );
+    };
+
+    let cheapest = plan(&[("today", "7GB"), ("today-parent", "11GB")]);
+    check("any", &cheapest.best, least(&|_, _| true));
+    check(
+        "no parent",
+        cheapest.without_parent.as_ref().unwrap(),
+        least(&|design, _| design[edges] == 0),
+    );
+    check(
+        "equal",
+        cheapest.equal_edges.as_ref().unwrap(),
+        least(&|design, _| design[..edges].iter().all(|size| *size == design[0])),
+    );
+    cheapest.scaled.iter().chain(&cheapest.today).for_each(|design| case.check_figures(design));
+
+    let ceiling = all.values().map(|[_, hits]| *hits).fold(0.0, f64::max);
+    let target = cheapest.best.hit_ratio.min(ceiling).midpoint(ceiling) - 0.001;
+    let target = format!("{:.1}%", 100.0 * target);
+    let reaching = plan(&[("hit-ratio", &target)]);
+    let Goal::Reach(Metric::Requests, target) = reaching.brief.goal else { panic!() };
+    check("target", &reaching.best, least(&|_, hits| hits >= target - 1e-12));
+
+    let budget = 1.1 * cheapest.best.monthly_cost;
+    let bought = plan(&[("budget", &budget.to_string())]).best;
+    let most =
+        all.values().filter(|[cost, _]| *cost <= budget).map(|[_, hits]| *hits).fold(0.0, f64::max);
+    case.check_figures(&bought);
+    assert!(
+        bought.monthly_cost <= budget && bought.hit_ratio >= 0.99 * most,
+        "seed {seed}: {most} against {bought:?}"
+    );
+}
+
+#[test]
+fn a_plan_of_two_edges_is_within_a_percent_of_every_design() {
+    for seed in 0..8 {
+        check_against_every_design(seed, 2, 6 * GB, seed % 4 < 2);
+    }
+}
+
+#[test]
+fn a_plan_of_three_edges_is_within_a_percent_of_every_design() {
+    for seed in 8..14 {
+        check_against_every_design(seed, 3, 14 * GB, seed % 4 < 2);
+    }
+}

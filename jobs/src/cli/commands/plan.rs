@@ -1,0 +1,85 @@
+//! `footprint plan`.
+
+use anyhow::Result;
+use clap::{Arg, Args};
+use fd_core::plan::PlanSettings;
+use fd_report::{Choices, Detail, Planned, Scope, Subject};
+use fd_run::RunSpec;
+use fd_store::Location;
+
+use crate::cli::job::{Job, JobFlags};
+use crate::cli::output::{note, print, usage_error};
+use crate::cli::settings::{Flags, Origins};
+use crate::cli::summary;
+use crate::session::ComputeOptions;
+
+/// Besides the plan's own, the flags that `-h` shows. `--help` shows them all.
+const USUAL_FLAGS: [&str; 11] = [
+    "input",
+    "output",
+    "overwrite",
+    "json",
+    "layout",
+    "columns",
+    "where",
+    "split-by",
+    "groups",
+    "sample",
+    "scheduler",
+];
+const REPORT: &str = "report.html";
+
+fn hide_unless_usual(flag: Arg) -> Arg {
+    let is_usual = flag.get_long().is_some_and(|name| USUAL_FLAGS.contains(&name));
+    let is_own = flag.get_help_heading() == Some("Plan");
+    flag.hide_short_help(!is_usual && !is_own)
+}
+
+#[derive(Args)]
+#[command(mut_args = hide_unless_usual)]
+pub struct Plan {
+    /// The folder for the plan, the edges' run and report.html
+    #[arg(long, value_name = "LOC")]
+    output: Location,
+    /// Replace a run that is already there, once the new one is complete
+    #[arg(long, env = "FD_OVERWRITE")]
+    overwrite: bool,
+    /// Print an object, with edges, parent_bytes and monthly_cost
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: Flags<PlanSettings>,
+    #[command(flatten)]
+    spec: Flags<RunSpec>,
+    #[command(flatten)]
+    job: JobFlags,
+}
+
+impl Plan {
+    pub async fn run(self, origins: &Origins) -> Result<()> {
+        let spec = origins.resolve(&self.spec)?;
+        if spec.input.is_empty() {
+            return Err(usage_error("say which logs to read with --input"));
+        }
+        let report = self.output.join(REPORT);
+        let options = ComputeOptions {
+            output: self.output.clone(),
+            overwrite: self.overwrite,
+            may_be_unused: origins.may_be_unused(),
+        };
+        let mut job = Job::start("plan", &self.job).await?;
+        let (computed, plan) =
+            job.run(async |session| session.plan(&spec, &self.settings, &options).await).await?;
+        summary::computed(&spec, &computed, origins)?;
+
+        let files = self.job.files();
+        let subject =
+            Subject::load(&files.open_storage(), &self.output, Detail::All, &Scope::default())?;
+        let page = fd_report::page(&[subject], &Choices::default())?;
+        files.write(&[], |outputs| Ok(outputs.add(&report, page.as_bytes())?))?;
+        note(format!("Wrote the plan and {report} in {}.", job.seconds()));
+
+        let planned = Planned::new(plan, &computed.run);
+        print(if self.json { planned.json()? + "\n" } else { planned.text() })
+    }
+}
