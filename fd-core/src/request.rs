@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::shards::SHARDS;
+
 /// The number of bits that a request's time needs.
 pub const TIME_BITS: u32 = 42;
 /// Times are below this many milliseconds after 1970, which is in the year 2109.
@@ -58,7 +60,7 @@ pub enum Ties {
     Storelog,
 }
 
-/// An object's number within one replay: 0 for the first id seen, 1 for the next, and so on.
+/// An object's number within one replay. Numbers start near 0, and leave few gaps.
 ///
 /// An analysis keeps what it knows of objects in arrays by this number, so it needs no hash table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,5 +70,21 @@ impl ObjectNumber {
     #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
+    }
+
+    #[inline]
+    pub(crate) fn new(shard: usize, in_shard: u32) -> Self {
+        Self(in_shard * SHARDS as u32 + shard as u32)
+    }
+
+    #[inline]
+    pub(crate) fn shard(self) -> usize {
+        self.index() % SHARDS
+    }
+
+    /// How many of its shard's objects came before it.
+    #[inline]
+    pub(crate) fn in_shard(self) -> usize {
+        self.index() / SHARDS
     }
 }

@@ -21,17 +21,21 @@ impl Descriptor {
     /// the last row kept. The traffic of a dropped row goes to the next one that is kept.
     pub fn thinned(mut self, jump: Percent, rule: GapRule) -> Result<Self, TooLarge> {
         let count = self.rows.len();
-        let mut kept: Vec<Row> = Vec::new();
+        let mut kept = 0;
         let mut carried = Traffic::default();
-        for (index, row) in self.rows.into_iter().enumerate() {
+        for index in 0..count {
+            let row = self.rows[index];
             carried = carried.plus(row.traffic)?;
             let is_last = index + 1 == count;
-            if is_last || kept.last().is_none_or(|last| has_moved(last, &row, jump, rule)) {
-                kept.push(Row { traffic: carried, ..row });
+            if is_last
+                || self.rows[..kept].last().is_none_or(|last| has_moved(last, &row, jump, rule))
+            {
+                self.rows[kept] = Row { traffic: carried, ..row };
+                kept += 1;
                 carried = Traffic::default();
             }
         }
-        self.rows = kept;
+        self.rows.truncate(kept);
         Ok(self)
     }
 }

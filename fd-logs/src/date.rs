@@ -107,9 +107,30 @@ fn plain_date_and_time(text: &str) -> Option<u64> {
     instant.and_utc().timestamp_millis().try_into().ok()
 }
 
+/// So is a web server's `31/Dec/2024:23:59:59 +0100`.
+fn common_log_time(text: &str) -> Option<u64> {
+    const MONTHS: &[[u8; 3]] = b"JanFebMarAprMayJunJulAugSepOctNovDec".as_chunks().0;
+    let text: &[u8; 26] = text.as_bytes().try_into().ok()?;
+    let sign = match [2, 6, 11, 14, 17, 20, 21].map(|place| text[place]) {
+        [b'/', b'/', b':', b':', b':', b' ', b'+'] => 1,
+        [b'/', b'/', b':', b':', b':', b' ', b'-'] => -1,
+        _ => return None,
+    };
+    let pair = |at: usize| {
+        let [tens, ones] = [text[at], text[at + 1]].map(|digit| char::from(digit).to_digit(10));
+        Some(10 * tens? + ones?)
+    };
+    let month = 1 + MONTHS.iter().position(|name| name[..] == text[3..6])? as u32;
+    let year = 100 * pair(7).filter(|century| *century > 0)? + pair(9)?;
+    let day = NaiveDate::from_ymd_opt(year.cast_signed(), month, pair(0)?)?;
+    let local = day.and_hms_opt(pair(12)?, pair(15)?, pair(18)?)?;
+    let offset_minutes = 60 * pair(22)? + pair(24).filter(|minutes| *minutes < 60)?;
+    (local.and_utc().timestamp_millis() - sign * 60_000 * i64::from(offset_minutes)).try_into().ok()
+}
+
 /// Reads a date with an optional time and zone, as milliseconds since 1970. No zone means UTC.
 pub(crate) fn parse_date(text: &str, order: Option<DateOrder>) -> Option<u64> {
-    if let Some(time) = plain_date_and_time(text) {
+    if let Some(time) = plain_date_and_time(text).or_else(|| common_log_time(text)) {
         return Some(time);
     }
     if let Ok(instant) = DateTime::parse_from_rfc3339(text) {
@@ -163,4 +184,16 @@ fn parse_offset(zone: &str) -> Option<i32> {
     }
     let (parsed, rest) = first_fit(zone, &OFFSETS)?;
     if rest.is_empty() { parsed.offset() } else { None }
+}
+
+#[test]
+fn a_web_servers_time_is_read_as_the_library_reads_it() {
+    for day in ["01/Jan/2024", "29/Feb/2024", "29/Feb/2023", "31/Dec/1999", "3x/Sep/2024"] {
+        for time in ["00:00:00 +0000", "23:59:59 -0930", "12:30:01 +1400", "24:00:00 +0000"] {
+            let text = format!("{day}:{time}");
+            let instant = DateTime::parse_from_str(&text, "%d/%b/%Y:%H:%M:%S %z").ok();
+            let expected = instant.map(|instant| instant.timestamp_millis() as u64);
+            assert_eq!(common_log_time(&text), expected, "{text}");
+        }
+    }
 }

@@ -41,7 +41,7 @@ pub use record::Skip;
 pub use roles::ColumnChoice;
 pub use rows::Rows;
 pub use rules::{Groups, Rules, RulesError, SqlSplit, UNGROUPED, sample_hash};
-pub use scanner::{LogFile, ScanError, Scanner, Sink, Skips};
+pub use scanner::{LogFile, ScanError, Scanner, Sink, Skips, TableRows, TextCells};
 pub use settings::{
     Attempt, Combine, LogSettings, Network, Reading, Route, Routing, Selection, Split, SplitBy,
     UnixTime,

@@ -55,7 +55,7 @@ pub struct Record<'a> {
 }
 
 /// The values of the log's own fields that a job asked for, in that order.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Fields {
     values: Vec<u8>,
     ends: Vec<usize>,

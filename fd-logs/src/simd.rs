@@ -35,6 +35,23 @@ pub(crate) fn match_mask<const N: usize>(text: &[u8], start: usize, wanted: [u8;
     mask_chunks(chunks) | rest_mask << (16 * chunks.len())
 }
 
+/// How many bytes at the start can stand in a JSON string as they are.
+#[inline(always)]
+pub(crate) fn plain_json_length(text: &[u8]) -> usize {
+    let (chunks, rest) = text.as_chunks();
+    for (index, chunk) in chunks.iter().enumerate() {
+        let bytes = u8x16::from_array(*chunk);
+        let is_control = bytes.min(u8x16::splat(0x1F)).simd_eq(bytes);
+        let is_mark = bytes.simd_eq(u8x16::splat(b'"')) | bytes.simd_eq(u8x16::splat(b'\\'));
+        let stops = (is_control | is_mark).to_bitmask();
+        if stops != 0 {
+            return 16 * index + stops.trailing_zeros() as usize;
+        }
+    }
+    16 * chunks.len()
+        + rest.iter().take_while(|byte| !matches!(byte, 0..=0x1F | b'"' | b'\\')).count()
+}
+
 /// The number in `text[start..end]`, if that is 1 to 16 digits and `text` has 8 bytes or more.
 #[inline(always)]
 pub(crate) fn digits(text: &[u8], start: usize, end: usize) -> Option<u64> {

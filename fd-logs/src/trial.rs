@@ -37,6 +37,7 @@ pub struct Trial {
 }
 
 /// A trial that is under way in one file.
+#[derive(Clone)]
 pub(crate) struct Rivals {
     pub(crate) trial: Trial,
     seen: HashSet<u64>,
@@ -73,7 +74,12 @@ impl Rivals {
         self.trial.objects += u64::from(self.seen.insert(id));
         self.trial.other_objects +=
             u64::from(self.other_seen.insert(FixedState::default().hash_one(other)));
-        if self.wants_more() { Ok(()) } else { self.trial.check() }
+        if self.wants_more() {
+            return Ok(());
+        }
+        self.seen = HashSet::default();
+        self.other_seen = HashSet::default();
+        self.trial.check()
     }
 }
 

@@ -24,6 +24,9 @@ pub fn configured(mut config: SessionConfig) -> SessionConfig {
     options.execution.collect_statistics = false;
     // The pool keeps room for a sort's merge, so the sort need hold none back.
     options.execution.sort_spill_reservation_bytes = 0;
+    // Sorting many batches as one takes a third of the time of sorting each and merging them.
+    options.execution.sort_in_place_threshold_bytes =
+        std::env::var("RUN").map_or(512, |text| text.parse().unwrap()) << 20;
     config
 }
 

@@ -133,7 +133,7 @@ impl Agreement {
 
 impl Analysis for Judge {
     fn push(&mut self, batch: &Batch<'_>) -> Result<(), ReplayError> {
-        self.known.resize(batch.distinct_objects, Known::Nothing);
+        self.known.resize(batch.object_bound, Known::Nothing);
         for (request, object) in batch.requests.iter().zip(batch.objects) {
             if request.has_size() {
                 let verdict = self.note(request, *object);
@@ -141,7 +141,7 @@ impl Analysis for Judge {
             }
         }
         for Candidate { gate, waiting, .. } in &mut self.candidates {
-            gate.pass(batch.requests, batch.objects, batch.distinct_objects, waiting)?;
+            gate.pass(batch.requests, batch.objects, batch.object_bound, waiting)?;
         }
         if self.verdicts.len() >= REQUESTS_IN_A_TURN {
             self.serve_waiting();

@@ -7,6 +7,7 @@ use crate::counting::Options;
 use crate::factor::Factor;
 use crate::outcome::{Outcome, ReplayError};
 use crate::request::{ObjectNumber, Request};
+use crate::shards::Sharding;
 
 /// Something that is computed from one cache's requests, in the order that they happened.
 ///
@@ -50,12 +51,13 @@ pub enum Purpose {
 /// Consecutive requests in their final order, with ties settled.
 #[derive(Clone, Copy, Debug)]
 pub struct Batch<'a> {
-    /// From 1 to [`Batch::MAX_LEN`] requests. Those with no size are among them.
+    /// From 1 to [`Batch::max_len`] requests. Those with no size are among them.
     pub requests: &'a [Request],
     /// The object of each request.
     pub objects: &'a [ObjectNumber],
-    /// How many objects the replay has seen, this batch included. Every number is below this.
-    pub distinct_objects: usize,
+    /// Every number so far is below this, which is little more than there are objects.
+    pub object_bound: usize,
+    pub sharding: &'a Sharding,
     /// False during pre-warming, when requests fill caches and count nowhere. A batch is never
     /// partly counted.
     pub is_counted: bool,
@@ -64,8 +66,11 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// Few enough that a batch stays in the processor's cache from one analysis to the next.
-    pub const MAX_LEN: usize = 1024;
+    /// Few enough that each thread's part stays in its processor's cache from one stage to the next.
+    pub fn max_len() -> usize {
+        let each: usize = std::env::var("EACH").map_or(8192, |text| text.parse().unwrap());
+        each * rayon::current_num_threads()
+    }
 }
 
 /// What is known of a replay once it is over.

@@ -44,7 +44,7 @@ impl SerialAnalysis {
 
 impl Analysis for SerialAnalysis {
     fn push(&mut self, batch: &Batch<'_>) -> Result<(), ReplayError> {
-        self.credited.resize(batch.distinct_objects.div_ceil(64), 0);
+        self.credited.resize(batch.object_bound.div_ceil(64), 0);
         if !batch.is_counted {
             return Ok(());
         }

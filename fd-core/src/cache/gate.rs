@@ -111,10 +111,10 @@ impl Gate {
         &mut self,
         requests: &[Request],
         objects: &[ObjectNumber],
-        distinct_objects: usize,
+        object_bound: usize,
         accesses: &mut Vec<Access>,
     ) -> Result<(), ReplayError> {
-        self.grow_to(distinct_objects)?;
+        self.grow_to(object_bound)?;
         for (index, (request, &number)) in requests.iter().zip(objects).enumerate() {
             if let Some(later) = objects.get(index + PREFETCH_DISTANCE) {
                 prefetch_index::prefetch_index(&self.sizes, later.index());

@@ -182,7 +182,7 @@ impl Recorder {
         of_edges
             + (self.arrivals.len() + self.waiting.len()) * BYTES_PER_REQUEST
             + self.numbering.memory_with(0)
-            + self.numbering.count() * BYTES_PER_OBJECT * rayon::current_num_threads()
+            + self.numbering.bound() * BYTES_PER_OBJECT * rayon::current_num_threads()
     }
 
     /// With the outcome of each edge that has a counted request.
@@ -206,7 +206,7 @@ impl Recorder {
         let trace = Trace {
             edges,
             arrivals: self.arrivals,
-            objects: self.numbering.count(),
+            objects: self.numbering.bound(),
             seconds: self.seconds.unwrap_or_default(),
             options: self.options,
             weight: self.weight,
@@ -222,8 +222,8 @@ impl Intake {
 
         let mut objects = Vec::new();
         self.numbering.number_all(&requests, &mut objects)?;
-        self.edge.objects = self.numbering.count();
-        self.sizeless.resolve(&mut requests, &objects, self.edge.objects);
+        self.edge.objects = self.numbering.bound();
+        self.sizeless.resolve(&mut requests, &objects, self.numbering.sharding());
         let mut accesses = Vec::with_capacity(requests.len());
         self.gate.pass(&requests, &objects, self.edge.objects, &mut accesses)?;
         self.edge.footprint = self.gate.footprint();

@@ -76,9 +76,10 @@ impl Feeder {
         let (prewarming, counted) = requests.split_at_mut(first_counted);
 
         for (part, is_counted) in [(prewarming, false), (counted, true)] {
-            for requests in part.chunks_mut(Batch::MAX_LEN) {
+            let batches = part.len().div_ceil(Batch::max_len()).max(1);
+            for requests in part.chunks_mut(part.len().div_ceil(batches).max(1)) {
                 self.numbering.number_all(requests, &mut self.batch_objects)?;
-                self.sizeless.resolve(requests, &self.batch_objects, self.numbering.count());
+                self.sizeless.resolve(requests, &self.batch_objects, self.numbering.sharding());
                 if is_counted && !self.has_totals {
                     for request in requests.iter().filter(|request| request.has_size()) {
                         self.steps.add(request.time_ms, [1, request.bytes], counted_from)?;
@@ -87,7 +88,8 @@ impl Feeder {
                 let batch = Batch {
                     requests,
                     objects: &self.batch_objects,
-                    distinct_objects: self.numbering.count(),
+                    object_bound: self.numbering.bound(),
+                    sharding: self.numbering.sharding(),
                     is_counted,
                     counted_from,
                 };

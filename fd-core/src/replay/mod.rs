@@ -47,7 +47,7 @@ pub use crate::request::{ObjectNumber, Request, SIZE_LIMIT, TIME_BITS, TIME_LIMI
 use crate::sample::Total;
 
 /// Bounds on the memory that a replay keeps for each object, for estimates. TTLs add 8 bytes.
-pub const BYTES_PER_OBJECT: RangeInclusive<u64> = 50..=64;
+pub const BYTES_PER_OBJECT: RangeInclusive<u64> = 57..=72;
 
 /// Takes one cache's requests in time order, in pushes of any length.
 #[derive(Debug)]

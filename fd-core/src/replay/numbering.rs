@@ -1,15 +1,17 @@
-//! Gives each object id a dense number, in order of first appearance.
+//! Gives each object id a dense number.
 //!
 //! This is a hash table with linear probing, made for batches: all of a batch's hashes are known
-//! before any is looked up, so their slots can be prefetched. It is cut into shards that grow
-//! separately, so that growing never holds two copies of the whole table.
+//! before any is looked up, so their slots can be prefetched. Each [shard](crate::shards) has a
+//! table of its own, so growing never holds two copies of the whole.
 
 use prefetch_index::prefetch_index;
+use rayon::prelude::*;
 
 use crate::outcome::{MAX_OBJECTS, ReplayError};
 use crate::request::{ObjectNumber, Request};
+use crate::shards::{SHARDS, Sharding};
+use crate::threads::Threads;
 
-const SHARDS: usize = 16;
 const INITIAL_SHARD_SLOTS: usize = 256;
 /// A shard grows by half when it is three quarters full, which leaves it half full.
 const MAX_SLOTS_PER_OBJECT: usize = 2;
@@ -36,14 +38,16 @@ fn hash_of(id: u64) -> u64 {
 pub(crate) struct Numbering {
     /// A hash's low bits choose its shard, and its high bits its slot.
     shards: [Shard; SHARDS],
-    count: usize,
+    sharding: Sharding,
     batch_hashes: Vec<u64>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Shard {
     slots: Vec<Slot>,
     count: usize,
+    /// Of its requests in the latest batch.
+    numbers: Vec<ObjectNumber>,
 }
 
 /// It is packed into 12 bytes. The hash stands for the id, since no two ids share one.
@@ -65,13 +69,17 @@ impl Slot {
 
 impl Numbering {
     pub(crate) fn new() -> Self {
-        let shard = |_| Shard { slots: vec![Slot::FREE; INITIAL_SHARD_SLOTS], count: 0 };
-        Self { shards: std::array::from_fn(shard), count: 0, batch_hashes: Vec::new() }
+        Self { shards: Default::default(), sharding: Sharding::default(), batch_hashes: Vec::new() }
     }
 
-    /// How many distinct ids it has seen.
-    pub(crate) fn count(&self) -> usize {
-        self.count
+    /// Every number so far is below this.
+    pub(crate) fn bound(&self) -> usize {
+        SHARDS * self.sharding.objects.into_iter().max().unwrap_or(0)
+    }
+
+    /// Of the latest batch.
+    pub(crate) fn sharding(&self) -> &Sharding {
+        &self.sharding
     }
 
     /// Replaces `numbers` with the number of each request's object.
@@ -80,40 +88,29 @@ impl Numbering {
         requests: &[Request],
         numbers: &mut Vec<ObjectNumber>,
     ) -> Result<(), ReplayError> {
-        if self.count + requests.len() > MAX_OBJECTS {
+        if self.bound() + SHARDS * requests.len() > MAX_OBJECTS {
             return Err(ReplayError::TooManyObjects);
         }
-        let hashes = &mut self.batch_hashes;
-        hashes.clear();
-        hashes.extend(requests.iter().map(|request| hash_of(request.id)));
-        for &hash in hashes.iter().take(PREFETCH_DISTANCE) {
-            self.shards[hash as usize % SHARDS].prefetch(hash);
-        }
-
-        numbers.resize(requests.len(), ObjectNumber(0));
-        for (index, (&hash, number)) in hashes.iter().zip(numbers).enumerate() {
-            if let Some(&later) = hashes.get(index + PREFETCH_DISTANCE) {
-                self.shards[later as usize % SHARDS].prefetch(later);
-            }
-            let shard = &mut self.shards[hash as usize % SHARDS];
-            let at = shard.find(hash);
-            if shard.slots[at].is_free() {
-                *number = ObjectNumber(self.count as u32);
-                shard.insert(at, Slot { hash, number: number.0 });
-                self.count += 1;
-            } else {
-                *number = ObjectNumber(shard.slots[at].number);
-            }
-        }
+        let Self { shards, sharding, batch_hashes: hashes } = self;
+        let threads = Threads::for_requests(requests.len());
+        threads.run(|| {
+            threads.share(requests).map(|request| hash_of(request.id)).collect_into_vec(hashes);
+            sharding.divide(hashes.iter().map(|hash| *hash as usize % SHARDS));
+            let with_places = threads.share(&mut *shards).zip(&sharding.places);
+            with_places.for_each(|(shard, places)| shard.number_all(hashes, places));
+            sharding.objects = shards.each_ref().map(|shard| shard.count);
+            sharding.gather(shards.each_ref().map(|shard| &shard.numbers[..]), numbers);
+        });
         Ok(())
     }
 
     pub(crate) fn memory_with(&self, more: usize) -> usize {
+        let count: usize = self.sharding.objects.iter().sum();
         let slots_of_shards = self.shards.iter().map(|shard| shard.slots.len());
         let slots = if self.shards.iter().all(|shard| shard.has_room(more)) {
             slots_of_shards.sum()
         } else {
-            let grown = SHARDS * INITIAL_SHARD_SLOTS + (self.count + more) * MAX_SLOTS_PER_OBJECT;
+            let grown = SHARDS * INITIAL_SHARD_SLOTS + (count + more) * MAX_SLOTS_PER_OBJECT;
             // The shard that is growing holds its old slots too, for a moment.
             let old = slots_of_shards.max().unwrap_or(0) + more * MAX_SLOTS_PER_OBJECT / SHARDS;
             grown + old
@@ -123,6 +120,30 @@ impl Numbering {
 }
 
 impl Shard {
+    /// `places` are those of its own among the hashes.
+    fn number_all(&mut self, hashes: &[u64], places: &[u32]) {
+        self.numbers.clear();
+        if self.slots.is_empty() && !places.is_empty() {
+            self.slots = vec![Slot::FREE; INITIAL_SHARD_SLOTS.min(4 * places.len())];
+        }
+        for &place in places.iter().take(PREFETCH_DISTANCE) {
+            self.prefetch(hashes[place as usize]);
+        }
+        for (index, &place) in places.iter().enumerate() {
+            if let Some(&later) = places.get(index + PREFETCH_DISTANCE) {
+                self.prefetch(hashes[later as usize]);
+            }
+            let hash = hashes[place as usize];
+            let at = self.find(hash);
+            let mut number = self.slots[at].number;
+            if self.slots[at].is_free() {
+                number = self.count as u32;
+                self.insert(at, Slot { hash, number });
+            }
+            self.numbers.push(ObjectNumber::new(hash as usize % SHARDS, number));
+        }
+    }
+
     /// The slot at which the search for a hash starts. It rises with the hash, so growing reads
     /// and writes memory almost in order.
     #[inline]
@@ -190,14 +211,17 @@ mod tests {
 
     #[test]
     fn ids_keep_their_numbers_as_the_table_grows() {
-        let twice = || (0..50_000).chain(0..50_000);
-        let numbers = numbers_of(twice().map(|rank: usize| (rank as u64) << 48));
-        assert!(numbers.into_iter().eq(twice()));
+        let numbers = numbers_of((0..50_000).chain(0..50_000).map(|rank| rank << 48));
+        assert_eq!(numbers[..50_000], numbers[50_000..]);
+        let distinct = std::collections::BTreeSet::from_iter(numbers);
+        assert_eq!(distinct.len(), 50_000);
+        assert!(distinct.last() < Some(&53_000));
     }
 
     #[test]
     fn the_id_whose_hash_is_that_of_a_free_slot_is_like_any_other() {
         assert_eq!(hash_of(u64::MAX), 0);
-        assert_eq!(numbers_of([7, u64::MAX, 7, u64::MAX]), [0, 1, 0, 1]);
+        let numbers = numbers_of([7, u64::MAX, 7, u64::MAX]);
+        assert!(numbers[0] != numbers[1] && numbers[..2] == numbers[2..]);
     }
 }

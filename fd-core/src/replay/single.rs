@@ -50,12 +50,12 @@ impl SingleCache {
 
         let mut objects = Vec::new();
         self.numbering.number_all(requests, &mut objects)?;
-        let distinct = self.numbering.count();
-        self.sizeless.resolve(requests, &objects, distinct);
+        let bound = self.numbering.bound();
+        self.sizeless.resolve(requests, &objects, self.numbering.sharding());
         let mut accesses = Vec::with_capacity(requests.len());
-        self.gate.pass(requests, &objects, distinct, &mut accesses)?;
+        self.gate.pass(requests, &objects, bound, &mut accesses)?;
         let mut served = Vec::new();
-        self.cache.serve(&accesses, distinct, &mut served);
+        self.cache.serve(&accesses, bound, &mut served);
 
         let of_requests = served.iter().zip(&accesses).filter(|(_, access)| access.is_request());
         let mut verdicts = of_requests.map(|(served, _)| *served == Served::Hit);
@@ -70,6 +70,6 @@ impl SingleCache {
         self.numbering.memory_with(more)
             + self.sizeless.memory()
             + self.gate.memory_with(more)
-            + self.cache.memory_with(self.numbering.count() + more, more)
+            + self.cache.memory_with(self.numbering.bound() + more, more)
     }
 }

@@ -5,13 +5,12 @@
 use std::collections::HashSet;
 
 use crate::request::{ObjectNumber, Request};
+use crate::shards::Sharding;
 
 #[derive(Debug, Default)]
 pub(crate) struct Sizeless {
     /// The objects that only such requests have asked for, by number.
     without_size: HashSet<u32>,
-    /// How many objects there have been.
-    seen: usize,
 }
 
 impl Sizeless {
@@ -20,13 +19,14 @@ impl Sizeless {
         &mut self,
         requests: &mut [Request],
         objects: &[ObjectNumber],
-        distinct: usize,
+        sharding: &Sharding,
     ) {
         let is_use = |request: &Request| request.may_grow && !request.has_size();
         if !self.without_size.is_empty() || requests.iter().any(is_use) {
+            let mut seen = sharding.objects_before;
             for (request, object) in requests.iter_mut().zip(objects) {
-                let is_new = object.index() >= self.seen;
-                self.seen += usize::from(is_new);
+                let is_new = object.in_shard() >= seen[object.shard()];
+                seen[object.shard()] += usize::from(is_new);
                 if request.has_size() {
                     self.without_size.remove(&object.0);
                 } else if is_new && is_use(request) {
@@ -36,7 +36,6 @@ impl Sizeless {
                 }
             }
         }
-        self.seen = distinct;
     }
 
     pub(crate) fn memory(&self) -> usize {

@@ -6,10 +6,21 @@
 use std::cmp::Ordering;
 
 use crate::request::{Request, Ties};
+use crate::threads::Threads;
 
 /// Sorts each run of simultaneous requests.
 pub(super) fn settle(requests: &mut [Request]) {
-    settle_by(requests, |request| request, |_, _| Ordering::Equal);
+    let threads = Threads::for_requests(requests.len());
+    if threads.count() == 1 {
+        return settle_by(requests, |request| request, |_, _| Ordering::Equal);
+    }
+    let middle_ms = requests[requests.len() / 2].time_ms;
+    let (earlier, rest) =
+        requests.split_at_mut(requests.partition_point(|request| request.time_ms < middle_ms));
+    let (middle, later) =
+        rest.split_at_mut(rest.partition_point(|request| request.time_ms == middle_ms));
+    settle_by(middle, |request| request, |_, _| Ordering::Equal);
+    threads.join(|| settle(earlier), || settle(later));
 }
 
 /// The same for items that each have a request. `last_resort` orders those whose requests are equal.

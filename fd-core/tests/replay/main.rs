@@ -306,3 +306,32 @@ fn memory_follows_objects_and_not_requests() {
         }
     }
 }
+
+#[test]
+fn the_number_of_threads_changes_nothing() {
+    for seed in 0..4 {
+        // Ten cases end to end, each with some objects of its own, fill many segments of the stack.
+        let mut requests: Vec<Request> = Vec::new();
+        for part in 0..10 {
+            let start_ms = requests.last().map_or(0, |last| last.time_ms - 1_700_000_000_000);
+            requests.extend(random_case(50 * seed + 5 * part).1.into_iter().map(|request| {
+                Request {
+                    time_ms: start_ms + request.time_ms,
+                    id: request.id + part % 4,
+                    hit: Some(request.tiebreak % 3 > 0),
+                    may_grow: request.tiebreak % 7 == 0,
+                    ..request
+                }
+            }));
+        }
+        let (options, _) = random_case(seed);
+        let options =
+            Options { models: vec!["sieve".parse().unwrap()], serial_info: true, ..options };
+        let one_by_one = replayed(&options, &requests, 500);
+        for threads in [2, 3, 16] {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            let shared = pool.install(|| replayed(&options, &requests, requests.len()));
+            assert!(shared == one_by_one, "seed {seed}, {threads} threads");
+        }
+    }
+}

@@ -28,6 +28,7 @@ const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', b' '];
 /// How many lines of titles and notes may come before the header.
 const MAX_LINES_TO_HEADER: usize = 30;
 
+#[derive(Clone)]
 struct Csv {
     table: Table,
     fields: FieldSplitter,
@@ -151,6 +152,10 @@ impl LineParser for Csv {
 
     fn report(&self, tally: &mut Tally) {
         self.table.report(tally);
+    }
+
+    fn header_state(&self) -> u64 {
+        self.lines_to_skip as u64
     }
 }
 

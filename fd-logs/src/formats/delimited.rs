@@ -18,6 +18,13 @@ pub(crate) struct FieldSplitter {
     pub(super) is_cut_off: bool,
 }
 
+/// A copy has no line. The library's own clone leaves out part of its reader's tables.
+impl Clone for FieldSplitter {
+    fn clone(&self) -> Self {
+        Self::new(self.delimiter)
+    }
+}
+
 impl FieldSplitter {
     pub(crate) fn new(delimiter: u8) -> Self {
         let reader =

@@ -25,6 +25,7 @@ pub(super) const SPEC: FormatSpec = FormatSpec {
     write,
 };
 
+#[derive(Clone)]
 pub(super) struct Jsonl {
     table: Table,
     extractor: FieldExtractor,

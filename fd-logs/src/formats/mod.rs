@@ -37,7 +37,7 @@ pub use detect::{Detected, advice_for_unknown};
 pub(crate) use http::digest;
 pub use layout::Layout;
 pub use options::Options;
-pub(crate) use spec::{Encoding, FixedRecords, OpenParser};
+pub(crate) use spec::{Encoding, FixedRecords, LineParser, OpenParser};
 pub use table::{Header, Table, id_of_text};
 pub use text::{HEAD_BYTES, read_head, whole_lines};
 

@@ -50,12 +50,35 @@ pub(crate) type OpenParser = fn(&[u8], &Options) -> Result<Box<dyn LineParser>, 
 pub(crate) type LinesTest = fn(&[&[u8]]) -> bool;
 
 /// A text format, set up for one file.
-pub(crate) trait LineParser {
+pub(crate) trait LineParser: CloneParser + Send {
     /// Fills a blank `record`.
     fn parse<'a>(&'a mut self, line: &'a [u8], record: &mut Record<'a>) -> Result<(), Reject>;
 
     /// Adds what it has learnt of its file.
     fn report(&self, _tally: &mut Tally) {}
+
+    /// It changes whenever a line changes how later ones are read. Several threads can share a file
+    /// only because this and `report` show all that a parser remembers.
+    fn header_state(&self) -> u64 {
+        0
+    }
+}
+
+/// `Clone` in a form that a trait object can have.
+pub(crate) trait CloneParser {
+    fn boxed_clone(&self) -> Box<dyn LineParser>;
+}
+
+impl<P: LineParser + Clone + 'static> CloneParser for P {
+    fn boxed_clone(&self) -> Box<dyn LineParser> {
+        Box::new(self.clone())
+    }
+}
+
+impl Clone for Box<dyn LineParser> {
+    fn clone(&self) -> Self {
+        self.as_ref().boxed_clone()
+    }
 }
 
 /// A binary format whose records all have one length.

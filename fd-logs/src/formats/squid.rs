@@ -23,6 +23,7 @@ pub(super) const SPEC: FormatSpec = FormatSpec {
     write,
 };
 
+#[derive(Clone)]
 struct Squid {
     clock: Clock,
     identity: Identity,

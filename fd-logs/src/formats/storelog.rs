@@ -54,6 +54,7 @@ const REGION: usize = 11;
 const MAX_AGE_OR_VCD: usize = 12;
 const MAX_FIELDS: usize = 14;
 
+#[derive(Clone)]
 struct Storelog {
     clock: Clock,
 }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::capabilities::Capabilities;
 use super::delimited::FieldSplitter;
+use super::http::digest;
 use super::options::Options;
 use super::spec::{Encoding, FormatSpec, LineParser, TextFormat};
 use super::table::{Header, Table, vendors};
@@ -24,10 +25,13 @@ pub(super) const SPEC: FormatSpec = FormatSpec {
     write,
 };
 
+#[derive(Clone)]
 pub(super) struct W3c {
     options: Options,
     /// By the latest `#Fields`, with the number of columns that a line needs.
     table: Option<(Table, usize)>,
+    /// The digest of those names. Files that were joined repeat them.
+    header: u64,
     /// For lines with spaces between their fields, which may then be quoted.
     spaced: FieldSplitter,
     /// For lines with tabs, where each field ends.
@@ -37,10 +41,19 @@ pub(super) struct W3c {
 impl W3c {
     pub(super) fn open(_head: &[u8], options: &Options) -> Result<Box<dyn LineParser>, String> {
         let spaced = FieldSplitter::new(b' ');
-        Ok(Box::new(Self { options: options.clone(), table: None, spaced, ends: Vec::new() }))
+        Ok(Box::new(Self {
+            options: options.clone(),
+            table: None,
+            header: 0,
+            spaced,
+            ends: Vec::new(),
+        }))
     }
 
     fn read_header(&mut self, names: &[u8]) -> Result<(), String> {
+        if std::mem::replace(&mut self.header, digest(names)) == self.header {
+            return Ok(());
+        }
         let header = Header::new(words(names).map(|name| text(name).into()).collect());
         let table = Table::of_vendor(header, Some(&vendors::W3C), &self.options)?;
         // A short line is good if it lacks only columns that are not read.
@@ -82,6 +95,10 @@ impl LineParser for W3c {
         if let Some((table, _)) = &self.table {
             table.report(tally);
         }
+    }
+
+    fn header_state(&self) -> u64 {
+        self.header
     }
 }
 

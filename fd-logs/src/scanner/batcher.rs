@@ -38,6 +38,17 @@ impl<'a> OpenFile<'a> {
         Self { log: file, origin, server_place, good_lines: 0, first_malformed: None }
     }
 
+    /// The same file, for a block that another thread parses.
+    pub(super) fn unread(&self) -> Self {
+        Self { good_lines: 0, first_malformed: None, ..*self }
+    }
+
+    /// Takes what was found in its next block.
+    pub(super) fn add(&mut self, block: Self) {
+        self.good_lines += block.good_lines;
+        self.first_malformed = self.first_malformed.take().or(block.first_malformed);
+    }
+
     /// Fails if the file had only malformed lines, since it is then in some other format.
     pub(super) fn check(self, format: Format) -> Result<(), String> {
         match self.first_malformed.filter(|_| self.good_lines == 0) {
@@ -59,14 +70,19 @@ struct PendingLine {
 }
 
 pub(super) struct Batcher<'a> {
-    rules: &'a Rules,
-    columns: &'a [Column],
+    pub(super) rules: &'a Rules,
+    pub(super) columns: &'a [Column],
     batch_rows: usize,
     sink: &'a mut dyn Sink,
-    rows: Rows,
-    pending: Vec<PendingLine>,
     /// Whether some row of the current line is in the sample.
     in_sample: bool,
+    pub(super) gathered: Gathered,
+}
+
+/// The current batch, and the counts of all lines so far.
+pub(super) struct Gathered {
+    rows: Rows,
+    pending: Vec<PendingLine>,
     locations: Locations,
     /// A count for each reason. It is an array, since most lines of a sample are skipped.
     skipped: [u64; Skip::ALL.len()],
@@ -80,18 +96,20 @@ impl<'a> Batcher<'a> {
         batch_rows: usize,
         sink: &'a mut dyn Sink,
     ) -> Self {
-        Self {
-            rules,
-            columns,
-            batch_rows,
-            sink,
+        let gathered = Gathered {
             rows: Rows::new(columns, rules, 0),
             pending: Vec::new(),
-            in_sample: false,
             locations: Locations::default(),
             skipped: [0; Skip::ALL.len()],
             tally: Tally::default(),
-        }
+        };
+        Self { rules, columns, batch_rows, sink, in_sample: false, gathered }
+    }
+
+    /// Makes room in a batch that is still empty.
+    pub(super) fn reserve(&mut self, rows: usize) {
+        self.gathered.rows = Rows::new(self.columns, self.rules, rows.min(self.batch_rows));
+        self.gathered.pending.reserve(rows);
     }
 
     /// Remembers how a file starts, to find copies. Two servers may well log the same requests.
@@ -99,7 +117,7 @@ impl<'a> Batcher<'a> {
         if file.good_lines >= MIN_LINES_OF_A_COPY && file.origin.server.is_empty() {
             let end = memchr::memchr_iter(b'\n', head).nth(START_LINES - 1);
             let start = &head[..end.unwrap_or(head.len())];
-            self.tally.note_start(digest(start), file.log.path.into());
+            self.gathered.tally.note_start(digest(start), file.log.path.into());
         }
     }
 
@@ -117,7 +135,7 @@ impl<'a> Batcher<'a> {
             Ok(()) => file.good_lines += 1,
             Err(Reject::Skip(reason)) => {
                 file.good_lines += 1;
-                self.skipped[reason as usize] += 1;
+                self.gathered.skipped[reason as usize] += 1;
             }
             Err(Reject::NotARequest) => return Ok(()),
             Err(Reject::Malformed(cause)) => self.note_malformed(file, number, cause),
@@ -125,10 +143,10 @@ impl<'a> Batcher<'a> {
                 return Err(ScanError::Invalid(format!("line {number}: {cause}")));
             }
         }
-        self.tally.lines.read += 1;
-        let is_due = self.rows.count >= self.batch_rows
-            || self.tally.lines.read.is_multiple_of(MAX_LINES_PER_BATCH);
-        if is_due || self.rows.has_too_much_text() {
+        self.gathered.tally.lines.read += 1;
+        let is_due = self.gathered.rows.count >= self.batch_rows
+            || self.gathered.tally.lines.read.is_multiple_of(MAX_LINES_PER_BATCH);
+        if is_due || self.gathered.rows.has_too_much_text() {
             self.flush(self.batch_rows)?;
         }
         Ok(())
@@ -146,8 +164,8 @@ impl<'a> Batcher<'a> {
             None => self.add_rows(file, number, record)?,
             Some(slices) => self.add_slices(file, number, record, &slices)?,
         };
-        let location = self.locations.number(record.site, record.server);
-        self.pending.push(PendingLine {
+        let location = self.gathered.locations.number(record.site, record.server);
+        self.gathered.pending.push(PendingLine {
             location,
             rows,
             hides_size: record.hides_size,
@@ -207,29 +225,49 @@ impl<'a> Batcher<'a> {
         let log_order = record.order.unwrap_or(place);
         let served = Row { rules: self.rules, record, key, is_miss_stream: false, log_order };
         if kept.in_served_stream {
-            self.rows.push(&served);
+            self.gathered.rows.push(&served);
         }
         if kept.in_miss_stream {
-            self.rows.push(&Row { is_miss_stream: true, ..served });
+            self.gathered.rows.push(&Row { is_miss_stream: true, ..served });
         }
         Ok(u32::from(kept.in_served_stream) + u32::from(kept.in_miss_stream))
     }
 
     #[cold]
     fn note_malformed(&mut self, file: &mut OpenFile<'_>, number: u64, cause: String) {
-        self.tally.lines.malformed += 1;
+        self.gathered.tally.lines.malformed += 1;
         let example =
             || MalformedLine { file: file.log.path.into(), line: number, cause: cause.clone() };
-        if self.tally.examples.len() < MAX_EXAMPLES {
-            self.tally.examples.insert(example());
+        if self.gathered.tally.examples.len() < MAX_EXAMPLES {
+            self.gathered.tally.examples.insert(example());
         }
         file.first_malformed.get_or_insert_with(example);
     }
 
-    /// Gives the batch to the sink, and counts its lines by what the sink's filter did with them.
     fn flush(&mut self, next_capacity: usize) -> Result<(), ScanError> {
-        let next = Rows::new(self.columns, self.rules, next_capacity);
-        let skips = self.sink.take(std::mem::replace(&mut self.rows, next), &mut self.tally)?;
+        self.gathered.send(self.sink, Rows::new(self.columns, self.rules, next_capacity))
+    }
+
+    /// Sends what another batcher has gathered, after its own.
+    pub(super) fn adopt(&mut self, mut other: Gathered) -> Result<(), ScanError> {
+        if !self.gathered.pending.is_empty() {
+            self.flush(0)?;
+        }
+        other.send(self.sink, Rows::new(self.columns, self.rules, 0))?;
+        self.gathered.tally.merge(other.into_tally());
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> Result<Tally, ScanError> {
+        self.flush(0)?;
+        Ok(self.gathered.into_tally())
+    }
+}
+
+impl Gathered {
+    /// Gives the batch to the sink, and counts its lines by what the sink's filter did with them.
+    fn send(&mut self, sink: &mut dyn Sink, next: Rows) -> Result<(), ScanError> {
+        let skips = sink.take(std::mem::replace(&mut self.rows, next), &mut self.tally)?;
         let mut first_row = 0;
         for line in self.pending.drain(..) {
             let rows = first_row..first_row + line.rows as usize;
@@ -249,16 +287,15 @@ impl<'a> Batcher<'a> {
         Ok(())
     }
 
-    pub(super) fn finish(mut self) -> Result<Tally, ScanError> {
-        self.flush(0)?;
+    fn into_tally(mut self) -> Tally {
         for reason in Skip::ALL {
             let count = self.skipped[*reason as usize];
             if count > 0 {
-                self.tally.lines.skipped.insert(reason.name().to_owned(), count);
+                *self.tally.lines.skipped.entry(reason.name().to_owned()).or_default() += count;
             }
         }
-        self.tally.sites = self.locations.kept_sites();
-        self.tally.servers = self.locations.kept_servers();
-        Ok(self.tally)
+        self.tally.sites.extend(self.locations.kept_sites());
+        self.tally.servers.extend(self.locations.kept_servers());
+        self.tally
     }
 }

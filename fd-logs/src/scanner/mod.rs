@@ -2,29 +2,39 @@
 
 mod batcher;
 mod locations;
+mod parsers;
+mod sharing;
 mod sink;
 
 use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+pub use parsers::{TableRows, TextCells};
 pub use sink::{LogFile, ScanError, Sink, Skips};
 
 use crate::column::Column;
 use crate::formats::detect::is_not_raw_records;
 use crate::formats::{
-    Encoding, FixedRecords, Format, HEAD_BYTES, OpenParser, Table, read_head, whole_lines,
+    Encoding, FixedRecords, HEAD_BYTES, OpenParser, Table, read_head, whole_lines,
 };
-use crate::lines::{LineSplitter, TooLong};
+use crate::lines::Blocks;
 use crate::not_logs::is_rotation_notice;
-use crate::record::{Record, Reject};
+use crate::record::Record;
 use crate::rules::Rules;
 use crate::tally::Tally;
 use batcher::{Batcher, OpenFile};
+use parsers::NumberedRows;
+use sharing::parse_all;
+
+/// A block is small enough to be still in the processor's cache when it is parsed, or else large enough
+/// to be worth handing to another thread.
+const BLOCK_BYTES: usize = 1 << 17;
+const SHARED_BLOCK_BYTES: usize = 1 << 20;
 
 pub struct Scanner<'a> {
     rules: &'a Rules,
-    splitter: LineSplitter,
+    threads: usize,
     /// The start of the current file. For binary records it is also the read buffer.
     head: Vec<u8>,
     batcher: Batcher<'a>,
@@ -40,7 +50,7 @@ impl<'a> Scanner<'a> {
     ) -> Self {
         Self {
             rules,
-            splitter: LineSplitter::default(),
+            threads: 1,
             head: Vec::new(),
             batcher: Batcher::new(rules, columns, batch_rows, sink),
             max_table_rows: u64::MAX,
@@ -52,7 +62,12 @@ impl<'a> Scanner<'a> {
         self.max_table_rows = rows;
     }
 
-    /// Reads an unpacked file. One that the caller must decode, as Parquet, goes to [`Self::rows`].
+    /// How many threads parse each file from now on. It changes no result.
+    pub fn share_among(&mut self, threads: usize) {
+        self.threads = threads.max(1);
+    }
+
+    /// Reads an unpacked file. One that the caller must decode, as Parquet, goes to [`Self::read_table`].
     pub fn read(&mut self, file: LogFile<'_>, reader: &mut dyn Read) -> Result<(), ScanError> {
         let file = OpenFile::new(file, self.rules);
         let format = self.rules.format;
@@ -80,20 +95,15 @@ impl<'a> Scanner<'a> {
         }
         let mut parser =
             open(&self.head, &self.rules.options).map_err(|cause| self.wrong_format(&cause))?;
-        self.splitter.for_each(self.head.chain(text), file.log.has_grown, |number, line| {
-            let mut record = Record::default();
-            let parsed = match line {
-                Ok(line) => match parser.parse(line, &mut record) {
-                    Err(Reject::Malformed(_)) if is_rotation_notice(line) => {
-                        Err(Reject::NotARequest)
-                    }
-                    parsed => parsed,
-                },
-                Err(TooLong) => Err(Reject::Malformed("it is longer than 1 MiB".into())),
-            };
-            self.batcher.take(&mut file, number, parsed, &mut record)
-        })?;
-        parser.report(&mut self.batcher.tally);
+        // Most files of a very long list are tiny.
+        let block_bytes = match self.threads {
+            _ if self.head.len() < HEAD_BYTES => self.head.len() + 1,
+            1 => BLOCK_BYTES,
+            _ => SHARED_BLOCK_BYTES,
+        };
+        let mut blocks = Blocks::new(self.head.chain(text), block_bytes, file.log.has_grown);
+        parse_all(&mut parser, || Ok(blocks.next()?), self.threads, &mut file, &mut self.batcher)?;
+        parser.report(&mut self.batcher.gathered.tally);
         self.batcher.note_start(&file, &self.head);
         file.check(self.rules.format).map_err(|cause| self.wrong_format(&cause))
     }
@@ -139,48 +149,30 @@ impl<'a> Scanner<'a> {
         ScanError::Invalid(format!("{cause}{advice}"))
     }
 
-    /// Starts a file whose rows the caller decodes.
-    pub fn rows<'s>(&'s mut self, file: LogFile<'s>, table: Table) -> TableRows<'s, 'a> {
-        TableRows {
-            file: OpenFile::new(file, self.rules),
-            format: self.rules.format,
-            batcher: &mut self.batcher,
-            table,
-            rows_taken: 0,
-            max_rows: self.max_table_rows,
-        }
+    /// Reads a file whose rows the caller decodes. `next` gives them, a batch at a time.
+    pub fn read_table<R: TableRows>(
+        &mut self,
+        file: LogFile<'_>,
+        mut table: Table,
+        mut next: impl FnMut() -> Result<Option<R>, ScanError>,
+    ) -> Result<(), ScanError> {
+        let mut file = OpenFile::new(file, self.rules);
+        let mut rows_before = 0;
+        let numbered = || {
+            let room = self.max_table_rows.checked_sub(rows_before).ok_or(ScanError::Stopped)?;
+            let Some(rows) = next()? else { return Ok(None) };
+            let count = rows.count();
+            let block = NumberedRows { rows, rows_before, count: room.min(count as u64) as usize };
+            rows_before += count as u64;
+            Ok(Some(block))
+        };
+        parse_all(&mut table, numbered, self.threads, &mut file, &mut self.batcher)?;
+        table.report(&mut self.batcher.gathered.tally);
+        file.check(self.rules.format).map_err(ScanError::Invalid)
     }
 
     /// Sends the last batch, and says what became of every line.
     pub fn finish(self) -> Result<Tally, ScanError> {
         self.batcher.finish()
-    }
-}
-
-/// Takes the rows of one file that the caller decodes.
-pub struct TableRows<'s, 'a> {
-    batcher: &'s mut Batcher<'a>,
-    file: OpenFile<'s>,
-    format: Format,
-    table: Table,
-    rows_taken: u64,
-    max_rows: u64,
-}
-
-impl TableRows<'_, '_> {
-    /// `row` gives the text of a column.
-    pub fn take<'r>(&mut self, row: &dyn Fn(usize) -> &'r [u8]) -> Result<(), ScanError> {
-        if self.rows_taken == self.max_rows {
-            return Err(ScanError::Stopped);
-        }
-        self.rows_taken += 1;
-        let mut record = Record::default();
-        let parsed = self.table.fill(|column| row(column), &mut record);
-        self.batcher.take(&mut self.file, self.rows_taken, parsed, &mut record)
-    }
-
-    pub fn finish(self) -> Result<(), ScanError> {
-        self.table.report(&mut self.batcher.tally);
-        self.file.check(self.format).map_err(ScanError::Invalid)
     }
 }

@@ -12,7 +12,7 @@ pub struct LogFile<'a> {
     /// Its place among the job's files, by path. Simultaneous requests keep this order.
     pub place: u32,
     /// Whether more has been written to it since it was listed.
-    pub has_grown: &'a dyn Fn() -> bool,
+    pub has_grown: &'a (dyn Fn() -> bool + Sync),
 }
 
 /// For each row, why it was left out, if it was. `None` if all were kept.

@@ -8,6 +8,7 @@ mod layouts;
 mod objects;
 mod routing;
 mod settings;
+mod sharing;
 mod storelog;
 mod support;
 mod tables;

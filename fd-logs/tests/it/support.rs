@@ -55,10 +55,12 @@ fn scan_batches(
     flags: &str,
     columns: &[Column],
     files: &mut [&mut dyn Read],
+    threads: usize,
 ) -> Result<(Vec<Vec<Values>>, Tally), String> {
     let rules = rules(flags)?;
     let mut batches = Batches(Vec::new());
     let mut scanner = Scanner::new(&rules, columns, 7, &mut batches);
+    scanner.share_among(threads);
     for (place, file) in (0..).zip(files) {
         scanner
             .read(LogFile { path: &format!("log{place}"), place, has_grown: &|| false }, file)
@@ -73,7 +75,7 @@ fn scan_batches(
 pub fn scan_all(flags: &str, files: &mut [&mut dyn Read]) -> Result<(Vec<Request>, Tally), String> {
     let columns =
         [Column::Time, Column::Id, Column::Size, Column::Bytes, Column::Path, Column::Class];
-    let (batches, tally) = scan_batches(flags, &columns, files)?;
+    let (batches, tally) = scan_batches(flags, &columns, files, 1)?;
     let mut requests = Vec::new();
     for batch in batches {
         let [
@@ -110,8 +112,23 @@ pub fn assert_fails(flags: &str, log: impl AsRef<[u8]>, phrase: &str) {
 
 /// One column of every row, as text. A null is empty.
 pub fn column(flags: &str, column: Column, log: impl AsRef<[u8]>) -> Vec<String> {
-    let (batches, _) = scan_batches(flags, &[column], &mut [&mut log.as_ref()]).unwrap();
+    let (batches, _) = scan_batches(flags, &[column], &mut [&mut log.as_ref()], 1).unwrap();
     batches.into_iter().flatten().flat_map(cells).collect()
+}
+
+/// Each row's place in the log and its id, and the tally.
+pub fn shared(
+    flags: &str,
+    mut log: &[u8],
+    threads: usize,
+) -> Result<([Vec<String>; 2], Tally), String> {
+    let (batches, tally) =
+        scan_batches(flags, &[Column::LogOrder, Column::Id], &mut [&mut log], threads)?;
+    let mut columns = [Vec::new(), Vec::new()];
+    for batch in batches {
+        columns.iter_mut().zip(batch).for_each(|(column, values)| column.extend(cells(values)));
+    }
+    Ok((columns, tally))
 }
 
 fn cells(values: Values) -> Vec<String> {

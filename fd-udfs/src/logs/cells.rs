@@ -1,39 +1,44 @@
 //! A Parquet log's cells as text, so that they follow the same rules as a CSV's.
 
-use datafusion::arrow::array::{Array, AsArray, BinaryArray};
+use datafusion::arrow::array::{Array, AsArray, BinaryArray, RecordBatch};
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
-use fd_logs::ScanError;
+use fd_logs::{ScanError, TableRows, TextCells};
 
 use crate::columns::cast;
 use crate::error::message;
 
-/// One batch of a file. A column that is not read is `None`.
-pub(super) struct Cells {
-    columns: Vec<Option<BinaryArray>>,
-    pub(super) rows: usize,
+/// One batch of a file, with the place in the file of each of its columns.
+pub(super) struct Decoded<'a> {
+    pub(super) batch: RecordBatch,
+    pub(super) used: &'a [usize],
 }
 
-impl Cells {
-    pub(super) fn new(
-        used: &[usize],
-        arrays: &[impl AsRef<dyn Array>],
-        header: &[String],
-    ) -> Result<Self, ScanError> {
-        let mut columns = vec![None; header.len()];
-        for (&column, array) in used.iter().zip(arrays) {
-            let unfit = |error| {
-                ScanError::invalid(format!("column {}: {}", header[column], message(&error)))
-            };
-            columns[column] = Some(as_text(array.as_ref()).map_err(unfit)?);
-        }
-        Ok(Self { columns, rows: arrays.first().map_or(0, |array| array.as_ref().len()) })
+/// By the file's columns. One that is not read is `None`.
+pub(super) struct Cells(Vec<Option<BinaryArray>>);
+
+impl TableRows for Decoded<'_> {
+    type Cells = Cells;
+
+    fn count(&self) -> usize {
+        self.batch.num_rows()
     }
 
-    pub(super) fn get(&self, row: usize, column: usize) -> &[u8] {
-        self.columns[column]
-            .as_ref()
-            .filter(|cells| cells.is_valid(row))
-            .map_or(b"", |cells| cells.value(row))
+    fn cells(&self) -> Result<Cells, ScanError> {
+        let mut columns = vec![None; self.used.last().map_or(0, |last| last + 1)];
+        for (place, &column) in self.used.iter().enumerate() {
+            let name = self.batch.schema_ref().field(place).name();
+            let unfit = |error| ScanError::invalid(format!("column {name}: {}", message(&error)));
+            columns[column] = Some(as_text(self.batch.column(place)).map_err(unfit)?);
+        }
+        Ok(Cells(columns))
+    }
+}
+
+impl TextCells for Cells {
+    #[inline]
+    fn get(&self, row: usize, column: usize) -> &[u8] {
+        let cells = self.0.get(column).and_then(Option::as_ref);
+        cells.filter(|cells| cells.is_valid(row)).map_or(b"", |cells| cells.value(row))
     }
 }
 

@@ -13,11 +13,11 @@ use datafusion::parquet::file::metadata::{
     PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder,
 };
 use fd_logs::formats::{HEAD_BYTES, Header, Options, Table};
-use fd_logs::{Format, LogFile, Rules, ScanError, Scanner, is_compressed};
+use fd_logs::{Format, LogFile, Rules, ScanError, Scanner, TableRows, TextCells, is_compressed};
 use fd_store::{Scratch, Storage, StoredFile};
 use itertools::Itertools;
 
-use super::cells::{Cells, in_milliseconds};
+use super::cells::{Decoded, in_milliseconds};
 
 const BATCH_ROWS: usize = 8192;
 const MAGIC_BYTES: usize = 8;
@@ -149,17 +149,15 @@ fn read(
             DecodeResult::NeedsData(ranges) => {
                 decoder.push_ranges(ranges.clone(), source.get(&ranges)?).map_err(undecodable)?
             }
-            DecodeResult::Data(batch) => {
-                return Cells::new(&used, batch.columns(), &header).map(Some);
-            }
+            DecodeResult::Data(batch) => return Ok(Some(Decoded { batch, used: &used })),
             DecodeResult::Finished => return Ok(None),
         }
     };
 
-    let mut batch = next()?;
-    let Some(first) = &batch else { return Ok(()) };
+    let Some(first) = next()? else { return Ok(()) };
+    let cells = first.cells()?;
     let times =
-        (0..first.rows).map(|row| table.time_of(|column| first.get(row, column))).collect_vec();
+        (0..first.count()).map(|row| table.time_of(|column| cells.get(row, column))).collect_vec();
     let is_timestamp =
         |column: &usize| in_milliseconds(schema.field(*column).data_type()).is_some();
     let time_unit = if table.time_columns().iter().all(is_timestamp) {
@@ -170,12 +168,8 @@ fn read(
     table
         .learn_times(&times, &Options { time_unit, ..options.clone() })
         .map_err(ScanError::invalid)?;
-    let mut rows = scanner.rows(log, table);
-    while let Some(cells) = batch {
-        (0..cells.rows).try_for_each(|row| rows.take(&|column| cells.get(row, column)))?;
-        batch = next()?;
-    }
-    rows.finish()
+    let mut first = Some(first);
+    scanner.read_table(log, table, || first.take().map_or_else(&mut next, |first| Ok(Some(first))))
 }
 
 /// The number of rows that the file's footer gives.

@@ -9,7 +9,7 @@ use datafusion::logical_expr::Expr;
 use datafusion_proto::bytes::Serializeable;
 use fd_logs::{Column, Rows, Rules, ScanError, Scanner, Sink, Skips, Tally};
 use fd_settings::Unused;
-use fd_store::{Cause, StoredFile};
+use fd_store::{Cause, Location, StoredFile};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,9 @@ pub(crate) struct ParseLogs {
     /// A logical expression, as protobuf.
     pub(super) filter: Option<Vec<u8>>,
     pub(super) batch_rows: usize,
+    /// Of all the logs, and how many threads they are for.
+    pub(super) bytes: u64,
+    pub(super) threads: usize,
 }
 
 impl Step for ParseLogs {
@@ -101,6 +104,15 @@ impl ParseLogs {
         Ok(self.output.iter().map(|name| read.index_of(name)).try_collect()?)
     }
 
+    /// A file gets its share of the threads, so one that is most of the logs leaves none idle.
+    fn threads_for(&self, file: &StoredFile) -> usize {
+        let share = match file.location {
+            Location::Standard => 1.0,
+            Location::Local(_) | Location::S3 { .. } => file.size as f64 / self.bytes.max(1) as f64,
+        };
+        ((share * self.threads as f64).ceil() as usize).min(rayon::current_num_threads())
+    }
+
     fn scan<'a>(
         &self,
         logs: impl Iterator<Item = OpenLog<'a>>,
@@ -109,6 +121,7 @@ impl ParseLogs {
         let mut scanner = Scanner::new(&self.rules, &self.columns, self.batch_rows.max(1), sink);
         for log in logs {
             let file = log.name();
+            scanner.share_among(self.threads_for(log.file));
             log.read_into(&mut scanner, &self.rules).map_err(|error| FileError { file, error })?;
         }
         scanner.finish().map_err(|error| FileError { file: String::new(), error })

@@ -131,6 +131,8 @@ impl TableProvider for LogTable {
             output,
             filter: filter.map(|filter| filter.to_bytes().map(Vec::from)).transpose()?,
             batch_rows: self.tuning.scan_batch_rows.unwrap_or(self.tuning.batch_rows()),
+            bytes: self.logs.bytes(),
+            threads: self.tuning.partitions,
         };
         let files = slices::source(&self.logs.files, |file| file.size, self.partitions())?;
         StepExec::over(files, Arc::new(step))

@@ -23,7 +23,7 @@ use super::packed::{self, Packed};
 use crate::descriptors::row::{self, NamedValues};
 use crate::error::failure;
 use crate::ledger::{Ledger, ReplayCounts, ReplayId};
-use crate::step::{Layout, Step, Task};
+use crate::step::{Layout, Spread, Step, Task};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct CachePlan {
@@ -53,7 +53,7 @@ impl Step for CachePlan {
     fn layout(&self, input: &Schema) -> Result<Option<Layout>> {
         let time =
             BinaryExpr::new(col(packed::KEY, input)?, Operator::BitwiseAnd, lit(TIME_LIMIT_MS - 1));
-        Ok(Some(Layout { partition_by: None, sort_by: Arc::new(time) }))
+        Ok(Some(Layout { spread: Spread::Single, sort_by: Arc::new(time) }))
     }
 
     fn replay(&self) -> Option<ReplayId> {

@@ -9,6 +9,7 @@ use datafusion::arrow::datatypes::Schema;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{BinaryExpr, col, lit};
 use fd_core::replay::{Options, ReplayError, TIME_BITS};
 use fd_core::text::quoted;
@@ -20,18 +21,37 @@ use super::output::Provenance;
 use super::packed::{self, Packed};
 use crate::error::failure;
 use crate::ledger::{Ledger, ReplayId};
-use crate::step::{Layout, Task};
+use crate::step::{Layout, Spread, Task};
 
 const TWO_STREAMS: &str = "rows of two streams, so each miss would count twice; keep them apart, as \
                            the class column of cdn_logs does";
 const TWO_WEIGHTS: &str = "rows that are sampled at different rates";
 
+/// A range of time has two to the power of this many milliseconds.
+const RANGE_BITS: u32 = 12;
+
 /// A class goes to one partition, and its requests come in time order.
 pub(super) fn layout(input: &Schema) -> Result<Layout> {
-    let key = col(packed::KEY, input)?;
-    let time_bits = lit(u64::from(TIME_BITS));
-    let class = BinaryExpr::new(key.clone(), Operator::BitwiseShiftRight, time_bits);
-    Ok(Layout { partition_by: Some(Arc::new(class)), sort_by: key })
+    Ok(Layout {
+        spread: Spread::ByKey(key_above(TIME_BITS, input)?),
+        sort_by: col(packed::KEY, input)?,
+    })
+}
+
+/// The same order, but even one class is sorted by every partition.
+pub(super) fn layout_by_time(input: &Schema) -> Result<Layout> {
+    Ok(Layout {
+        spread: Spread::ByRange(key_above(RANGE_BITS, input)?),
+        sort_by: col(packed::KEY, input)?,
+    })
+}
+
+fn key_above(bits: u32, input: &Schema) -> Result<Arc<dyn PhysicalExpr>> {
+    Ok(Arc::new(BinaryExpr::new(
+        col(packed::KEY, input)?,
+        Operator::BitwiseShiftRight,
+        lit(u64::from(bits)),
+    )))
 }
 
 pub(super) fn unused_ttl(options: &Options, replay: ReplayId, ledger: &Ledger) -> Vec<Unused> {

@@ -14,9 +14,11 @@ use std::ops::Range;
 use datafusion::arrow::array::{AsArray, RecordBatch, StringArray};
 use datafusion::arrow::datatypes::{ArrowPrimitiveType, Int64Type, UInt64Type};
 use datafusion::error::Result;
+use fd_core::Threads;
 use fd_core::replay::{Request, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, Ties};
 
 use fd_core::sample::Total;
+use rayon::prelude::*;
 
 use crate::error::failure;
 
@@ -98,12 +100,15 @@ impl<'a> Packed<'a> {
         self.key.partition_point(|key| Some(key) < self.key.last())
     }
 
-    /// The leading part of `rows` that has one class.
+    /// The leading part of `rows` that has one class. They are sorted.
     pub(super) fn first_class(&self, rows: Range<usize>) -> Range<usize> {
         let group = self.group(rows.start);
-        let name = |row| self.name.map(|names| names.value(row));
-        let is_another = |row: &usize| self.group(*row) != group || name(*row) != name(rows.start);
-        rows.start..rows.clone().find(is_another).unwrap_or(rows.end)
+        let end =
+            rows.start + self.key[rows.clone()].partition_point(|key| key >> TIME_BITS == group);
+        let another = |names: &StringArray| {
+            (rows.start..end).find(|row| names.value(*row) != names.value(rows.start))
+        };
+        rows.start..self.name.and_then(another).unwrap_or(end)
     }
 
     /// `None` if the rows differ in it.
@@ -117,6 +122,21 @@ impl<'a> Packed<'a> {
     pub(super) fn is_miss(&self, rows: Range<usize>) -> Option<bool> {
         let misses = self.size[rows.clone()].iter().filter(|size| *size & IS_MISS != 0).count();
         (misses == 0 || misses == rows.len()).then_some(misses > 0)
+    }
+
+    pub(super) fn totals(&self, rows: Range<usize>) -> impl Iterator<Item = Total> {
+        rows.filter_map(|row| self.total(row))
+    }
+
+    /// Replaces `requests` with those among the rows.
+    pub(super) fn requests(&self, rows: Range<usize>, requests: &mut Vec<Request>) {
+        let threads = Threads::for_requests(rows.len());
+        threads.share(rows.clone()).map(|row| self.request(row)).collect_into_vec(requests);
+        // Only a sample has totals.
+        if self.weight.is_some() {
+            let mut flags = self.size[rows].iter();
+            requests.retain(|_| flags.next().is_some_and(|flags| flags & IS_TOTAL == 0));
+        }
     }
 
     /// `None` if the row is a request.

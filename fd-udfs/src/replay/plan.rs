@@ -27,16 +27,21 @@ pub(crate) fn stack_distance(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let input = call.relation()?;
     let roles = Roles::take(call, input.schema(), "size")?;
     let exact = call.switch("exact")?;
-    let options = match call.typed::<Options>() {
-        Some(options) => Options::clone(&options),
+    let of_compute = call.typed::<Options>();
+    let options = match &of_compute {
+        Some(options) => Options::clone(options),
         None => named_options(call, exact)?,
     };
+    let is_one_class =
+        !roles.has_class() || of_compute.is_some_and(|options| options.classes == Classes::One);
+    // A cluster's task reads one partition of a shuffle.
+    let sorts_by_time = is_one_class && !call.planning.tuning.on_cluster;
     let columns = roles.columns(&options)?;
     let requests = LogicalPlanBuilder::from(input).project(columns)?.build()?;
     samples::check(call, &requests)?;
     let replay = call.number;
     let pack = Arc::new(Pack { replay, options: options.clone() });
-    let stack = Arc::new(StackDistance { replay, options, exact });
+    let stack = Arc::new(StackDistance { replay, options, exact, sorts_by_time });
     with_steps("StackDistance", requests, vec![pack, stack])
 }
 

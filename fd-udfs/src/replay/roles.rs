@@ -69,6 +69,10 @@ impl Roles {
         Ok(roles)
     }
 
+    pub(super) fn has_class(&self) -> bool {
+        self.optional(&self.class, Column::Class).is_some()
+    }
+
     /// The input of [`super::pack::Pack`]. Each column that is left out is one less to sort.
     pub(super) fn columns(&self, options: &Options) -> Result<Vec<Expr>> {
         // The later fields of a storelog line order only requests that differ in nothing else, which

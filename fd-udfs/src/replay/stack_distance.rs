@@ -2,18 +2,16 @@
 
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::error::Result;
+use fd_core::analysis::Batch;
 use fd_core::replay::{Options, Replay};
 use fd_settings::Unused;
 use serde::{Deserialize, Serialize};
 
-use super::classes::{ByClass, Classes, Replayed, in_class, layout, unused_ttl};
+use super::classes::{ByClass, Classes, Replayed, in_class, layout, layout_by_time, unused_ttl};
 use super::output::{self, Extent};
 use super::packed::Packed;
 use crate::ledger::{Ledger, ReplayCounts, ReplayId};
 use crate::step::{Layout, Step, Task};
-
-/// Few enough that they stay in the processor's cache.
-const REQUESTS_AT_ONCE: usize = 2048;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct StackDistance {
@@ -21,6 +19,8 @@ pub(crate) struct StackDistance {
     pub(super) options: Options,
     /// Whether its rows have all that a run keeps, and not only the descriptor.
     pub(super) exact: bool,
+    /// Whether the sort is divided by time, and not by class. Either gives the same rows.
+    pub(super) sorts_by_time: bool,
 }
 
 impl StackDistance {
@@ -62,7 +62,7 @@ impl Step for StackDistance {
     }
 
     fn layout(&self, input: &Schema) -> Result<Option<Layout>> {
-        layout(input).map(Some)
+        if self.sorts_by_time { layout_by_time(input) } else { layout(input) }.map(Some)
     }
 
     fn replay(&self) -> Option<ReplayId> {
@@ -78,20 +78,15 @@ impl Step for StackDistance {
             let mut start = 0;
             while start < batch.num_rows() {
                 let rows =
-                    packed.first_class(start..batch.num_rows().min(start + REQUESTS_AT_ONCE));
+                    packed.first_class(start..batch.num_rows().min(start + Batch::max_len()));
                 self.finish(replays.move_to(packed.group(start))?, task)?;
                 let class = replays
                     .of_rows(&packed, rows.clone(), |weight| Replay::new(&self.options, weight))?;
                 let replay = replays.reserve(&class, rows.len())?;
-                requests.clear();
-                for row in rows.clone() {
-                    match packed.total(row) {
-                        Some(total) => {
-                            replay.push_total(&total).map_err(|error| in_class(&class, error))?
-                        }
-                        None => requests.push(packed.request(row)),
-                    }
+                for total in packed.totals(rows.clone()) {
+                    replay.push_total(&total).map_err(|error| in_class(&class, error))?;
                 }
+                packed.requests(rows.clone(), &mut requests);
                 replay.push(&mut requests).map_err(|error| in_class(&class, error))?;
                 // What was pushed may oblige it to more, such as caches of further sizes.
                 replays.reserve(&class, 0)?;

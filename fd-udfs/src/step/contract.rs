@@ -48,9 +48,19 @@ pub(crate) trait Step: Any + Debug + ToJson + Send + Sync {
 /// How a step needs its input. The planner adds the repartition and the sort.
 #[derive(Clone, Debug)]
 pub(crate) struct Layout {
-    /// `None` if one partition must get all the rows.
-    pub(crate) partition_by: Option<Arc<dyn PhysicalExpr>>,
+    pub(crate) spread: Spread,
     pub(crate) sort_by: Arc<dyn PhysicalExpr>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Spread {
+    /// One partition gets all the rows.
+    Single,
+    /// All the rows with one value of this go to one partition.
+    ByKey(Arc<dyn PhysicalExpr>),
+    /// They are sorted so, but one partition of the step then reads them all, [in order](super::ranges).
+    /// The key must rise with `sort_by`, which is the first column, of `UInt64`.
+    ByRange(Arc<dyn PhysicalExpr>),
 }
 
 /// `Serialize` in a form that a trait object can have.

@@ -20,9 +20,10 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties,
     InputDistributionRequirements, Partitioning, PlanProperties,
 };
-use futures::{TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 
-use super::contract::{Layout, Step};
+use super::contract::{Layout, Spread, Step};
+use super::ranges;
 use super::task::{self, Task};
 use crate::error::failure;
 use crate::ledger::Ledger;
@@ -66,14 +67,20 @@ impl StepExec {
     }
 
     fn new(input: Arc<dyn ExecutionPlan>, step: Arc<dyn Step>) -> Result<Self> {
+        let layout = step.layout(&input.schema())?;
+        let partitions = if is_by_range(layout.as_ref()) {
+            1
+        } else {
+            input.output_partitioning().partition_count()
+        };
         let properties = PlanProperties::new(
             EquivalenceProperties::new(step.schema(&input.schema())?),
-            Partitioning::UnknownPartitioning(input.output_partitioning().partition_count()),
+            Partitioning::UnknownPartitioning(partitions),
             EmissionType::Incremental,
             Boundedness::Bounded,
         );
         Ok(Self {
-            layout: step.layout(&input.schema())?,
+            layout,
             input,
             step,
             properties: properties.into(),
@@ -102,6 +109,10 @@ impl StepExec {
     pub(crate) fn has_had_sorted_input(&self) -> bool {
         self.layout.is_some() && self.progress.has_had_input.load(SeqCst)
     }
+}
+
+fn is_by_range(layout: Option<&Layout>) -> bool {
+    layout.is_some_and(|layout| matches!(layout.spread, Spread::ByRange(_)))
 }
 
 impl DisplayAs for StepExec {
@@ -140,11 +151,15 @@ impl ExecutionPlan for StepExec {
     }
 
     fn input_distribution_requirements(&self) -> InputDistributionRequirements {
-        InputDistributionRequirements::new(vec![match &self.layout {
-            Some(Layout { partition_by: Some(key), .. }) => {
+        InputDistributionRequirements::new(vec![match self
+            .layout
+            .as_ref()
+            .map(|layout| &layout.spread)
+        {
+            Some(Spread::ByKey(key) | Spread::ByRange(key)) => {
                 Distribution::KeyPartitioned(vec![key.clone()])
             }
-            Some(Layout { partition_by: None, .. }) => Distribution::SinglePartition,
+            Some(Spread::Single) => Distribution::SinglePartition,
             None => Distribution::UnspecifiedDistribution,
         }])
     }
@@ -164,7 +179,14 @@ impl ExecutionPlan for StepExec {
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
         let progress = self.progress.clone();
-        let input = self.input.execute(partition, context.clone())?;
+        let execute = |partition| self.input.execute(partition, context.clone());
+        let input = if is_by_range(self.layout.as_ref()) {
+            let all = (0..self.input.output_partitioning().partition_count()).map(execute);
+            ranges::in_order(all.collect::<Result<_>>()?, context.session_config().batch_size())
+                .boxed()
+        } else {
+            execute(partition)?.boxed()
+        };
         let input = input.inspect_ok(move |_| progress.has_had_input.store(true, SeqCst));
         let input = Box::pin(RecordBatchStreamAdapter::new(self.input.schema(), input));
 

@@ -5,13 +5,13 @@ use anyhow::{Context, Result, ensure};
 use crate::measure::{Cluster, Measured, by_turns, print, run};
 use crate::workload;
 
-const LINES: u64 = 10_000_000;
+pub const LINES: u64 = 10_000_000;
 const FLEET: &str = "--reducers 2048 --thin 5";
 /// One LRU size.
 const LIBCACHESIM: &str = "python/bin/python -c 'import libcachesim as l; \
     print(l.LRU(64 << 30).process_trace(l.TraceReader(\"trace/trace\", l.TraceType.ORACLE_GENERAL_TRACE))[0])' >simulated";
 
-fn compute(output: &str, flags: &str) -> String {
+pub fn compute(output: &str, flags: &str) -> String {
     format!("footprint compute --overwrite --output out/{output} {flags}")
 }
 
@@ -89,9 +89,9 @@ pub fn a_hundred_million_lines() -> Result<()> {
     Ok(())
 }
 
-const HEADINGS: [&str; 5] = ["", "Seconds", "CPU seconds", "Peak MiB", "Ratio"];
+pub const HEADINGS: [&str; 5] = ["", "Seconds", "CPU seconds", "Peak MiB", "Ratio"];
 
-fn row(name: &str, run: Measured, against: Option<(Measured, &str)>) -> Vec<String> {
+pub fn row(name: &str, run: Measured, against: Option<(Measured, &str)>) -> Vec<String> {
     let ratio = against.map(|(other, name)| format!("{:.2} × {name}", run.seconds / other.seconds));
     vec![
         name.into(),

@@ -1,13 +1,15 @@
-//! Runs over very many logs of one line each, in 1,000 folders.
+//! Runs that read or write very many files.
 
 use std::fs;
 
 use anyhow::{Result, ensure};
 
+use crate::compute::compute;
 use crate::measure::{Cluster, by_turns, keep, print, run};
 
 const FOLDERS: u64 = 1000;
 
+/// Logs of one line each.
 pub fn run_all() -> Result<()> {
     let (_cluster, mut rows) = (Cluster::start()?, Vec::new());
     for files in [100_000, 1_000_000] {
@@ -44,5 +46,34 @@ pub fn run_all() -> Result<()> {
         }
     }
     print(&["Files", "Where", "Seconds", "Submitter's peak MiB"], rows);
+    Ok(())
+}
+
+/// A class for each host, which has twenty requests.
+pub fn many_hosts() -> Result<()> {
+    let counts = [10_000, 100_000];
+    for hosts in counts {
+        let row = |place: u64| {
+            let host = place * 7919 % hosts;
+            format!(
+                "{},site{host}.example,/{},1000\n",
+                1_700_000_000 + place * 86_400 / (20 * hosts),
+                place / hosts % 7
+            )
+        };
+        let rows: String = (0..20 * hosts).map(row).collect();
+        fs::write(format!("hosts-{hosts}.csv"), format!("time,host,path,size\n{rows}"))?;
+    }
+    // Each round replaces the run of the one before.
+    let jobs = counts.map(|hosts| {
+        compute(&format!("hosts-{hosts}"), &format!("--input hosts-{hosts}.csv --split-by host"))
+    });
+    let jobs = by_turns(3, jobs)?;
+    let rows = counts.iter().zip(jobs).map(|(hosts, job)| {
+        let ratio = job.cpu_seconds / jobs[0].cpu_seconds;
+        let figures = [job.seconds, job.cpu_seconds, ratio].map(|figure| format!("{figure:.1}"));
+        [hosts.to_string()].into_iter().chain(figures).chain([job.peak_mib.to_string()]).collect()
+    });
+    print(&["Hosts", "Seconds", "CPU seconds", "× the first's CPU", "Peak MiB"], rows);
     Ok(())
 }

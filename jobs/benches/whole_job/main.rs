@@ -1,12 +1,14 @@
 //! The release programs, timed as users run them: `cargo bench --bench whole_job [-- PART…]`.
 //!
-//! It needs `gzip`, GNU `time`, and Python 3 with `venv` for libCacheSim. `docs/performance.md`
+//! It needs `gzip`, GNU `time`, and Python 3 with `venv` for libCacheSim and DuckDB. `docs/performance.md`
 //! has the method and the figures.
 
 mod compute;
+mod cores;
 mod estimates;
 mod files;
 mod formats;
+mod http;
 mod measure;
 mod mix;
 mod models;
@@ -25,6 +27,9 @@ fn main() -> Result<()> {
     for part in parts {
         match &*part {
             "compute" => compute::ten_million_lines()?,
+            "cores" => cores::run_all()?,
+            "http" => http::run_all()?,
+            "hosts" => files::many_hosts()?,
             "large" => compute::a_hundred_million_lines()?,
             "formats" => formats::run_all()?,
             "models" => models::run_all()?,
@@ -33,7 +38,7 @@ fn main() -> Result<()> {
             "mix" => mix::run_all()?,
             "files" => files::run_all()?,
             _ => bail!(
-                "the parts are compute, large, formats, models, estimates, plan, mix and files, not {part}"
+                "the parts are compute, cores, http, hosts, large, formats, models, estimates, plan, mix and files, not {part}"
             ),
         }
     }

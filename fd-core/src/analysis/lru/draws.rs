@@ -1,14 +1,64 @@
-//! The sequence of glibc's `random()` seeded with 123456789.
+//! What chance decides, by the sequence of glibc's `random()` seeded with 123456789.
 //!
 //! The C++ tools choose replicas and admit objects by it, so the same files need the same draws.
+
+use crate::analysis::interface::Batch;
 
 const SEED: u32 = 123_456_789;
 /// glibc throws away the terms before this one.
 const FIRST_DRAWN_TERM: usize = 344;
 
+/// What becomes of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Lot {
+    NoSize,
+    /// The entry probability keeps its object out of the stack.
+    Refused,
+    /// Its object goes to the top. If it is counted, this one of two replicas serves it.
+    Replica(u8),
+}
+
+/// Which draw a request gets depends on all before it, so this alone is never shared among threads.
+#[derive(Debug, Default)]
+pub(super) struct Lottery {
+    draws: Draws,
+    /// By object. It is kept only under an entry probability.
+    has_entered: Vec<bool>,
+    lots: Vec<Lot>,
+}
+
+impl Lottery {
+    /// One for each request.
+    pub(super) fn draw(&mut self, batch: &Batch<'_>, entry_percent: Option<u32>) -> &[Lot] {
+        if entry_percent.is_some() {
+            self.has_entered.resize(batch.object_bound, false);
+        }
+        self.lots.clear();
+        self.lots.extend(batch.requests.iter().zip(batch.objects).map(|(request, object)| {
+            if !request.has_size() {
+                return Lot::NoSize;
+            }
+            if let Some(percent) = entry_percent
+                && !self.has_entered[object.index()]
+            {
+                if self.draws.take() % 100 >= percent {
+                    return Lot::Refused;
+                }
+                self.has_entered[object.index()] = true;
+            }
+            Lot::Replica(if batch.is_counted { self.draws.take() as u8 & 1 } else { 0 })
+        }));
+        &self.lots
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        2 * self.has_entered.len()
+    }
+}
+
 /// The additive generator `r[i] = r[i-31] + r[i-3]`.
 #[derive(Clone, Debug)]
-pub(super) struct Draws {
+struct Draws {
     /// The latest terms, with `r[i]` at `i % 32`.
     terms: [u32; 32],
     next: usize,
@@ -34,7 +84,7 @@ impl Default for Draws {
 
 impl Draws {
     #[inline]
-    pub(super) fn take(&mut self) -> u32 {
+    fn take(&mut self) -> u32 {
         let i = self.next;
         let term = self.terms[(i - 31) % 32].wrapping_add(self.terms[(i - 3) % 32]);
         self.terms[i % 32] = term;

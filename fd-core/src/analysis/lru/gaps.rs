@@ -3,21 +3,21 @@
 use foldhash::HashMap;
 use prefetch_index::prefetch_index;
 
-use crate::analysis::lru::reuse::Reuse;
+use crate::analysis::lru::reuse::{Reuse, whole_seconds};
+use crate::chunks::Chunks;
 use crate::descriptor::{Row, Traffic};
 use crate::overflow::{TooLarge, narrow};
 
-/// Starting with this much room spares each of a run's many small caches a dozen doublings.
-const INITIAL_CAPACITY: usize = 4096;
 const PREFETCH_DISTANCE: usize = 12;
-/// Two 32-bit numbers, a control byte, and the slack of a table that is never quite full.
-const BYTES_PER_INDEX_ENTRY: usize = 10;
+/// Two 32-bit numbers, a control byte, the slack of a table that is never quite full, and its old self
+/// while it doubles.
+const BYTES_PER_INDEX_ENTRY: usize = 16;
 
 #[derive(Debug, Default)]
 pub(super) struct Gaps {
     /// Where each gap's sums are. Apart from them, it is small enough for the processor's cache.
     index_of_gap: HashMap<u32, u32>,
-    sums: Vec<GapSums>,
+    sums: Chunks<GapSums>,
     /// In the order of `sums`, and empty until the replay is over.
     transitions: Vec<Transitions>,
     /// The index of each reuse of the current batch.
@@ -44,21 +44,20 @@ struct Transitions {
 impl Gaps {
     /// Finds every reuse's sums first, so that they can be prefetched while others are added to.
     pub(super) fn add(&mut self, reuses: &[Reuse]) {
-        if self.sums.is_empty() {
-            self.sums.reserve(INITIAL_CAPACITY);
-            self.index_of_gap.reserve(INITIAL_CAPACITY);
+        // This spares each of a run's many small caches a dozen doublings.
+        if self.index_of_gap.is_empty() {
+            self.index_of_gap.reserve(reuses.len());
         }
         self.batch_indexes.clear();
         for reuse in reuses {
-            let index = self.index_of_gap.entry(reuse.gap_seconds()).or_insert_with(|| {
-                self.sums.push(GapSums::default());
-                (self.sums.len() - 1) as u32
-            });
-            self.batch_indexes.push(*index);
+            let next = self.index_of_gap.len() as u32;
+            self.batch_indexes
+                .push(*self.index_of_gap.entry(whole_seconds(reuse.gap_ms)).or_insert(next));
         }
+        self.sums.grow_to(self.index_of_gap.len(), &GapSums::default());
         for (place, (reuse, &index)) in reuses.iter().zip(&self.batch_indexes).enumerate() {
             if let Some(&later) = self.batch_indexes.get(place + PREFETCH_DISTANCE) {
-                prefetch_index(&self.sums, later as usize);
+                prefetch_index(std::slice::from_ref(&self.sums[later as usize]), 0);
             }
             self.sums[index as usize].add(reuse);
         }
@@ -75,10 +74,14 @@ impl Gaps {
     }
 
     /// By rising gap.
-    pub(super) fn rows(&self) -> Result<Vec<Row>, TooLarge> {
-        let mut gaps: Vec<_> = self.index_of_gap.iter().map(|(&gap, &at)| (gap, at)).collect();
+    pub(super) fn into_rows(mut self) -> Result<Vec<Row>, TooLarge> {
+        let mut gaps: Vec<_> = std::mem::take(&mut self.index_of_gap).into_iter().collect();
         gaps.sort_unstable_by_key(|&(gap, _)| gap);
-        gaps.into_iter().map(|(gap, index)| self.row(gap, index as usize)).collect()
+        let mut rows = Vec::with_capacity(gaps.len());
+        for (gap, index) in gaps {
+            rows.push(self.row(gap, index as usize)?);
+        }
+        Ok(rows)
     }
 
     fn row(&self, gap: u32, index: usize) -> Result<Row, TooLarge> {
@@ -99,8 +102,14 @@ impl Gaps {
     }
 
     pub(super) fn memory(&self) -> usize {
-        self.sums.capacity() * (size_of::<GapSums>() + size_of::<Transitions>())
+        self.sums.memory()
+            + self.sums.len() * size_of::<Transitions>()
             + self.index_of_gap.capacity() * BYTES_PER_INDEX_ENTRY
+    }
+
+    /// What [`Self::into_rows`] needs besides. Their text then fits in what the sums took.
+    pub(super) fn memory_of_rows(&self) -> usize {
+        self.sums.len() * size_of::<Row>()
     }
 }
 

@@ -15,11 +15,15 @@
 //!
 //! So a cache of 50 bytes has one hit, and a cache of 60 has two.
 //!
-//! This file has the rules of counting. `objects` has what is known of each object, and `stack`
-//! their order in time. Each reuse is then summed by its gap in `gaps`, which makes the
-//! descriptor, by its distance in `histogram`, and by its time in `timeline`. `bypass` corrects
-//! those two for caches that are smaller than some objects, and `verdicts` checks the ids against the log.
-//! `cells` keeps what a mix needs, and `sampled` is the stack of a sample's estimate.
+//! A batch goes through three stages, each on every thread:
+//!
+//! 1. `objects`, by id, says where each request's object was, and what it knows of it.
+//! 2. `segments`, by range of time, keeps the objects' order in `stack`s, and measures the distances.
+//! 3. `sums` adds each reuse up: by its gap in `gaps`, which makes the descriptor, by its distance in
+//!    `histogram`, and by its time in `timeline`. `bypass` corrects those two for caches that are smaller
+//!    than some objects, `verdicts` checks the ids against the log, and `cells` keeps what a mix needs.
+//!
+//! `sampled` is the stack of a sample's estimate.
 
 pub(crate) mod bypass;
 pub(crate) mod cells;
@@ -30,34 +34,30 @@ mod objects;
 mod prefix_tree;
 mod reuse;
 pub(super) mod sampled;
+mod segments;
 mod stack;
+mod sums;
 mod timeline;
+mod totals;
 mod verdicts;
 
-use multiversion::multiversion;
-
-use self::bypass::{Bypass, Placed};
-use self::cells::Cells;
-use self::draws::Draws;
-use self::gaps::Gaps;
-use self::histogram::Histograms;
-use self::objects::{FetchTimes, Objects};
-use self::reuse::Reuse;
-use self::stack::{Amount, Stack};
-use self::timeline::Timeline;
-use self::verdicts::VerdictCounter;
+use self::draws::Lottery;
+use self::objects::Objects;
+use self::reuse::{Reuse, Visit};
+use self::segments::Segments;
+use self::stack::Amount;
+use self::sums::{Served, Sums};
 use crate::analysis::interface::{Analysis, Batch, Purpose, ReplaySummary, Start};
-use crate::analysis::origin::Fetches;
 use crate::counting::Options;
 use crate::descriptor::{Descriptor, Header};
-use crate::factor::Factor;
-use crate::outcome::{Observed, Outcome, ReplayError};
+use crate::outcome::{Outcome, ReplayError};
 use crate::overflow::{TooLarge, checked_sum};
-use crate::request::{ObjectNumber, Request};
 use crate::thin::GapRule;
+use crate::threads::Threads;
 
-/// How many requests apart the stages of prefetching are.
-const PREFETCH_DISTANCE: usize = 6;
+/// What the stages hold for each request of a batch, in vectors that may be half empty.
+const BYTES_PER_REQUEST: usize =
+    2 * (2 * size_of::<Visit>() + 3 * size_of::<Amount>() + size_of::<Reuse>());
 
 pub(super) fn start(start: &Start<'_>) -> Option<Box<dyn Analysis>> {
     if start.purpose == Purpose::Estimates {
@@ -66,49 +66,45 @@ pub(super) fn start(start: &Start<'_>) -> Option<Box<dyn Analysis>> {
     Some(Box::new(LruAnalysis {
         options: start.options.clone(),
         is_sampled: start.purpose == Purpose::Descriptor,
-        timeline: Timeline::new((0..u64::BITS).map(|power| 1 << power), start.options),
-        cells: Cells::new(start.options.classes),
-        ..LruAnalysis::default()
+        lottery: Lottery::default(),
+        objects: Objects::new(start.options.ttl),
+        stack: Segments::default(),
+        sums: Sums::new(start.options),
+        bytes_bound: 0,
+        visits: Vec::new(),
+        above: Vec::new(),
     }))
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct LruAnalysis {
     options: Options,
-    /// A sample's distances are scaled up and its objects are not, so the two cannot be compared.
     is_sampled: bool,
+    lottery: Lottery,
     objects: Objects,
-    /// Empty unless TTLs are considered.
-    fetch_times: FetchTimes,
-    stack: Stack,
-    draws: Draws,
+    stack: Segments,
+    sums: Sums,
     /// An upper bound on every 64-bit sum of bytes here. Checking it spares checking the others.
     bytes_bound: u64,
-    header: Header,
-    observed: Observed,
-    /// The counted reuses of the current batch.
-    reuses: Vec<Reuse>,
-    gaps: Gaps,
-    histograms: Histograms,
-    bypass: Bypass,
-    timeline: Timeline,
-    cells: Cells,
-    verdicts: VerdictCounter,
+    /// Of the current batch.
+    visits: Vec<Visit>,
+    above: Vec<Amount>,
 }
 
 impl Analysis for LruAnalysis {
     fn push(&mut self, batch: &Batch<'_>) -> Result<(), ReplayError> {
-        Ok(push_on_this_processor(self, batch)?)
+        let threads = Threads::for_requests(batch.requests.len());
+        Ok(threads.run(|| self.serve(batch, threads))?)
     }
 
     fn memory_with(&self, more: usize) -> usize {
-        let fetch_times = if self.options.ttl { self.fetch_times.memory_with(more) } else { 0 };
-        self.objects.memory_with(more)
-            + fetch_times
-            + self.stack.memory_with(more)
-            + self.gaps.memory()
-            + self.timeline.memory()
-            + self.cells.memory()
+        let batch_len = more.min(Batch::max_len()).max(self.visits.len());
+        let of_objects =
+            self.objects.memory_with(more) + self.stack.memory_with(more) + self.lottery.memory();
+        // The objects are gone by the time that the gaps become rows.
+        of_objects.max(self.sums.gaps.memory_of_rows())
+            + self.sums.memory()
+            + batch_len * BYTES_PER_REQUEST
     }
 
     fn finish(
@@ -119,27 +115,30 @@ impl Analysis for LruAnalysis {
         let weight = summary.sample_weight;
         self.count_transitions();
         let distinct = self.distinct(summary.counted_from * 1000);
+        outcome.totals.stack_bytes = weight.of(self.stack.total().bytes)?;
+        let Self { options, is_sampled, sums, objects, stack, .. } = *self;
+        drop((objects, stack));
+
         let header = Header {
             duration: summary.duration,
             distinct_objects: distinct.objects,
             distinct_bytes: distinct.bytes,
-            ..self.header
+            ..sums.totals.header
         };
-        let descriptor = Descriptor { header, rows: self.gaps.rows()? };
-        let thinned = descriptor.thinned(self.options.thinning, GapRule::MoreThan)?;
+        let descriptor = Descriptor { header, rows: sums.gaps.into_rows()? };
+        let thinned = descriptor.thinned(options.thinning, GapRule::MoreThan)?;
         outcome.descriptor = thinned.resized(weight)?;
-        outcome.totals.stack_bytes = weight.of(self.stack.total().bytes)?;
-        outcome.totals.observed = weighted(self.observed, weight)?;
-        outcome.tables.push(self.histograms.table(weight)?);
-        outcome.totals.verdicts = self.verdicts.finish();
-        if !self.is_sampled {
-            outcome.totals.largest_object = self.bypass.largest();
-            outcome.totals.exact_from = self.bypass.floor();
-            outcome.tables.push(self.bypass.table()?);
+        outcome.totals.observed = sums.totals.observed(weight)?;
+        outcome.tables.push(sums.histograms.table(weight)?);
+        outcome.totals.verdicts = sums.verdicts.finish();
+        if !is_sampled {
+            outcome.totals.largest_object = sums.bypass.largest();
+            outcome.totals.exact_from = sums.bypass.floor();
+            outcome.tables.push(sums.bypass.table()?);
         }
-        if self.options.is_plain_lru() && !self.is_sampled {
-            outcome.add_rows(self.timeline.table(summary)?)?;
-            let (cells, seconds) = self.cells.table(summary)?;
+        if options.is_plain_lru() && !is_sampled {
+            outcome.add_rows(sums.timeline.table(summary)?)?;
+            let (cells, seconds) = sums.cells.table(summary)?;
             outcome.tables.push(cells);
             outcome.totals.reuse_period_seconds = seconds;
         }
@@ -147,176 +146,29 @@ impl Analysis for LruAnalysis {
     }
 }
 
-/// This is compiled for each of these kinds of processor, and one is chosen at run time. Only what
-/// is inlined into it gains, which is why the functions below are `inline(always)`.
-#[multiversion(targets(
-    "x86_64+avx512f+avx512vl+avx2+bmi1+bmi2+lzcnt+popcnt",
-    "x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"
-))]
-fn push_on_this_processor(lru: &mut LruAnalysis, batch: &Batch<'_>) -> Result<(), TooLarge> {
-    lru.make_room(batch);
-    lru.serve_all(batch)?;
-    lru.gaps.add(&lru.reuses);
-    lru.histograms.add(&lru.reuses);
-    lru.reuses.clear();
-    Ok(())
-}
-
 impl LruAnalysis {
-    #[inline(always)]
-    fn make_room(&mut self, batch: &Batch<'_>) {
-        if !self.stack.has_room(batch.requests.len()) {
-            let in_stack = self.objects.iter_mut().filter(|object| object.is_in_stack());
-            let positions = in_stack.map(|object| &mut object.position);
-            self.stack.compact(positions.chain(self.bypass.positions_mut()));
-        }
-        self.objects.grow_to(batch.distinct_objects);
-        if self.options.ttl {
-            self.fetch_times.grow_to(batch.distinct_objects);
-        }
-    }
-
-    /// A request reads its object, and then the part of the stack that the object points to. Both
-    /// are usually far from the processor, so each is asked for a few requests ahead.
-    #[inline(always)]
-    fn serve_all(&mut self, batch: &Batch<'_>) -> Result<(), TooLarge> {
-        for &number in batch.objects.iter().take(2 * PREFETCH_DISTANCE) {
-            self.objects.prefetch(number);
-        }
-        for (index, (request, &number)) in batch.requests.iter().zip(batch.objects).enumerate() {
-            if let Some(&far) = batch.objects.get(index + 2 * PREFETCH_DISTANCE) {
-                self.objects.prefetch(far);
-            }
-            if let Some(&near) = batch.objects.get(index + PREFETCH_DISTANCE) {
-                self.stack.prefetch(self.objects.get(near).position);
-            }
-            if request.has_size() {
-                self.cells.advance(request.time_ms, batch.is_counted);
-                if batch.is_counted {
-                    self.timeline.advance(request.time_ms, batch.counted_from);
-                }
-                self.serve(request, number, batch.is_counted)?;
-            }
-        }
+    fn serve(&mut self, batch: &Batch<'_>, threads: Threads) -> Result<(), TooLarge> {
+        self.make_room(batch.requests.len(), threads);
+        let top = self.stack.top();
+        let stack_bytes = self.stack.total().bytes;
+        let lots = self.lottery.draw(batch, self.options.entry_percent);
+        self.objects.visit_all(batch, lots, top, &mut self.visits);
+        let mut miss_bytes = self.visits.iter().map(|visit| visit.miss_bytes);
+        self.bytes_bound = miss_bytes.try_fold(self.bytes_bound, checked_sum)?;
+        self.stack.serve(&self.visits, &mut self.above);
+        let served = Served { batch, visits: &self.visits, above: &self.above, top, stack_bytes };
+        self.sums.add(&served, self.is_sampled);
         Ok(())
     }
 
-    #[inline(always)]
-    fn serve(
-        &mut self,
-        request: &Request,
-        number: ObjectNumber,
-        is_counted: bool,
-    ) -> Result<(), TooLarge> {
-        let size = if self.objects.get(number).is_in_stack() {
-            self.move_to_top(request, number, is_counted)?
-        } else {
-            self.offer(request, number, is_counted)?
-        };
-        if is_counted {
-            self.count(request, size);
-        }
-        Ok(())
-    }
-
-    /// Serves a request for an object that is in the stack, and returns the object's size.
-    #[inline(always)]
-    fn move_to_top(
-        &mut self,
-        request: &Request,
-        number: ObjectNumber,
-        is_counted: bool,
-    ) -> Result<u64, TooLarge> {
-        let object = self.objects.get_mut(number);
-        let removed = self.stack.remove(object.position);
-        let before = Placed { position: object.position, size: removed.size };
-        // An object keeps the size that it entered with, unless the log may give less than all of it.
-        let largest_size = removed.size.max(request.size.unsigned_abs());
-        let size = if request.may_grow { largest_size } else { removed.size };
-        self.bytes_bound = checked_sum(self.bytes_bound, largest_size.max(request.bytes))?;
-
-        object.position = self.stack.push(size);
-        let gap_ms = request.time_ms - object.last_used_ms;
-        object.last_used_ms = request.time_ms;
-        let is_fresh = !self.options.ttl || self.fetch_times.revalidate(number, request);
-        let reuse = Reuse {
-            gap_ms,
-            distance: Amount {
-                bytes: removed.above.bytes + size,
-                objects: removed.above.objects + 1,
-            },
-            miss_bytes: size.max(request.bytes),
-            growth: size - removed.size,
-            is_fresh,
-        };
-        self.cells.add_reuse(size, &reuse, 1);
-        if is_counted {
-            object.count_request(self.draws.take());
-            object.count_gap(reuse.gap_seconds());
-            self.header.distinct_bytes += reuse.growth;
-            self.timeline.add_spared(reuse.distance.bytes, reuse.spared());
-            if !self.is_sampled {
-                self.bypass.count(Placed { size, ..before }, &reuse, &mut self.timeline);
-            }
-            if let Some(is_hit) = request.hit {
-                self.verdicts.count(is_hit, Some(&reuse));
-            }
-            self.reuses.push(reuse);
-        }
-        let now = Placed { position: object.position, size };
-        self.bypass.follow(Some(before), now, self.stack.total().bytes);
-        Ok(size)
-    }
-
-    /// Serves a request for an object that is outside the stack, and returns the object's size.
-    /// The object enters unless the entry probability refuses it.
-    #[inline(always)]
-    fn offer(
-        &mut self,
-        request: &Request,
-        number: ObjectNumber,
-        is_counted: bool,
-    ) -> Result<u64, TooLarge> {
-        let size = request.size.unsigned_abs();
-        self.bytes_bound = checked_sum(self.bytes_bound, size.max(request.bytes))?;
-        if let Some(percent) = self.options.entry_percent
-            && self.draws.take() % 100 >= percent
-        {
-            return Ok(size);
-        }
-
-        let object = self.objects.get_mut(number);
-        object.position = self.stack.push(size);
-        object.last_used_ms = request.time_ms;
-        self.cells.add_first(size, size.max(request.bytes), 1);
-        let now = Placed { position: object.position, size };
-        self.bypass.follow(None, now, self.stack.total().bytes);
-        if self.options.ttl {
-            self.fetch_times.fetch(number, request);
-        }
-        if is_counted {
-            object.count_request(self.draws.take());
-            self.header.distinct_bytes += size;
-            // An object that was refused before is not new, but nothing remembers it.
-            if let Some(is_hit) = request.hit.filter(|_| self.options.entry_percent.is_none()) {
-                self.verdicts.count(is_hit, None);
-            }
-        }
-        Ok(size)
-    }
-
-    /// Adds a request to the totals, whether or not its object is in the stack.
-    #[inline(always)]
-    fn count(&mut self, request: &Request, size: u64) {
-        self.timeline.add_uncached(Fetches { requests: 1, bytes: size.max(request.bytes) });
-        self.header.requests += 1;
-        self.header.bytes += request.bytes;
-        self.header.inflation += size.saturating_sub(request.bytes);
-        if let Some(hit) = request.hit {
-            self.observed.requests += 1;
-            self.observed.hits += u64::from(hit);
-            self.observed.bytes += request.bytes;
-            self.observed.origin_bytes += if hit { 0 } else { size.max(request.bytes) };
+    fn make_room(&mut self, requests: usize, threads: Threads) {
+        if !self.stack.has_room(requests) {
+            let ranks = self.stack.ranks();
+            ranks.renumber(self.sums.bypass.positions_mut());
+            threads.join(
+                || self.stack.close_holes(requests),
+                || self.objects.renumber(&ranks, threads),
+            );
         }
     }
 
@@ -325,7 +177,7 @@ impl LruAnalysis {
     fn count_transitions(&mut self) {
         for object in self.objects.iter() {
             if let Some(gap) = object.transition_gap() {
-                self.gaps.add_transition(gap, self.stack.size_at(object.position));
+                self.sums.gaps.add_transition(gap, object.size);
             }
         }
     }
@@ -335,24 +187,9 @@ impl LruAnalysis {
     fn distinct(&self, counted_from_ms: u64) -> Amount {
         if self.options.prewarm_seconds == 0 {
             let objects = self.objects.count() as u64;
-            return Amount { bytes: self.header.distinct_bytes, objects };
+            return Amount { bytes: self.sums.totals.header.distinct_bytes, objects };
         }
-        let mut used = Amount::default();
-        for object in self.objects.iter() {
-            if object.is_in_stack() && object.last_used_ms > counted_from_ms {
-                used.objects += 1;
-                used.bytes += self.stack.size_at(object.position);
-            }
-        }
-        used
+        let used = self.objects.iter().filter(|object| object.last_used_ms > counted_from_ms);
+        used.fold(Amount::default(), |sum, object| sum + Amount::of(object.size))
     }
-}
-
-fn weighted(observed: Observed, weight: Factor) -> Result<Observed, TooLarge> {
-    Ok(Observed {
-        requests: weight.of(observed.requests)?,
-        hits: weight.of(observed.hits)?,
-        bytes: weight.of(observed.bytes)?,
-        origin_bytes: weight.of(observed.origin_bytes)?,
-    })
 }

@@ -30,10 +30,11 @@ impl Analysis for Estimator {
     fn push(&mut self, batch: &Batch<'_>) -> Result<(), ReplayError> {
         if !self.stack.has_room(batch.requests.len()) {
             let positions = self.objects.iter_mut().map(|object| &mut object.position);
-            self.stack.compact(positions.filter(|position| **position != OUTSIDE_STACK));
+            let in_stack = positions.filter(|position| **position != OUTSIDE_STACK);
+            self.stack.compact(in_stack, batch.requests.len());
         }
         self.objects.resize(
-            batch.distinct_objects,
+            batch.object_bound,
             Object { size: 0, last_used_ms: 0, position: OUTSIDE_STACK },
         );
         for (request, &number) in batch.requests.iter().zip(batch.objects) {

@@ -15,20 +15,82 @@
 //! space replacement policies" (1981). Olken keeps a balanced tree with a node for each object.
 //! Here the trees are flat arrays, and the holes are closed whenever the array is full.
 
+use std::ops::{Add, Sub};
+
 use prefetch_index::prefetch_index;
 
-use crate::analysis::interface::Batch;
 use crate::analysis::lru::prefix_tree::{CacheLine, LANES, LANES_AFTER, PrefixTree};
 
 const WORD_BITS: usize = u64::BITS as usize;
-/// Even a small stack has room for a few batches after it is compacted.
-const MIN_SPARE_POSITIONS: usize = 4 * Batch::MAX_LEN;
+/// Even a small stack has room for this many batches after it is compacted.
+const SPARE_BATCHES: usize = 4;
 
 /// Some objects, by their total size and their number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Amount {
     pub(super) bytes: u64,
     pub(super) objects: u64,
+}
+
+impl Amount {
+    /// One object, or none for a size of 0.
+    #[inline(always)]
+    pub(super) fn of(size: u64) -> Self {
+        Self { bytes: size, objects: u64::from(size > 0) }
+    }
+}
+
+/// Both wrap, so that a sum may be below 0 for a while.
+impl Add for Amount {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self {
+            bytes: self.bytes.wrapping_add(other.bytes),
+            objects: self.objects.wrapping_add(other.objects),
+        }
+    }
+}
+
+impl Sub for Amount {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self {
+            bytes: self.bytes.wrapping_sub(other.bytes),
+            objects: self.objects.wrapping_sub(other.objects),
+        }
+    }
+}
+
+/// The positions that objects have once the holes are closed.
+///
+/// Each word of filled positions is beside its running count, so that a lookup reads one cache line.
+pub(super) struct Ranks(Vec<(u64, u32)>);
+
+impl Ranks {
+    /// Of these stacks, end to end.
+    pub(super) fn of(stacks: &[Stack]) -> Self {
+        let mut objects = 0;
+        let counted = |word: &u64| {
+            objects += word.count_ones();
+            (*word, objects)
+        };
+        Self(stacks.iter().flat_map(|stack| &stack.filled).map(counted).collect())
+    }
+
+    /// An object's new position is the number of objects before it.
+    #[inline(always)]
+    pub(super) fn renumber<'a>(&self, positions: impl Iterator<Item = &'a mut u32>) {
+        for position in positions {
+            let at = *position as usize;
+            let (word, objects_through_word) = self.0[at / WORD_BITS];
+            let objects_from_here_on = (word >> (at % WORD_BITS)).count_ones();
+            *position = objects_through_word - objects_from_here_on;
+        }
+    }
 }
 
 /// An object that was taken out of the stack.
@@ -55,16 +117,33 @@ pub(super) struct Stack {
 }
 
 impl Stack {
+    /// With these objects, the oldest first. `capacity` is a multiple of 64.
+    pub(super) fn of(sizes: &[u64], capacity: usize) -> Self {
+        let mut lines = vec![CacheLine::default(); capacity / LANES];
+        let (whole, rest) = sizes.as_chunks();
+        for (line, sizes) in lines.iter_mut().zip(whole) {
+            line.0 = *sizes;
+        }
+        if let Some(last) = lines.get_mut(whole.len()) {
+            last.0[..rest.len()].copy_from_slice(rest);
+        }
+        let total = Amount { bytes: sizes.iter().sum(), objects: sizes.len() as u64 };
+        let mut stack = Self { sizes: lines, end: sizes.len(), total, ..Self::default() };
+        stack.rebuild_index(capacity);
+        stack
+    }
+
+    /// The sizes of its objects, the oldest first.
+    pub(super) fn into_sizes(mut self) -> impl Iterator<Item = u64> {
+        self.close_holes();
+        self.sizes.into_iter().flat_map(|line| line.0).take(self.end)
+    }
+
     pub(super) fn total(&self) -> Amount {
         self.total
     }
 
-    pub(super) fn size_at(&self, position: u32) -> u64 {
-        let at = position as usize;
-        self.sizes[at / LANES].0[at % LANES]
-    }
-
-    /// Puts an object on top, and returns its position. There must be room, and `size` is not 0.
+    /// Puts an object on top, and returns its position. There must be room. A size of 0 is a hole.
     #[inline(always)]
     pub(super) fn push(&mut self, size: u64) -> u32 {
         let at = self.end;
@@ -75,9 +154,8 @@ impl Stack {
             }
         }
         self.sizes[at / LANES].0[at % LANES] = size;
-        self.filled[at / WORD_BITS] |= 1 << (at % WORD_BITS);
-        self.total.bytes += size;
-        self.total.objects += 1;
+        self.filled[at / WORD_BITS] |= u64::from(size > 0) << (at % WORD_BITS);
+        self.total = self.total + Amount::of(size);
         self.end += 1;
         at as u32
     }
@@ -128,29 +206,14 @@ impl Stack {
 
     /// Closes the holes, and rewrites the `positions` of all the objects. It leaves room for half
     /// as many pushes as there are objects, so its cost for each request is constant.
-    #[inline(always)]
-    pub(super) fn compact<'a>(&mut self, positions: impl Iterator<Item = &'a mut u32>) {
-        self.renumber(positions);
+    pub(super) fn compact<'a>(
+        &mut self,
+        positions: impl Iterator<Item = &'a mut u32>,
+        batch_len: usize,
+    ) {
+        Ranks::of(std::slice::from_ref(self)).renumber(positions);
         self.close_holes();
-        self.rebuild_index(capacity_for(self.end));
-    }
-
-    /// An object's new position is the number of objects before it.
-    #[inline(always)]
-    fn renumber<'a>(&self, positions: impl Iterator<Item = &'a mut u32>) {
-        // Each word is beside its running count, so that a lookup reads one cache line.
-        let mut counted_words = Vec::with_capacity(self.filled.len());
-        let mut objects = 0;
-        for &word in &self.filled {
-            objects += word.count_ones();
-            counted_words.push((word, objects));
-        }
-        for position in positions {
-            let at = *position as usize;
-            let (word, objects_through_word) = counted_words[at / WORD_BITS];
-            let objects_from_here_on = (word >> (at % WORD_BITS)).count_ones();
-            *position = objects_through_word - objects_from_here_on;
-        }
+        self.rebuild_index(capacity_for(self.end, batch_len));
     }
 
     /// Holes are too irregular to predict, so this copies them too, and then writes over them.
@@ -191,8 +254,12 @@ impl Stack {
         let capacity = if self.has_room(more) {
             self.capacity()
         } else {
-            capacity_for(self.total.objects as usize + more)
+            capacity_for(self.total.objects as usize + more, more)
         };
+        Self::memory(capacity)
+    }
+
+    pub(super) fn memory(capacity: usize) -> usize {
         let sizes = capacity * size_of::<u64>();
         let filled = capacity / WORD_BITS * size_of::<u64>();
         let trees = PrefixTree::memory(capacity / LANES) + PrefixTree::memory(capacity / WORD_BITS);
@@ -200,6 +267,6 @@ impl Stack {
     }
 }
 
-fn capacity_for(objects: usize) -> usize {
-    (objects + objects / 2 + MIN_SPARE_POSITIONS).next_multiple_of(WORD_BITS)
+pub(super) fn capacity_for(objects: usize, batch_len: usize) -> usize {
+    (objects + objects / 2 + SPARE_BATCHES * batch_len).next_multiple_of(WORD_BITS)
 }

@@ -19,19 +19,16 @@ pub(super) struct VerdictCounter {
 }
 
 impl VerdictCounter {
-    /// `reuse` is `None` for an object's first request.
+    /// Unless `is_reuse`, it is an object's first request, and `reuse` means nothing.
     #[inline(always)]
-    pub(super) fn count(&mut self, is_hit: bool, reuse: Option<&Reuse>) {
+    pub(super) fn count(&mut self, is_hit: bool, is_reuse: bool, reuse: &Reuse) {
+        let is_repeat = is_reuse
+            & (reuse.gap_ms <= JUST_SERVED_MS)
+            & (reuse.distance.objects <= JUST_SERVED_OBJECTS);
         self.sums.late_hits += u64::from(is_hit);
-        match reuse {
-            None => self.sums.late_hits_on_new_ids += u64::from(is_hit),
-            Some(reuse) => {
-                let is_repeat =
-                    reuse.gap_ms <= JUST_SERVED_MS && reuse.distance.objects <= JUST_SERVED_OBJECTS;
-                self.sums.quick_repeats += u64::from(is_repeat);
-                self.sums.quick_repeats_missed += u64::from(is_repeat && !is_hit);
-            }
-        }
+        self.sums.late_hits_on_new_ids += u64::from(is_hit & !is_reuse);
+        self.sums.quick_repeats += u64::from(is_repeat);
+        self.sums.quick_repeats_missed += u64::from(is_repeat & !is_hit);
         self.requests += 1;
         if self.requests.is_power_of_two() {
             self.earlier = [self.earlier[1], self.sums];

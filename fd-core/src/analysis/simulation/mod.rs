@@ -18,7 +18,7 @@ use crate::cache::{BYTES_PER_ENTRY, BYTES_PER_SLOT};
 use crate::counting::Options;
 use crate::outcome::{Outcome, ReplayError};
 
-pub(super) const REQUESTS_IN_A_TURN: usize = 64 * Batch::MAX_LEN;
+pub(super) const REQUESTS_IN_A_TURN: usize = 65_536;
 
 pub(super) fn start(start: &Start<'_>) -> Option<Box<dyn Analysis>> {
     let models: Vec<_> =

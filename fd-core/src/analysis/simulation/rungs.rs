@@ -70,7 +70,7 @@ impl Rungs {
 
     pub(super) fn take(&mut self, batch: &Batch<'_>) -> Result<(), ReplayError> {
         let first = self.waiting.len();
-        self.gate.pass(batch.requests, batch.objects, batch.distinct_objects, &mut self.waiting)?;
+        self.gate.pass(batch.requests, batch.objects, batch.object_bound, &mut self.waiting)?;
         if !batch.is_counted {
             return Ok(());
         }

@@ -33,6 +33,7 @@ pub(super) const SPEC: FormatSpec = FormatSpec {
     write,
 };
 
+#[derive(Clone)]
 struct Combined {
     clock: Clock,
     identity: Identity,

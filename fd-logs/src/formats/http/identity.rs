@@ -14,6 +14,7 @@ use crate::tally::Tally;
 use crate::trial::{Fault, Rivals};
 
 /// Writes the parts of a URL that a cache's key has, and gives their id.
+#[derive(Clone)]
 pub(crate) struct Identity {
     pub(crate) ignored_query: IgnoredQuery,
     pub(crate) ignores_host: bool,

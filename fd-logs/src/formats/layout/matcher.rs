@@ -15,6 +15,7 @@ use crate::record::Reject;
 const MAX_TRIES: u32 = 2000;
 const MAX_FIELDS: usize = 200;
 
+#[derive(Clone)]
 pub(super) struct Matcher {
     /// What a line starts with.
     start: Vec<u8>,
@@ -22,12 +23,14 @@ pub(super) struct Matcher {
     fields: Vec<Field>,
 }
 
+#[derive(Clone)]
 struct Field {
     name: String,
     shape: Shape,
     end: End,
 }
 
+#[derive(Clone)]
 enum End {
     Line,
     Text(Box<Finder<'static>>),

@@ -79,6 +79,7 @@ fn joined(pieces: Vec<Piece>) -> Vec<Piece> {
     joined
 }
 
+#[derive(Clone)]
 pub(super) struct LayoutParser {
     matcher: Matcher,
     table: Table,

@@ -9,6 +9,7 @@ use crate::formats::Options;
 use crate::roles::{ColumnChoice, Role};
 
 /// The columns of each role in one file, numbered from 0.
+#[derive(Clone)]
 pub(super) struct Columns {
     pub(super) header: Header,
     pub(super) vendor: &'static Vendor,

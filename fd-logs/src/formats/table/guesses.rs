@@ -7,6 +7,7 @@ use crate::formats::http::Url;
 use crate::roles::Role;
 use crate::trial::{Fault, Rivals, Trial};
 
+#[derive(Clone)]
 pub(super) struct Guesses(Vec<(Naming, Rivals)>);
 
 #[derive(Clone, Copy)]

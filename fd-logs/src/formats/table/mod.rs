@@ -26,6 +26,7 @@ use crate::roles::Role;
 use crate::tally::Tally;
 
 /// The reader of one file's rows. A row is given as a function from a column's number to its text.
+#[derive(Clone)]
 pub struct Table {
     columns: Columns,
     object_size: Option<u64>,
