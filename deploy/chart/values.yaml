@@ -26,9 +26,20 @@ s3:
   keysSecret: ""
   # A Secret with ca.crt, for a store with a private authority.
   caSecret: ""
+  # Get credentials from the service account's role, by IRSA or EKS Pod Identity.
+  useRole: false
+
+# For the executors and the job.
+serviceAccount:
+  # With create, it defaults to RELEASE-footprint. Without, it names one that exists.
+  name: ""
+  create: false
+  # Such as eks.amazonaws.com/role-arn.
+  annotations: {}
 
 data:
   # A PersistentVolumeClaim that every pod can mount, for logs or results on disk. It is at /data.
+  # Its owners are never changed, so the pods' user or one of their supplementalGroups needs access.
   claim: ""
 
 logLevel: info
@@ -39,6 +50,9 @@ scheduler:
   resources:
     requests: {cpu: 500m, memory: 1Gi}
     limits: {memory: 4Gi}
+  # More variables, by name, and more arguments.
+  env: {}
+  extraArgs: []
   nodeSelector: {}
   tolerations: []
 
@@ -53,6 +67,8 @@ executors:
   # For shuffle files and spills.
   scratch:
     emptyDir: {sizeLimit: 100Gi}
+  env: {}
+  extraArgs: []
   nodeSelector: {}
   tolerations: []
 
@@ -65,6 +81,8 @@ job:
   # Another command in place of the SQL, such as [compute, --overwrite], and its variables.
   args: []
   env: {}
+  # For either.
+  extraArgs: []
   # How long it waits for the scheduler and the first executor.
   clusterWait: 5m
   backoffLimit: 2
@@ -92,6 +110,7 @@ podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
   runAsGroup: 65532
+  # Left out of any pod that mounts data.claim, since the kubelet would give that group all its files.
   fsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 

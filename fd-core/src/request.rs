@@ -47,6 +47,14 @@ impl Request {
     pub fn has_size(&self) -> bool {
         self.size > 0
     }
+
+    /// What its rule for [`Ties`] compares first.
+    pub fn rank(&self) -> (i64, u64) {
+        match self.ties {
+            Ties::Order => (self.tiebreak, self.id),
+            Ties::Storelog => (0, self.id),
+        }
+    }
 }
 
 /// How requests of the same millisecond are put in order.

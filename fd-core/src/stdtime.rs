@@ -17,12 +17,17 @@ const HEADER_FORM: &str = "# requests bytes duration …";
 /// The line that an error names when the text has none.
 const NO_LINE: Line<'_> = Line { number: 1, text: "" };
 
+/// The text can be hundreds of megabytes, so it is not held twice.
+const ROWS_AT_ONCE: usize = 1024;
+
 impl fmt::Display for Descriptor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = String::from("# ");
         push_line(&mut text, &self.header.numbers());
-        for row in &self.rows {
-            push_line(&mut text, &row.numbers());
+        for rows in self.rows.chunks(ROWS_AT_ONCE) {
+            rows.iter().for_each(|row| push_line(&mut text, &row.numbers()));
+            f.write_str(&text)?;
+            text.clear();
         }
         f.write_str(&text)
     }

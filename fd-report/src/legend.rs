@@ -60,7 +60,7 @@ pub(crate) fn legend(whole: &[&Figures], warm: &[&WarmFigures]) -> Vec<String> {
             note += " ~ marks an estimate.";
         }
         if warm.iter().any(|warm| warm.origin_load_smoothed) {
-            note += " Classes with few requests keep longer periods, which flatten their peaks, blur their p95, and may split their warm part.";
+            note += " Mixes, and classes with few requests, keep longer periods. Those flatten a peak, so do not size a link by it; they also blur p95, and may split the warm part.";
         }
         notes.push(note);
     }

@@ -7,8 +7,9 @@ use fd_run::Run;
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::answers::NEGATIVE_BYTES;
 use crate::table::{Rows, table};
-use crate::units::{bit_rate, clock, count, counted, money, percent, period, size};
+use crate::units::{bit_rate, clock, count, counted, money, percent, period, sentence, size};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Planned {
@@ -71,8 +72,11 @@ impl Planned {
             table.trim_fmt()
         };
         let tables = [Some(self.purchase()), self.costs(), Some(self.alternatives())];
-        let notes =
-            [self.flatness(), Some(self.method())].into_iter().flatten().chain(self.cautions());
+        let mut cells = tables.iter().flatten().flat_map(|table| table.rows.iter().flatten());
+        let has_negative = cells.any(|cell| cell.starts_with('-') && cell.ends_with('%'));
+        let negative = has_negative.then(|| sentence(NEGATIVE_BYTES));
+        let notes = [self.flatness(), Some(self.method()), negative];
+        let notes = notes.into_iter().flatten().chain(self.cautions());
         format!(
             "{}\n\n{}\n\n{}\n",
             self.headline(),
@@ -292,6 +296,15 @@ impl Planned {
                 "These caches were still filling when the warm part began. A real one would hit more, and a \
                  larger one may pay; plan on a longer log."
                     .into(),
+            );
+        }
+        let Plan { best, brief, .. } = &self.plan;
+        if let Some(step) = brief.step_bytes.filter(|_| best.total_bytes() == 0) {
+            notes.push(format!("No cache of {} pays; a smaller --step may.", size(step)));
+        }
+        if brief.prices.is_some_and(|prices| prices.edge_storage == 0.0) {
+            notes.push(
+                "edge_storage has no price, so the edges are as large as is of any use.".into(),
             );
         }
         if self.basis == Basis::Sampled {

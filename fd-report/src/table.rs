@@ -185,13 +185,18 @@ fn fleet_notes(subject: &Subject, rows: &[AnswerRow]) -> Vec<String> {
             )
         });
         Some(format!(
-            "{} as {}, for {}{}: {} is {shares}{more}.{}",
+            "{} as {}, for {}{}: {} is {shares}{more}.{}{}",
             row.descriptor,
             row.cache,
             percent(figures.target?),
             if row.warm.is_some() { " when warm" } else { "" },
             size(figures.cache_bytes?),
-            equal.unwrap_or_default()
+            equal.unwrap_or_default(),
+            if figures.exact {
+                ""
+            } else {
+                " Those sizes may fall a little short; `plan --hit-ratio` replays its own."
+            }
         ))
     };
     let meaning = if rows.iter().any(|row| row.whole.target.is_some()) {

@@ -49,6 +49,11 @@ pub enum Cause {
          S3_OUTPUT_KEY_INDEX=none to write without your key"
     )]
     EncryptionRefused,
+    #[error(
+        "the store has no conditional writes (If-None-Match and If-Match), so two runs could write to one \
+         folder at once; write the run to a disk, and copy it there"
+    )]
+    NoConditionalWrites,
     /// The store stayed unreachable, stalled or overloaded for as long as it was tried.
     #[error("{last_failure}; gave up after {tries} tries in {seconds} s")]
     Unavailable { last_failure: String, tries: u32, seconds: u64 },
@@ -98,6 +103,7 @@ impl Cause {
             | Self::WrongKey { .. }
             | Self::KeyRequired
             | Self::EncryptionRefused
+            | Self::NoConditionalWrites
             | Self::Unavailable { .. }
             | Self::Refused { .. }
             | Self::OutOfFileHandles

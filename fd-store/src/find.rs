@@ -49,7 +49,17 @@ impl Storage {
         let neighbours = match location {
             Location::S3 { key, .. } if key.is_empty() => return Ok(None),
             // One listing finds the object under any key, and needs none of them.
-            Location::S3 { key, .. } => self.list_objects(location, key.clone(), Depth::Shallow)?,
+            Location::S3 { key, .. } => {
+                match self.list_objects(location, key.clone(), Depth::Shallow) {
+                    // A policy may allow listing `logs/*` and not `logs`.
+                    Err(StoreError { cause: Cause::AccessDenied(_), .. })
+                        if self.is_folder(location) =>
+                    {
+                        return Ok(None);
+                    }
+                    listed => listed?,
+                }
+            }
             Location::Local(path) => match self.stat(location)? {
                 Some(file) => return Ok(Some(file)),
                 None if Path::new(path).is_dir() => return Ok(None),
@@ -65,6 +75,11 @@ impl Storage {
             let twins = twins.map(|file| file.location).join(" or ");
             Cause::Other(format!("it could be {twins}")).at(location)
         })
+    }
+
+    fn is_folder(&self, location: &Location) -> bool {
+        self.list_objects(location, location.prefix(), Depth::First)
+            .is_ok_and(|files| !files.is_empty())
     }
 
     /// Every file of the inputs that is `wanted`, once each, in order of path.
@@ -94,10 +109,10 @@ impl Storage {
             return Ok(vec![Found::below(&input.parent(), file)]);
         }
         // A folder may have a wildcard in its real name, so it is tried as a folder first.
-        let mut found = self.walk(input, &|_| true)?;
+        let mut found = self.walk(input, None)?;
         if found.is_empty() {
             if let Some(glob) = Glob::parse(input).at(input)? {
-                found = self.walk(&glob.base, &|name| glob.may_match_below(name))?;
+                found = self.walk(&glob.base, Some(&glob))?;
                 found.retain(|found| glob.matches(found.relative_path()));
             } else if input.as_local().is_some_and(|path| !path.exists()) {
                 return Err(Cause::NotFound.at(input));
@@ -109,25 +124,23 @@ impl Storage {
         Ok(found)
     }
 
-    /// The files below a folder. On a disk, `enter` can rule out names that are right in it.
-    fn walk(
-        &self,
-        folder: &Location,
-        enter: &dyn Fn(&str) -> bool,
-    ) -> Result<Vec<Found>, StoreError> {
+    /// The files below a folder. It may leave out some that the glob does not match.
+    fn walk(&self, folder: &Location, glob: Option<&Glob>) -> Result<Vec<Found>, StoreError> {
         match folder {
             Location::Local(path) if Path::new(path).is_dir() => {
                 // A confined server may not even list a folder outside its own.
                 self.local_path(path).at(folder)?;
-                walk_disk(folder, enter)
+                walk_disk(folder, &|name| glob.is_none_or(|glob| glob.may_match_below(name)))
             }
-            Location::S3 { .. } => self.walk_bucket(folder),
+            Location::S3 { .. } => {
+                self.walk_bucket(folder, glob.map_or("", |glob| &glob.fixed_start))
+            }
             Location::Local(_) | Location::Standard => Ok(Vec::new()),
         }
     }
 
-    fn walk_bucket(&self, folder: &Location) -> Result<Vec<Found>, StoreError> {
-        let mut files = self.list_objects(folder, folder.prefix(), Depth::Recursive)?;
+    fn walk_bucket(&self, folder: &Location, start: &str) -> Result<Vec<Found>, StoreError> {
+        let mut files = self.list_objects(folder, folder.prefix() + start, Depth::Recursive)?;
         // Some tools mark each folder with an empty object.
         files.retain(|file| file.size > 0 || file.location.name().contains('.'));
         let found = files.into_iter().map(|file| Found::below(folder, file));

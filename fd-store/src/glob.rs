@@ -12,6 +12,8 @@ const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 pub(crate) struct Glob {
     /// The deepest folder that the pattern names without a wildcard. Paths are relative to it.
     pub(crate) base: Location,
+    /// What every such path starts with. A bucket is listed from there.
+    pub(crate) fixed_start: String,
     whole: GlobMatcher,
     /// The pattern for the names right in the base, if it can be told apart from the rest.
     first_part: Option<GlobMatcher>,
@@ -27,7 +29,10 @@ impl Glob {
         let whole = compile(pattern).map_err(Cause::other)?;
         let first_part = pattern.split('/').next().filter(|part| !part.contains("**"));
         let first_part = first_part.and_then(|part| compile(part).ok());
-        Ok(Some(Self { base, whole, first_part }))
+        let fixed_start = pattern.split(WILDCARDS).next().unwrap_or_default();
+        // A backslash stands for no character of a name.
+        let fixed_start = fixed_start.split('\\').next().unwrap_or_default().to_owned();
+        Ok(Some(Self { base, fixed_start, whole, first_part }))
     }
 
     /// Whether the file matches, with or without its `.keyN`, or is in a folder that matches.

@@ -54,6 +54,11 @@ impl Outputs {
         self.create(target)?.write_all(content).at(target)
     }
 
+    /// Adds the files of another, to be published with its own.
+    pub fn absorb(&mut self, other: Self) -> Result<(), StoreError> {
+        self.staging.absorb(&other.staging)
+    }
+
     /// Each target, and the temporary file that holds its content.
     pub fn staged(&self) -> impl Iterator<Item = (&Location, &Path)> {
         self.staging.files.iter().map(|(target, path)| (target, path.as_path()))

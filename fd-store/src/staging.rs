@@ -49,6 +49,15 @@ impl Staging {
         Ok(file)
     }
 
+    /// Takes the files of another on the same disk.
+    pub(crate) fn absorb(&mut self, other: &Self) -> Result<(), StoreError> {
+        for (target, path) in &other.files {
+            self.create(target.clone())?;
+            fs::rename(path, &self.files[target]).at(target)?;
+        }
+        Ok(())
+    }
+
     /// A path in the folder for some other use. Staged files are named by numbers alone.
     pub(crate) fn spare_path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)

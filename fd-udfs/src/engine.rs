@@ -4,10 +4,8 @@ use std::sync::{Arc, MutexGuard};
 
 use async_trait::async_trait;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::datasource::MemTable;
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
-use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::logical_expr::{CreateMemoryTable, DdlStatement, LogicalPlan};
 use datafusion::physical_plan::analyze::AnalyzeExec;
 use datafusion::physical_plan::explain::ExplainExec;
@@ -33,7 +31,7 @@ use crate::replay::Pack;
 use crate::session;
 use crate::sources::Sources;
 use crate::spool::Spool;
-use crate::sql::{CopyTo, subqueries, volatile};
+use crate::sql::{CopyTo, HeldTable, limits, subqueries, volatile};
 use crate::step::{StepExec, steps_in};
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -129,7 +127,9 @@ impl Engine {
         let planner = TableFunctionPlanner { planning: self.planning.clone(), parameters };
         let mut state = self.context.state();
         state.register_relation_planner(Arc::new(planner))?;
-        state.statement_to_plan(ast).await
+        let plan = state.statement_to_plan(ast).await?;
+        limits::check_plan(&plan)?;
+        Ok(plan)
     }
 
     async fn create_table(&self, table: CreateMemoryTable, outcome: &mut Outcome) -> Result<()> {
@@ -140,15 +140,7 @@ impl Engine {
         if table.if_not_exists && self.context.table_exist(table.name.clone())? {
             return Ok(());
         }
-        let pool = &self.context.runtime_env().memory_pool;
-        let memory = MemoryConsumer::new("CREATE TABLE").register(pool);
-        let mut batches = Vec::new();
-        for batch in rows.iter() {
-            let batch = batch?;
-            memory.try_grow(batch.get_array_memory_size())?;
-            batches.push(batch);
-        }
-        let held = MemTable::try_new(rows.schema.clone(), vec![batches])?;
+        let held = HeldTable::new(&rows, &self.context.runtime_env().memory_pool)?;
         self.context.register_table(table.name, Arc::new(held))?;
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! What a process lends to the plans that it makes and runs. None of it travels with a plan.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
@@ -22,16 +22,30 @@ pub struct Host {
     memory: usize,
     /// How much of the logs has been read so far, as they are stored. It drives the progress bar.
     pub bytes_read: AtomicU64,
+    /// How much its scans are to read. It is 0 on an executor, which plans nothing.
+    pub bytes_planned: AtomicU64,
 }
 
 impl Host {
     pub fn new(storage: Storage, scratch: Arc<Scratch>, memory: usize) -> Arc<Self> {
-        Arc::new(Self { storage, scratch, memory, bytes_read: AtomicU64::new(0) })
+        Arc::new(Self {
+            storage,
+            scratch,
+            memory,
+            bytes_read: AtomicU64::new(0),
+            bytes_planned: AtomicU64::new(0),
+        })
     }
 
     pub(crate) fn of(context: &TaskContext) -> Result<Arc<Self>> {
         let host = context.session_config().get_extension();
         host.ok_or_else(|| failure("the session has no storage"))
+    }
+
+    /// Of the logs. It is 1 where their size is not known.
+    pub(crate) fn share_read(&self) -> f64 {
+        let read = self.bytes_read.load(Relaxed).max(1);
+        read as f64 / self.bytes_planned.load(Relaxed).max(read) as f64
     }
 
     /// An empty place for a query's results.

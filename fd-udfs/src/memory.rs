@@ -75,10 +75,14 @@ impl MemoryPool for Pool {
             _ => fits_pool,
         };
         if !fits {
-            let name = consumer.name();
+            let work = in_plain_words(consumer.name());
             let wanted = ByteSize((own + more) as u64);
+            let shares = (own + more) as f64 / self.share.max(1) as f64;
+            let least =
+                if fits_pool { shares * self.limit as f64 } else { (held.total + more) as f64 };
             return Err(DataFusionError::ResourcesExhausted(format!(
-                "{name} needs {wanted}, and {self} has no room for that; raise --memory-limit"
+                "{work} needs {wanted}, and {self} has no room for that; raise --memory-limit to {} or more",
+                suggested_limit(least)
             )));
         }
         held.add(consumer, more);
@@ -91,6 +95,38 @@ impl MemoryPool for Pool {
 
     fn memory_limit(&self) -> MemoryLimit {
         MemoryLimit::Finite(self.limit)
+    }
+}
+
+/// DataFusion names its operators' types.
+fn in_plain_words(consumer: &str) -> &'static str {
+    let kinds = [
+        ("Sort", "a sort"),
+        ("TopK", "a sort"),
+        ("Aggregate", "a GROUP BY or an aggregate"),
+        ("Join", "a join"),
+        ("CREATE TABLE", "the table"),
+    ];
+    kinds
+        .into_iter()
+        .find(|(name, _)| consumer.contains(name))
+        .map_or("a part of the job", |(_, words)| words)
+}
+
+pub(crate) fn limit_of(pool: &dyn MemoryPool) -> usize {
+    match pool.memory_limit() {
+        MemoryLimit::Finite(limit) => limit,
+        MemoryLimit::Infinite | MemoryLimit::Unknown => usize::MAX / 4,
+    }
+}
+
+/// Rounded up, and as `--memory-limit` takes it.
+pub fn suggested_limit(bytes: f64) -> String {
+    let mebibytes = (bytes / f64::from(1 << 20) / 64.0).ceil() * 64.0;
+    if mebibytes < 4096.0 {
+        format!("{mebibytes}MiB")
+    } else {
+        format!("{}GiB", (mebibytes / 1024.0).ceil())
     }
 }
 

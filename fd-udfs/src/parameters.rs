@@ -16,6 +16,7 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use crate::error::{failure, usage_error};
 use crate::logs::Filter;
+use crate::sql::limits;
 
 #[derive(Clone, Debug)]
 pub enum Parameter {
@@ -109,8 +110,9 @@ impl Parameters {
         let mut statements = Vec::new();
         for tokens in tokens(sql)?.split(|token| token.token == Token::SemiColon) {
             let Some(first) = tokens.first() else { continue };
+            limits::check_tokens(tokens.iter().map(|token| &token.token))?;
             let mut parser = DFParserBuilder::new(self.fill_in(tokens)?).build()?;
-            for ast in parser.parse_statements()? {
+            for ast in parser.parse_statements().map_err(limits::explain)? {
                 let line = first.span.start.line;
                 statements.push(Statement { line, ast, parameters: self.clone() });
             }
@@ -141,6 +143,7 @@ impl Parameters {
 
 /// Without spaces and comments.
 fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>> {
+    limits::check_length(sql)?;
     let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location().map_err(failure)?;
     Ok(tokens.into_iter().filter(|token| !matches!(token.token, Token::Whitespace(_))).collect())
 }

@@ -14,6 +14,10 @@ use crate::host::{Host, Tuning};
 use crate::memory::Pool;
 use crate::step::StepPlanner;
 
+/// Sorting many batches as one takes a third of the time of sorting each and merging them. It also
+/// takes a second copy of them, so larger inputs are merged.
+const SORTED_AS_ONE: usize = 32 << 20;
+
 /// Adds the options that our plans and our memory pool rely on.
 pub fn configured(mut config: SessionConfig) -> SessionConfig {
     let options = config.options_mut();
@@ -24,9 +28,7 @@ pub fn configured(mut config: SessionConfig) -> SessionConfig {
     options.execution.collect_statistics = false;
     // The pool keeps room for a sort's merge, so the sort need hold none back.
     options.execution.sort_spill_reservation_bytes = 0;
-    // Sorting many batches as one takes a third of the time of sorting each and merging them.
-    options.execution.sort_in_place_threshold_bytes =
-        std::env::var("RUN").map_or(512, |text| text.parse().unwrap()) << 20;
+    options.execution.sort_in_place_threshold_bytes = SORTED_AS_ONE;
     config
 }
 

@@ -10,8 +10,6 @@ use fd_store::{Location, StoredFile};
 pub struct Sources {
     /// No output may replace one of these.
     pub files: Vec<StoredFile>,
-    /// The stored size of those that are logs.
-    pub log_bytes: u64,
     /// Each run that left out damaged logs, and how many. Whoever gets an answer must be told.
     pub partial_runs: BTreeMap<Location, usize>,
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::ipc::reader::StreamDecoder;
 use datafusion::arrow::ipc::writer::StreamWriter;
@@ -14,6 +14,8 @@ use datafusion::error::Result;
 use fd_store::Scratch;
 
 use crate::error::failure;
+
+const SMALL_COLUMN_BYTES: usize = 256;
 
 #[derive(Debug)]
 pub struct Spool {
@@ -28,8 +30,8 @@ pub struct Spool {
 #[derive(Debug)]
 enum Held {
     InMemory(RecordBatch),
-    /// These bytes of the file.
-    OnDisk(Range<u64>),
+    /// These bytes of the file, and the first column if it is small.
+    OnDisk(Range<u64>, Option<ArrayRef>),
 }
 
 impl Spool {
@@ -52,7 +54,9 @@ impl Spool {
         let mut writer = StreamWriter::try_new(BufWriter::new(&*file), &batch.schema())?;
         writer.write(&batch)?;
         writer.into_inner()?.flush()?;
-        self.batches.push(Held::OnDisk(start..file.stream_position()?));
+        let is_small = |column: &&ArrayRef| column.get_buffer_memory_size() <= SMALL_COLUMN_BYTES;
+        let first_column = batch.columns().first().filter(is_small).cloned();
+        self.batches.push(Held::OnDisk(start..file.stream_position()?, first_column));
         Ok(())
     }
 
@@ -60,11 +64,15 @@ impl Spool {
         self.rows
     }
 
+    pub(crate) fn batches(&self) -> usize {
+        self.batches.len()
+    }
+
     /// The batch that was pushed at this place.
     pub fn get(&self, place: usize) -> Result<RecordBatch> {
         match (self.batches.get(place), self.file.as_ref()) {
             (Some(Held::InMemory(batch)), _) => Ok(batch.clone()),
-            (Some(Held::OnDisk(range)), Some(file)) => {
+            (Some(Held::OnDisk(range, _)), Some(file)) => {
                 let mut bytes = vec![0; (range.end - range.start) as usize];
                 file.read_exact_at(&mut bytes, range.start)?;
                 StreamDecoder::new()
@@ -75,6 +83,14 @@ impl Spool {
         }
     }
 
+    /// Of the batch at this place. A run of many classes has a batch for each, named in this column.
+    pub(crate) fn first_column(&self, place: usize) -> Result<ArrayRef> {
+        match self.batches.get(place) {
+            Some(Held::OnDisk(_, Some(column))) => Ok(column.clone()),
+            _ => Ok(self.get(place)?.column(0).clone()),
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Result<RecordBatch>> {
         (0..self.batches.len()).map(|place| self.get(place))
     }
@@ -82,7 +98,7 @@ impl Spool {
 
 #[test]
 fn batches_past_the_room_in_memory_come_back_from_disk() {
-    use datafusion::arrow::array::{ArrayRef, Int64Array};
+    use datafusion::arrow::array::Int64Array;
 
     let batch = |first: i64| {
         let column: ArrayRef = Arc::new(Int64Array::from_iter_values(first..first + 100));
@@ -93,6 +109,6 @@ fn batches_past_the_room_in_memory_come_back_from_disk() {
     let mut spool = Spool::new(batch(0).schema(), scratch, batch(0).get_array_memory_size());
     let pushed = [batch(0), batch(100), batch(200)];
     pushed.iter().for_each(|batch| spool.push(batch.clone()).unwrap());
-    assert!(matches!(spool.batches[..], [Held::InMemory(_), Held::OnDisk(_), Held::OnDisk(_)]));
+    assert!(matches!(spool.batches[..], [Held::InMemory(_), Held::OnDisk(..), Held::OnDisk(..)]));
     assert_eq!(spool.iter().collect::<Result<Vec<_>>>().unwrap(), pushed);
 }

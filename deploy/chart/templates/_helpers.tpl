@@ -7,6 +7,11 @@ app.kubernetes.io/name: footprint
 app.kubernetes.io/instance: {{ .Release.Name }}
 {{- end }}
 
+{{- define "footprint.serviceAccount" -}}
+{{- $account := .Values.serviceAccount -}}
+{{ $account.name | default ($account.create | ternary (include "footprint.name" .) "") }}
+{{- end }}
+
 {{/* Kubernetes expands $(NAME) in arguments and variables, and reads $$ as $. */}}
 {{- define "footprint.literal" -}}
 {{ toString . | replace "$" "$$" | quote }}
@@ -17,7 +22,7 @@ A pod's spec. It takes the chart's context as `top`, and:
   role     scheduler, executor or job
   own      that role's values
   command  the program and its arguments
-  env      more variables
+  env      more variables, in place of the role's own
 */}}
 {{- define "footprint.pod" -}}
 {{- $values := .top.Values }}
@@ -31,7 +36,11 @@ A pod's spec. It takes the chart's context as `top`, and:
 {{- $secrets := dict "tls" $values.tls.secret "keys" $s3.keysSecret "s3-ca" $s3.caSecret -}}
 automountServiceAccountToken: false
 enableServiceLinks: false
-securityContext: {{ toJson $values.podSecurityContext }}
+{{- $account := include "footprint.serviceAccount" .top }}
+{{- if and $account (not $isScheduler) }}
+serviceAccountName: {{ quote $account }}
+{{- end }}
+securityContext: {{ toJson (empty $claim | ternary $values.podSecurityContext (omit $values.podSecurityContext "fsGroup")) }}
 imagePullSecrets: {{ toJson $values.image.pullSecrets }}
 nodeSelector: {{ toJson .own.nodeSelector }}
 tolerations: {{ toJson .own.tolerations }}
@@ -40,8 +49,8 @@ containers:
     image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default .top.Chart.AppVersion) | quote }}
     command: [{{ first .command }}]
     args:
-      {{- range rest .command }}
-      - {{ include "footprint.literal" . }}
+      {{- range concat (rest .command) .own.extraArgs }}
+      - {{ include "footprint.literal" (include "footprint.text" .) }}
       {{- end }}
     securityContext: {{ toJson $values.securityContext }}
     resources: {{ toJson .own.resources }}
@@ -64,7 +73,7 @@ containers:
       {{- if .own.port }}
       - {name: FD_BIND, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
       {{- end }}
-      {{- range $variable, $value := merge (dict "S3_ENDPOINT" $s3.endpoint "AWS_REGION" $s3.region "S3_BUCKET" $s3.bucket) (.env | default dict) }}
+      {{- range $variable, $value := merge (dict "S3_ENDPOINT" $s3.endpoint "AWS_REGION" $s3.region "S3_BUCKET" $s3.bucket) (.env | default .own.env | default dict) }}
       {{- if or $value (kindIs "float64" $value) (kindIs "int64" $value) (kindIs "bool" $value) }}
       - {name: {{ $variable }}, value: {{ include "footprint.literal" (include "footprint.text" $value) }}}
       {{- end }}
@@ -78,6 +87,9 @@ containers:
       - name: {{ eq $prefix "AWS" | ternary "AWS_SECRET_ACCESS_KEY" (print $prefix "_SECRET_KEY") }}
         valueFrom: {secretKeyRef: {name: {{ quote $secret }}, key: secret-key}}
       {{- end }}
+      {{- end }}
+      {{- if $s3.useRole }}
+      - {name: FD_INSTANCE_CREDENTIALS, value: "true"}
       {{- end }}
       {{- if $s3.keysSecret }}
       - {name: ENCRYPTION_KEYS_FILE, value: /secrets/keys/encryption_keys.json}
@@ -114,11 +126,12 @@ volumes:
   - {{ toJson (merge (dict "name" "scratch") (gt (len $scratch) 1 | ternary (omit $scratch "emptyDir") $scratch)) }}
   {{- range $volume, $secret := $secrets }}
   {{- if $secret }}
-  - {name: {{ $volume }}, secret: {secretName: {{ quote $secret }}, defaultMode: 288}}
+  {{- /* With no fsGroup the files are root's, so they are 0444 in place of 0440. The pod has one container. */}}
+  - {name: {{ $volume }}, secret: {secretName: {{ quote $secret }}, defaultMode: {{ empty $claim | ternary 288 292 }}}}
   {{- end }}
   {{- end }}
   {{- if $claim }}
-  - {name: data, persistentVolumeClaim: {claimName: {{ quote $claim }}}}
+  - {name: data, persistentVolumeClaim: {claimName: {{ quote $claim }}, readOnly: {{ eq .role "executor" }}}}
   {{- end }}
   {{- if eq .role "job" }}
   - {name: sql, configMap: {name: {{ $name }}-job}}

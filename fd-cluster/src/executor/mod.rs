@@ -4,6 +4,8 @@ mod adapt;
 mod polling;
 mod read_shuffle;
 mod state;
+#[cfg(test)]
+mod stock_poll_loop;
 mod task;
 
 use std::hash::{BuildHasher, RandomState};

@@ -11,7 +11,7 @@ use ballista_executor::execution_engine::{DefaultExecutionEngine, ExecutionEngin
 use datafusion::error::{DataFusionError, Result};
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion_proto::bytes::physical_plan_from_bytes_with_extension_codec;
-use fd_udfs::{Audit, Host, failure, message, session};
+use fd_udfs::{Audit, Host, STACK_BYTES, failure, message, session};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 
@@ -92,7 +92,11 @@ async fn on_own_runtime(
     work: impl Future<Output = Result<Done>> + Send + 'static,
     stopped: oneshot::Receiver<()>,
 ) -> Result<Done> {
-    let runtime = Builder::new_multi_thread().worker_threads(THREADS).enable_all().build()?;
+    let runtime = Builder::new_multi_thread()
+        .worker_threads(THREADS)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()?;
     let work = runtime.spawn(work);
     let _stops_on_drop = StopsOnDrop(Some(runtime));
     tokio::select! {
@@ -122,7 +126,7 @@ async fn execute(
     partition: u32,
 ) -> Result<Done> {
     let key = TaskKey::of_task(&definition);
-    tracing::debug!(job = key.job, stage = key.stage, partition, "a task started");
+    tracing::info!(job = key.job, stage = key.stage, partition, "a task started");
     let memory = executor.memory / executor.slots;
     let host = Host::new(executor.storage.clone(), executor.scratch.clone(), memory);
     let options = definition.props.iter();

@@ -9,6 +9,9 @@ use crate::outcome::{Outcome, ReplayError};
 use crate::request::{ObjectNumber, Request};
 use crate::shards::Sharding;
 
+/// Few enough that a thread's part of a batch stays in its processor's cache between stages.
+const REQUESTS_PER_THREAD: usize = 8192;
+
 /// Something that is computed from one cache's requests, in the order that they happened.
 ///
 /// It is called once a batch, so its own loop over the requests can be inlined and can prefetch.
@@ -66,10 +69,8 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// Few enough that each thread's part stays in its processor's cache from one stage to the next.
     pub fn max_len() -> usize {
-        let each: usize = std::env::var("EACH").map_or(8192, |text| text.parse().unwrap());
-        each * rayon::current_num_threads()
+        REQUESTS_PER_THREAD * rayon::current_num_threads()
     }
 }
 

@@ -33,6 +33,8 @@ const MEASURED_SHARE: f64 = 0.01;
 /// The most periods of the mix's own curve, and of all its classes' curves together.
 const MAX_PERIODS: u64 = 2304;
 const MAX_CLASS_PERIODS: u64 = 256;
+/// Classes with this share of the bytes between them hardly move a peak.
+const SHARE_BELOW_NOTICE: f64 = 0.05;
 
 /// One line of a config, with its class.
 #[derive(Clone, Debug)]
@@ -104,7 +106,7 @@ impl Estimate {
                 sums.curve(shortest_period, class_periods).map(|curve| (class.to_owned(), curve)),
             );
         }
-        let mut curve = whole.curve(shortest_period, MAX_PERIODS)?;
+        let mut curve = whole.curve(period_of_load(terms)?, MAX_PERIODS)?;
         curve.note_filling(&together, footprint);
 
         let largest_object = terms.iter().map(|term| term.profile.largest_object).max()?;
@@ -134,6 +136,20 @@ impl Estimate {
             .iter()
             .map(|(class, curve)| (class.as_str(), curve.inside(&self.curve).forecast(self, None)))
     }
+}
+
+/// The longest period among the classes that matter to the origin. Shorter ones would claim a peak that
+/// those classes' periods have flattened.
+fn period_of_load(terms: &[Term]) -> Option<u64> {
+    let bytes = |term: &Term| term.profile.demand()[1];
+    let mut unseen = terms.iter().map(bytes).sum::<f64>() * SHARE_BELOW_NOTICE;
+    let mut longest_first: Vec<_> = terms.iter().collect();
+    longest_first.sort_by_key(|term| std::cmp::Reverse(term.profile.period_seconds));
+    let first_noticed = longest_first.into_iter().find(|term| {
+        unseen -= bytes(term);
+        unseen <= 0.0
+    });
+    first_noticed.map(|term| term.profile.period_seconds)
 }
 
 /// Up to the first that holds it all.

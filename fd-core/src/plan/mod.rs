@@ -19,7 +19,7 @@ pub use self::brief::{BadBrief, Brief, Goal, PlanSettings};
 pub use self::prices::{Cost, Prices, Usage};
 use self::search::{Design, Search, Traffic, ratio};
 use self::trace::MAX_EDGES;
-pub use self::trace::{Recorder, Trace};
+pub use self::trace::{Recorder, Trace, most_memory};
 use self::warm::{Load, Warm};
 use crate::analysis::origin::Fetches;
 use crate::forecast::{Moment, periods_in_a_moment};

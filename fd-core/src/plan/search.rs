@@ -312,7 +312,11 @@ impl<'a> Search<'a> {
             Goal::Reach(metric, target) => {
                 (target - RATIO_TOLERANCE - ratio(traffic.origin, self.demand, metric), cost)
             }
-            Goal::Budget(budget) => (cost - budget, traffic.origin.requests as f64),
+            Goal::Budget(budget) => {
+                // This is below one request, so it only prefers the cheaper of equals.
+                let of_cost = cost / (cost + budget).max(f64::MIN_POSITIVE);
+                (cost - budget, traffic.origin.requests as f64 + of_cost)
+            }
         };
         Rank { shortfall: shortfall.max(0.0), value, bytes }
     }

@@ -21,6 +21,15 @@ const BYTES_PER_REQUEST: usize =
 /// In each cache that is being simulated.
 const BYTES_PER_OBJECT: usize = 80;
 
+/// In an edge's second numbering and its gate, and in the numbering of all edges, while they grow.
+const RECORDED_BYTES_PER_OBJECT: usize = 100;
+
+/// The most that a plan holds beyond its edges' replays. An object counts once for each edge that has it.
+pub fn most_memory(requests: f64, objects: f64) -> f64 {
+    let each = RECORDED_BYTES_PER_OBJECT + BYTES_PER_OBJECT * rayon::current_num_threads();
+    requests * BYTES_PER_REQUEST as f64 + objects * each as f64
+}
+
 /// Takes the requests of all edges in time order. It also replays each edge as `compute` would.
 #[derive(Debug)]
 pub struct Recorder {

@@ -48,6 +48,8 @@ use crate::sample::Total;
 
 /// Bounds on the memory that a replay keeps for each object, for estimates. TTLs add 8 bytes.
 pub const BYTES_PER_OBJECT: RangeInclusive<u64> = 57..=72;
+/// The most that it keeps for each distinct gap, which is a row of the descriptor.
+pub const BYTES_PER_GAP: u64 = 136;
 
 /// Takes one cache's requests in time order, in pushes of any length.
 #[derive(Debug)]
@@ -98,6 +100,27 @@ impl Replay {
         ties::settle(complete);
         self.feed(complete)?;
         self.pending.extend_from_slice(latest);
+        Ok(())
+    }
+
+    /// For a millisecond that has too many requests to hold. All of them must come this way, with one
+    /// rule for their [`Ties`], and by rising [`Request::rank`].
+    pub fn push_ranked(&mut self, requests: &[Request]) -> Result<(), ReplayError> {
+        let Some((first, last)) = requests.first().zip(requests.last()) else { return Ok(()) };
+        if self.pending.last().is_some_and(|earlier| earlier.time_ms < first.time_ms) {
+            self.feed_pending()?;
+        }
+        let place = |request: &Request| (request.time_ms, request.rank());
+        if !self.pending.last().into_iter().chain(requests).is_sorted_by_key(place) {
+            return Err(ReplayError::OutOfOrder);
+        }
+        self.pending.extend_from_slice(requests);
+        let complete_count = self.pending.partition_point(|request| place(request) < place(last));
+        if complete_count > 0 {
+            let latest = self.pending.split_off(complete_count);
+            self.feed_pending()?;
+            self.pending.extend(latest);
+        }
         Ok(())
     }
 

@@ -24,6 +24,7 @@ impl Groups {
 
 pub(super) fn parse(file: &str) -> Result<Vec<(String, String)>, LineError> {
     let mut groups = BTreeMap::new();
+    let mut spellings = BTreeMap::new();
     for line in entries(file) {
         let line = line?;
         let [value, group] = match &fields(line)[..] {
@@ -33,6 +34,11 @@ pub(super) fn parse(file: &str) -> Result<Vec<(String, String)>, LineError> {
             [value, group] if !value.is_empty() => [value.clone(), group.clone()],
             _ => return Err(line.expected("value,group")),
         };
+        let spelling = spellings.entry(group.to_lowercase()).or_insert_with(|| group.clone());
+        if *spelling != group {
+            let [group, spelling] = [&group, spelling].map(|name| quoted(name));
+            return Err(line.error(format!("{group} is spelt {spelling} on an earlier line")));
+        }
         let earlier = groups.entry(value.to_lowercase()).or_insert_with(|| group.clone());
         if *earlier != group {
             return Err(line.error(format!(
@@ -74,7 +80,13 @@ mod tests {
 
     #[test]
     fn a_line_that_could_mean_two_things_is_refused() {
-        for file in ["US,am\nus,eu", "US,am\nUnited States am", "US,am\nDE", "US,am\nDE,eu,7"] {
+        for file in [
+            "US,am\nus,eu",
+            "US,am\nUnited States am",
+            "US,am\nCA,Am",
+            "US,am\nDE",
+            "US,am\nDE,eu,7",
+        ] {
             assert_eq!(parse(file).unwrap_err().line, 2, "{file}");
         }
     }

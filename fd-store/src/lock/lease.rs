@@ -43,9 +43,13 @@ impl Lease {
             version: None,
             renewed: Instant::now(),
             is_released: false,
+            quotes_versions: true,
         };
         state.version = state.wait_until_free()?;
-        state.renew()?;
+        if let Err(cause) = state.renew().and_then(|()| state.check_conditions()) {
+            state.remove_if_ours();
+            return Err(cause);
+        }
 
         let state = Arc::new(Mutex::new(state));
         let shared = state.clone();
@@ -90,6 +94,8 @@ struct State {
     version: Option<String>,
     renewed: Instant,
     is_released: bool,
+    /// HTTP has quotes round an ETag. Some stores insist on them, and Ceph refuses them.
+    quotes_versions: bool,
 }
 
 /// The object, as it is in the store.
@@ -99,6 +105,43 @@ struct Holder {
 }
 
 impl State {
+    /// The store must refuse to create the object again, and must take a renewal.
+    fn check_conditions(&mut self) -> Result<(), Cause> {
+        match self.put(PutMode::Create) {
+            Err(Cause::Changed) => self.renew(),
+            Ok(_) => Err(Cause::NoConditionalWrites),
+            Err(cause) => Err(cause),
+        }
+    }
+
+    fn remove_if_ours(&self) {
+        if self.holder().is_ok_and(|holder| holder.is_some_and(|holder| holder.owner == self.owner))
+        {
+            _ = self.storage.delete(&self.location);
+        }
+    }
+
+    fn put(&self, mode: PutMode) -> Result<String, Cause> {
+        let content = format!("{} {}\n", self.owner, self.renewals);
+        self.storage.object(&self.location)?.put(content.into(), mode)
+    }
+
+    /// Tries both ways to write the version, beginning with the one that worked last.
+    fn replace(&mut self, version: &str) -> Result<String, Cause> {
+        let update = |has_quotes: bool| {
+            let e_tag = Some(if has_quotes { format!("\"{version}\"") } else { version.into() });
+            PutMode::Update(UpdateVersion { e_tag, version: None })
+        };
+        match self.put(update(self.quotes_versions)) {
+            Err(first @ (Cause::Changed | Cause::Refused { .. })) => {
+                let second = self.put(update(!self.quotes_versions));
+                self.quotes_versions ^= second.is_ok();
+                second.map_err(|cause| if matches!(first, Cause::Changed) { first } else { cause })
+            }
+            result => result,
+        }
+    }
+
     /// Returns the version of an expired lease, or `None` if there is no lease.
     fn wait_until_free(&self) -> Result<Option<String>, Cause> {
         let Some(first) = self.holder()? else { return Ok(None) };
@@ -136,18 +179,21 @@ impl State {
             return Err(busy());
         }
         self.renewals += 1;
-        let content = format!("{} {}\n", self.owner, self.renewals);
-        let mode = match self.version.clone() {
-            None => PutMode::Create,
-            e_tag => PutMode::Update(UpdateVersion { e_tag, version: None }),
-        };
         let sent = Instant::now();
-        let version = match self.storage.object(&self.location)?.put(content.into(), mode) {
+        let written = match self.version.clone() {
+            None => self.put(PutMode::Create),
+            Some(version) => self.replace(&version),
+        };
+        let version = match written {
             Ok(version) => version,
             // An earlier try of ours may have landed, with its answer lost.
             Err(Cause::Changed | Cause::NotFound) => {
                 let ours = self.holder()?.filter(|holder| holder.owner == self.owner);
-                ours.ok_or_else(busy)?.version
+                let version = ours.ok_or_else(busy)?.version;
+                if self.version.as_ref() == Some(&version) {
+                    return Err(Cause::NoConditionalWrites);
+                }
+                version
             }
             Err(cause) => return Err(cause),
         };

@@ -133,6 +133,9 @@ impl Answer {
             Operation::Write { key: Some(_) } if is_about_key => Some(Cause::EncryptionRefused),
             // The range lies past the end, so the object has shrunk.
             Operation::Read { .. } => (self.status == 416).then_some(Cause::Changed),
+            Operation::Write { key: None } if self.status == 501 => {
+                Some(Cause::NoConditionalWrites)
+            }
             // A conditional write met another version.
             Operation::Write { .. } => {
                 matches!(self.status, 304 | 409 | 412).then_some(Cause::Changed)

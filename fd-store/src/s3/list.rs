@@ -14,6 +14,8 @@ pub(crate) enum Depth {
     /// Leaves out the keys that have a `/` after the prefix.
     Shallow,
     Recursive,
+    /// Only the first key, at any depth.
+    First,
 }
 
 /// The objects in the bucket of `place` whose keys start with `prefix`.
@@ -29,10 +31,12 @@ pub(crate) fn list(
     let place = place.clone();
     let delimiter = match depth {
         Depth::Shallow => Some("/".into()),
-        Depth::Recursive => None,
+        Depth::Recursive | Depth::First => None,
     };
+    // The first may be the folder's own marker.
+    let max_keys = matches!(depth, Depth::First).then_some(2);
     wait_for(async move {
-        let mut options = PaginatedListOptions { delimiter, ..Default::default() };
+        let mut options = PaginatedListOptions { delimiter, max_keys, ..Default::default() };
         let mut files = Vec::new();
         loop {
             let request = || client.list_paginated(Some(&prefix), options.clone());
@@ -44,7 +48,7 @@ pub(crate) fn list(
                 }
             }
             options.page_token = page.page_token;
-            if options.page_token.is_none() {
+            if options.page_token.is_none() || max_keys.is_some() {
                 return Ok(files);
             }
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fd_store::{Cause, Commit, Scratch, Storage, StoreError};
 use tempfile::TempDir;
 
-use crate::mock::{ECHO, Mock, Objects, Reply, Request, in_bucket};
+use crate::mock::{Conditions, ECHO, Mock, Objects, Reply, Request, in_bucket};
 
 const NEW: [(&str, &str); 4] =
     [("a", "new"), ("b", "new"), ("large", "new, and larger than the rest"), ("rec", "new")];
@@ -183,5 +183,29 @@ fn a_kill_at_any_moment_leaves_a_whole_folder_or_a_journal_and_is_mended() {
         };
         commit.finish(&replaced).unwrap();
         assert_eq!(output.objects(), new);
+    }
+}
+
+#[test]
+fn the_lock_is_renewed_and_removed_however_the_store_wants_its_etags() {
+    for conditions in [Conditions::WithQuotes, Conditions::WithoutQuotes] {
+        let output = Output::new();
+        output.mock.state().conditions = conditions;
+        output.begin().unwrap().finish(&owned()).unwrap();
+        assert!(!output.objects().contains_key("out/_lock"), "{conditions:?}");
+        let history = output.mock.state().history.clone();
+        let locks = history.iter().filter_map(|objects| Some(&objects.get("out/_lock")?.content));
+        assert!(locks.collect::<BTreeSet<_>>().len() > 1, "{conditions:?}");
+    }
+}
+
+#[test]
+fn a_store_with_no_conditional_writes_is_refused_at_the_start_and_left_as_it_was() {
+    for conditions in [Conditions::Ignored, Conditions::NotImplemented, Conditions::NeverMatch] {
+        let output = Output::new();
+        output.mock.state().conditions = conditions;
+        let cause = output.begin().err().unwrap().cause;
+        assert!(matches!(cause, Cause::NoConditionalWrites), "{conditions:?}: {cause}");
+        assert_eq!(output.objects(), output.old, "{conditions:?}");
     }
 }

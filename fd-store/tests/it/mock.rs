@@ -90,7 +90,20 @@ pub struct State {
     pub objects: Objects,
     /// The objects after each write or delete, which is what a kill at that moment would leave.
     pub history: Vec<Objects>,
+    pub conditions: Conditions,
     fault: Option<Fault>,
+}
+
+/// What a store makes of `If-Match` and `If-None-Match`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Conditions {
+    /// As Ceph does.
+    #[default]
+    WithoutQuotes,
+    WithQuotes,
+    Ignored,
+    NotImplemented,
+    NeverMatch,
 }
 
 pub struct Mock {
@@ -252,7 +265,17 @@ impl State {
         let current = self.objects.get(&request.name).map(Object::e_tag);
         let must_be_new = request.headers.contains_key("if-none-match");
         let must_match = request.headers.get("if-match");
-        if (must_be_new || must_match.is_some()) && must_match != current.as_ref() {
+        let is_met = match self.conditions {
+            _ if !must_be_new && must_match.is_none() => true,
+            Conditions::WithoutQuotes => must_match == current.as_ref(),
+            Conditions::WithQuotes => {
+                must_match == current.map(|tag| format!("\"{tag}\"")).as_ref()
+            }
+            Conditions::Ignored => true,
+            Conditions::NotImplemented => return Reply::error(501, "NotImplemented", ""),
+            Conditions::NeverMatch => must_be_new && current.is_none(),
+        };
+        if !is_met {
             return Reply::error(412, "PreconditionFailed", "");
         }
         let object = Object { content: request.body.clone(), key: request.key().cloned() };

@@ -141,3 +141,17 @@ fn a_local_file_that_changes_or_goes_is_a_file_fault() {
     fs::remove_file(&path).unwrap();
     assert!(storage.read(&file).unwrap_err().cause.is_file_fault());
 }
+
+#[test]
+fn a_folder_or_a_glob_needs_only_its_own_prefix_to_be_listed() {
+    let mock = Mock::start();
+    for name in ["cf/E1.2026-01-01.gz", "cf/E1.2026-02-01.gz", "cf/E2.2026-01-01.gz", "cfx"] {
+        mock.put(name, "log", None);
+    }
+    for (allowed, input, count) in [("cf/", "cf/", 3), ("cf/E1.2026-", "cf/E1.2026-*.gz", 2)] {
+        mock.fail(move |request| (!request.name.starts_with(allowed)).then(Reply::denied));
+        assert_eq!(mock.storage().find(&in_bucket(input)).unwrap().len(), count, "{input}");
+        let refusal = mock.storage().find(&in_bucket("cfx")).unwrap_err().cause;
+        assert!(matches!(refusal, Cause::AccessDenied(_)));
+    }
+}

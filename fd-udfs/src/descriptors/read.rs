@@ -7,25 +7,32 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytesize::ByteSize;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use fd_run::{DescriptorFile, Descriptors};
-use fd_store::{Location, in_parallel};
+use fd_store::{Location, StoredFile, in_parallel};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::row;
 use crate::call::Call;
 use crate::error::{failure, usage_error};
+use crate::host::Tuning;
 use crate::ledger::Ledger;
+use crate::memory::suggested_limit;
 use crate::step::{Step, StepExec, Task, slices};
 
 /// Files are fetched several at a time, up to these limits.
 const MAX_BYTES_AT_ONCE: u64 = 16 << 20;
 const MAX_FILES_AT_ONCE: u64 = 256;
+/// A file's rows, its text, and what a tool makes of them, as measured for `mix`.
+const MEMORY_PER_BYTE: u64 = 10;
+/// Of what a process may use beyond its limit, the part that it does not need to start.
+const SPARE_MEMORY: u64 = 128 << 20;
 
 pub(crate) fn read_stdtime(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let descriptors = chosen_descriptors(call)?;
@@ -51,6 +58,7 @@ pub(super) fn chosen_descriptors(call: &mut Call<'_>) -> Result<Vec<DescriptorFi
         return Err(usage_error("a cluster cannot read standard input"));
     }
     storage.check_keys(files()).map_err(failure)?;
+    check_memory(files(), planning.tuning)?;
 
     let mut sources = planning.sources();
     sources.files.extend(files().cloned());
@@ -58,6 +66,22 @@ pub(super) fn chosen_descriptors(call: &mut Call<'_>) -> Result<Vec<DescriptorFi
         sources.add_run(run);
     }
     Ok(descriptors)
+}
+
+/// A descriptor is one value, so it cannot spill, and the pool sees few of its copies.
+fn check_memory<'a>(files: impl Iterator<Item = &'a StoredFile>, tuning: Tuning) -> Result<()> {
+    let at_once = files.k_largest_by_key(tuning.partitions, |file| file.size).collect_vec();
+    let needed = MEMORY_PER_BYTE * at_once.iter().map(|file| file.size).sum::<u64>();
+    match at_once.first() {
+        Some(largest) if needed > tuning.memory as u64 + SPARE_MEMORY => Err(failure(format!(
+            "{}: a descriptor of {} is too large for the memory limit; --memory-limit {} would do. \
+             Or compute it with --thin",
+            largest.location,
+            ByteSize(largest.size),
+            suggested_limit(2.0 * needed as f64)
+        ))),
+        _ => Ok(()),
+    }
 }
 
 #[derive(Debug)]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, LargeStringArray, StringArray, UInt64Array};
+use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use fd_core::{Descriptor, Header};
 
@@ -19,10 +20,16 @@ pub(crate) fn number(name: &str, number: u64) -> (Field, ArrayRef) {
 
 pub(crate) fn of_descriptor(class: &str, descriptor: &Descriptor) -> NamedValues {
     let header = Header::NAMES.into_iter().zip(descriptor.header.numbers());
-    let mut row = vec![value("class", Arc::new(StringArray::from(vec![class])))];
+    let mut row = vec![value("class", Arc::new(StringArray::from_iter_values([class])))];
     row.extend(header.map(|(name, value)| number(name, value)));
-    row.push(value("descriptor", Arc::new(LargeStringArray::from(vec![descriptor.to_string()]))));
+    row.push(value("descriptor", without_copy(descriptor.to_string())));
     row
+}
+
+fn without_copy(mut text: String) -> ArrayRef {
+    text.shrink_to_fit();
+    let offsets = OffsetBuffer::from_lengths([text.len()]);
+    Arc::new(LargeStringArray::new(offsets, text.into_bytes().into(), None))
 }
 
 pub(crate) fn schema_of(row: NamedValues) -> SchemaRef {

@@ -7,12 +7,13 @@ use datafusion::error::Result;
 use datafusion::sql::sqlparser::ast::{Expr, Ident, visit_expressions_mut};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
-use datafusion::sql::sqlparser::tokenizer::Token;
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 use fd_logs::Column;
 use itertools::Itertools;
 
 use super::field_types::{Kind, convert, convert_operands};
 use crate::error::usage_error;
+use crate::sql::limits;
 
 #[derive(Clone, Debug)]
 pub struct Filter {
@@ -51,8 +52,12 @@ impl Expressions {
 /// With the columns and the fields that they name.
 fn parse_list(sql: &str, form: &str) -> Result<(Vec<Expr>, Vec<Column>, Vec<String>)> {
     let refuse = |cause: &dyn Display| usage_error(format!("{form}: {cause}"));
-    let mut parser =
-        Parser::new(&GenericDialect).try_with_sql(sql).map_err(|error| refuse(&error))?;
+    let tokens = Tokenizer::new(&GenericDialect, sql)
+        .tokenize_with_location()
+        .map_err(|error| refuse(&error))?;
+    limits::check_length(sql)?;
+    limits::check_tokens(tokens.iter().map(|token| &token.token))?;
+    let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
     let mut expressions =
         parser.parse_comma_separated(Parser::parse_expr).map_err(|error| refuse(&error))?;
     parser.expect_token(&Token::EOF).map_err(|error| refuse(&error))?;

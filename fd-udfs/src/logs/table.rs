@@ -1,6 +1,7 @@
 //! Logs as a table that DataFusion can plan a scan of.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
@@ -54,8 +55,8 @@ pub(crate) fn cdn_logs(call: &mut Call<'_>) -> Result<LogicalPlan> {
     if planning.tuning.on_cluster && has_standard_input {
         return Err(usage_error("a cluster cannot read standard input"));
     }
+    planning.host.bytes_planned.fetch_add(logs.bytes(), Relaxed);
     let mut sources = planning.sources();
-    sources.log_bytes += logs.bytes();
     sources.files.extend_from_slice(&logs.side_files);
     sources.files.extend_from_slice(&logs.files);
     call.scan(LogTable { logs, tuning: planning.tuning })

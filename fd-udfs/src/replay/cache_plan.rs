@@ -3,10 +3,9 @@
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use bytesize::ByteSize;
 use datafusion::arrow::array::{Float64Array, LargeStringArray};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, col, lit};
@@ -17,12 +16,14 @@ use fd_settings::Unused;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::census::Census;
 use super::classes::{provenance, unused_ttl};
 use super::output::{self, Extent, PLAN, Provenance, nullable};
 use super::packed::{self, Packed};
 use crate::descriptors::row::{self, NamedValues};
 use crate::error::failure;
 use crate::ledger::{Ledger, ReplayCounts, ReplayId};
+use crate::memory::suggested_limit;
 use crate::step::{Layout, Spread, Step, Task};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,10 +31,28 @@ pub(crate) struct CachePlan {
     pub(super) replay: ReplayId,
     pub(super) options: Options,
     pub(super) brief: Brief,
+    pub(super) census: Census,
 }
 
 impl CachePlan {
     pub(crate) const NAME: &str = "CachePlanExec";
+
+    /// The first `received` requests take `needed`. Later ones take no more each, and the sort may hold half.
+    fn too_large(&self, needed: usize, received: u64) -> DataFusionError {
+        let raise = match self.census.requests() {
+            0 => format!(
+                "give each slot at least {} of --memory-limit",
+                suggested_limit(2.0 * needed as f64)
+            ),
+            all => format!(
+                "--memory-limit {} would do",
+                suggested_limit(2.0 * needed as f64 * all as f64 / received as f64)
+            ),
+        };
+        failure(format!(
+            "a plan holds every request in memory, and only {received} fit beside the sort; {raise}. Or sample with --sample N"
+        ))
+    }
 }
 
 impl Step for CachePlan {
@@ -69,12 +88,7 @@ impl Step for CachePlan {
             edges.record(&Packed::of(&batch)?, &mut recorder)?;
             counts.received += batch.num_rows() as u64;
             if memory.try_resize(recorder.memory()).is_err() {
-                return Err(failure(format!(
-                    "a plan holds every request in memory, and the first {} take {}, which is all that \
-                     there is beside the sort; raise --memory-limit, or sample with --sample N",
-                    counts.received,
-                    ByteSize(recorder.memory() as u64)
-                )));
+                return Err(self.too_large(recorder.memory(), counts.received));
             }
         }
         let (trace, outcomes) = recorder.finish().map_err(failure)?;

@@ -16,6 +16,7 @@ use fd_core::replay::{Options, Request, SingleCache, settle_by};
 use fd_settings::Unused;
 use serde::{Deserialize, Serialize};
 
+use super::census::Census;
 use super::classes::{Classes, Replayed, in_class, layout, unused_ttl};
 use super::pack::carried_columns;
 use super::packed::Packed;
@@ -32,6 +33,7 @@ pub(crate) struct CacheReplay {
     pub(super) options: Options,
     pub(super) model: Model,
     pub(super) cache_bytes: u64,
+    pub(super) census: Census,
 }
 
 impl CacheReplay {
@@ -70,7 +72,7 @@ impl Step for CacheReplay {
     }
 
     fn run(&self, task: &mut Task) -> Result<Ledger> {
-        let mut caches = Classes::new("cache_replay", task, &self.options);
+        let mut caches = Classes::new("cache_replay", task, &self.options, &self.census);
         let mut counts = ReplayCounts::default();
         // The rows of the latest millisecond. The next batch may have more, which sort among them.
         let mut pending: Vec<RecordBatch> = Vec::new();

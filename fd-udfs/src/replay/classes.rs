@@ -16,7 +16,7 @@ use fd_core::text::quoted;
 use fd_run::Stream;
 use fd_settings::Unused;
 
-use super::cardinality::MemoryLimit;
+use super::census::{Budget, Census};
 use super::output::Provenance;
 use super::packed::{self, Packed};
 use crate::error::failure;
@@ -75,18 +75,23 @@ pub(super) struct Classes<R> {
     group: u64,
     by_class: ByClass<R>,
     memory: MemoryReservation,
-    limit: MemoryLimit,
+    budget: Budget,
 }
 
 impl<R: Replayed> Classes<R> {
-    pub(super) fn new(function: &'static str, task: &Task, options: &Options) -> Self {
+    pub(super) fn new(
+        function: &'static str,
+        task: &Task,
+        options: &Options,
+        census: &Census,
+    ) -> Self {
         let pool = task.context.memory_pool();
         Self {
             function,
             group: 0,
             by_class: BTreeMap::new(),
             memory: MemoryConsumer::new(function).register(pool),
-            limit: MemoryLimit::new(pool.as_ref(), options),
+            budget: Budget::of_task(census, options, task),
         }
     }
 
@@ -134,7 +139,7 @@ impl<R: Replayed> Classes<R> {
         };
         let needed: usize = self.by_class.iter().map(need).sum();
         if self.memory.try_resize(needed).is_err() {
-            return Err(self.limit.exceeded(class, needed as u64));
+            return Err(self.budget.exceeded(class, needed as u64, 1.0));
         }
         let replayed = self.by_class.get_mut(class).map(|(replayed, _)| replayed);
         replayed.ok_or_else(|| failure("a class was replayed before it was started"))

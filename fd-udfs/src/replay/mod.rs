@@ -14,8 +14,9 @@
 
 mod cache_plan;
 mod cache_replay;
-mod cardinality;
+mod census;
 mod classes;
+mod crowds;
 mod draw;
 mod output;
 mod pack;

@@ -12,7 +12,7 @@ use fd_core::replay::{Options, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, scramble};
 use fd_logs::formats::id_of_text;
 use serde::{Deserialize, Serialize};
 
-use super::cardinality::ObjectEstimate;
+use super::census::{Budget, Census};
 use super::draw::Draw;
 use super::packed::{self, Packed};
 use crate::columns::{cast, filled, signed, unsigned};
@@ -54,6 +54,7 @@ pub(crate) struct Pack {
     pub(super) replay: ReplayId,
     /// Of the replay above, which decide the memory that an object needs.
     pub(super) options: Options,
+    pub(super) census: Census,
 }
 
 impl Pack {
@@ -89,7 +90,7 @@ impl Step for Pack {
     }
 
     fn run(&self, task: &mut Task) -> Result<Ledger> {
-        let mut objects = ObjectEstimate::new(task.context.memory_pool().as_ref(), &self.options);
+        let budget = Budget::of_task(&self.census, &self.options, task);
         let mut draw = Draw::new(&self.options);
         let mut counts = ReplayCounts::default();
         while let Some(batch) = task.next()? {
@@ -101,8 +102,7 @@ impl Step for Pack {
                     send(draw.take_totals(&task.schema)?, &mut counts, task)?;
                 }
             }
-            let Packed { key, id, size, name, .. } = Packed::of(&requests)?;
-            objects.add(key, id, size, name)?;
+            budget.count(&Packed::of(&requests)?, task.host.share_read())?;
             send(requests, &mut counts, task)?;
         }
         if let Some(draw) = &mut draw {
@@ -299,7 +299,7 @@ mod tests {
 
     fn packed(columns: Vec<(&str, ArrayRef)>) -> Result<RecordBatch> {
         let batch = RecordBatch::try_from_iter(columns)?;
-        let step = Pack { replay: 0, options: Options::default() };
+        let step = Pack { replay: 0, options: Options::default(), census: Census::default() };
         let columns = pack(&batch)?;
         Ok(RecordBatch::try_new(step.schema(&batch.schema())?, columns)?)
     }

@@ -15,6 +15,7 @@ use itertools::Itertools;
 
 use super::cache_plan::CachePlan;
 use super::cache_replay::{CACHED, CacheReplay};
+use super::census::Census;
 use super::pack::Pack;
 use super::roles::Roles;
 use super::samples;
@@ -40,8 +41,9 @@ pub(crate) fn stack_distance(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let requests = LogicalPlanBuilder::from(input).project(columns)?.build()?;
     samples::check(call, &requests)?;
     let replay = call.number;
-    let pack = Arc::new(Pack { replay, options: options.clone() });
-    let stack = Arc::new(StackDistance { replay, options, exact, sorts_by_time });
+    let census = Census::default();
+    let pack = Arc::new(Pack { replay, options: options.clone(), census: census.clone() });
+    let stack = Arc::new(StackDistance { replay, options, exact, sorts_by_time, census });
     with_steps("StackDistance", requests, vec![pack, stack])
 }
 
@@ -71,8 +73,9 @@ pub(crate) fn cache_replay(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let requests = LogicalPlanBuilder::from(input).project(columns)?.build()?;
     samples::check(call, &requests)?;
     let replay = call.number;
-    let pack = Arc::new(Pack { replay, options: options.clone() });
-    let cache = Arc::new(CacheReplay { replay, options, model, cache_bytes: size.0 });
+    let census = Census::default();
+    let pack = Arc::new(Pack { replay, options: options.clone(), census: census.clone() });
+    let cache = Arc::new(CacheReplay { replay, options, model, cache_bytes: size.0, census });
     with_steps("CacheReplay", requests, vec![pack, cache])
 }
 
@@ -90,8 +93,13 @@ pub(crate) fn cache_plan(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let requests = LogicalPlanBuilder::from(input).project(roles.columns(&options)?)?.build()?;
     samples::check(call, &requests)?;
     let replay = call.number;
-    let pack = Arc::new(Pack { replay, options: options.clone() });
-    with_steps("CachePlan", requests, vec![pack, Arc::new(CachePlan { replay, options, brief })])
+    let census = Census::for_plan();
+    let pack = Arc::new(Pack { replay, options: options.clone(), census: census.clone() });
+    with_steps(
+        "CachePlan",
+        requests,
+        vec![pack, Arc::new(CachePlan { replay, options, brief, census })],
+    )
 }
 
 /// Reads the prices, and checks the settings against them.

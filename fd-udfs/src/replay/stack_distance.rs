@@ -3,11 +3,14 @@
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::error::Result;
 use fd_core::analysis::Batch;
-use fd_core::replay::{Options, Replay};
+use fd_core::replay::{Options, Replay, ReplayError, Request};
+use fd_core::sample::Total;
 use fd_settings::Unused;
 use serde::{Deserialize, Serialize};
 
+use super::census::Census;
 use super::classes::{ByClass, Classes, Replayed, in_class, layout, layout_by_time, unused_ttl};
+use super::crowds::{Arrival, for_each_batch};
 use super::output::{self, Extent};
 use super::packed::Packed;
 use crate::ledger::{Ledger, ReplayCounts, ReplayId};
@@ -21,6 +24,7 @@ pub(crate) struct StackDistance {
     pub(super) exact: bool,
     /// Whether the sort is divided by time, and not by class. Either gives the same rows.
     pub(super) sorts_by_time: bool,
+    pub(super) census: Census,
 }
 
 impl StackDistance {
@@ -70,11 +74,11 @@ impl Step for StackDistance {
     }
 
     fn run(&self, task: &mut Task) -> Result<Ledger> {
-        let mut replays = Classes::new("stack_distance", task, &self.options);
+        let mut replays = Classes::new("stack_distance", task, &self.options, &self.census);
         let mut counts = ReplayCounts::default();
         let mut requests = Vec::new();
-        while let Some(batch) = task.next()? {
-            let packed = Packed::of(&batch)?;
+        for_each_batch(task, |batch, arrival, task| {
+            let packed = Packed::of(batch)?;
             let mut start = 0;
             while start < batch.num_rows() {
                 let rows =
@@ -83,23 +87,38 @@ impl Step for StackDistance {
                 let class = replays
                     .of_rows(&packed, rows.clone(), |weight| Replay::new(&self.options, weight))?;
                 let replay = replays.reserve(&class, rows.len())?;
-                for total in packed.totals(rows.clone()) {
-                    replay.push_total(&total).map_err(|error| in_class(&class, error))?;
-                }
                 packed.requests(rows.clone(), &mut requests);
-                replay.push(&mut requests).map_err(|error| in_class(&class, error))?;
+                push(replay, packed.totals(rows.clone()), &mut requests, arrival)
+                    .map_err(|error| in_class(&class, error))?;
                 // What was pushed may oblige it to more, such as caches of further sizes.
                 replays.reserve(&class, 0)?;
                 counts.received += rows.len() as u64;
                 start = rows.end;
             }
-        }
+            Ok(())
+        })?;
         self.finish(replays.take_all(), task)?;
         Ok(Ledger::of_replay(self.replay, counts))
     }
 
     fn review(&self, ledger: &Ledger) -> Result<Vec<Unused>> {
         Ok(unused_ttl(&self.options, self.replay, ledger))
+    }
+}
+
+fn push(
+    replay: &mut Replay,
+    mut totals: impl Iterator<Item = Total>,
+    requests: &mut [Request],
+    arrival: Arrival,
+) -> Result<(), ReplayError> {
+    totals.try_for_each(|total| replay.push_total(&total))?;
+    match arrival {
+        Arrival::InAnyOrder => replay.push(requests),
+        Arrival::Ranked(ties) => {
+            requests.iter_mut().for_each(|request| request.ties = ties);
+            replay.push_ranked(requests)
+        }
     }
 }
 

@@ -2,8 +2,12 @@
 
 mod copy;
 mod csv;
+mod held_table;
+pub(crate) mod limits;
 pub(crate) mod subqueries;
 pub(crate) mod volatile;
 
 pub(crate) use copy::CopyTo;
 pub use csv::write_csv;
+pub(crate) use held_table::HeldTable;
+pub use limits::{MAX_JOB_BYTES, STACK_BYTES};

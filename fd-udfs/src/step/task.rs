@@ -10,10 +10,12 @@ use datafusion::common::runtime::SpawnedTask;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use futures::{Stream, TryStreamExt, stream};
+use tokio::runtime::Handle;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 use crate::error::failure;
 use crate::host::Host;
+use crate::sql::STACK_BYTES;
 
 const BATCHES_AHEAD: usize = 2;
 
@@ -23,6 +25,7 @@ type Message = Result<Option<RecordBatch>>;
 pub(crate) struct Task {
     pub(crate) context: Arc<TaskContext>,
     pub(crate) host: Arc<Host>,
+    pub(crate) runtime: Handle,
     /// Of the batches that it sends.
     pub(crate) schema: SchemaRef,
     input: Receiver<Message>,
@@ -72,8 +75,15 @@ pub(super) fn start(
             }
         }
     });
-    let mut task = Task { host: Host::of(&context)?, context, schema, input, output };
-    std::thread::Builder::new().name(name.into()).spawn(move || {
+    let mut task = Task {
+        host: Host::of(&context)?,
+        runtime: Handle::current(),
+        context,
+        schema,
+        input,
+        output,
+    };
+    std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(move || {
         let end = work(&mut task).map(|()| None);
         // Nobody is listening if the query was dropped.
         _ = task.output.blocking_send(end);

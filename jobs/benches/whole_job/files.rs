@@ -66,7 +66,7 @@ pub fn many_hosts() -> Result<()> {
     }
     // Each round replaces the run of the one before.
     let jobs = counts.map(|hosts| {
-        compute(&format!("hosts-{hosts}"), &format!("--input hosts-{hosts}.csv --split-by host"))
+        compute(&format!("hosts-{hosts}"), &format!("--input hosts-{hosts}.csv --columns time=time,host=host,path=path,size=size --split-by host"))
     });
     let jobs = by_turns(3, jobs)?;
     let rows = counts.iter().zip(jobs).map(|(hosts, job)| {

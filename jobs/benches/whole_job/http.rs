@@ -18,7 +18,7 @@ numbers = ['CacheResponseBytes', 'EdgeResponseBodyBytes', 'EdgeResponseStatus', 
 columns = {name: 'VARCHAR' for name in texts} | {name: 'BIGINT' for name in numbers}
 read = ', '.join(f'count({name})' for name in columns)
 duckdb.sql('SET enable_progress_bar = false')
-print(min(duckdb.sql(f\"SELECT {read} FROM read_ndjson('{sys.argv[1]}/*', columns = {columns})\").fetchone()))
+print(min(duckdb.sql(f\"SELECT {read} FROM read_ndjson('{sys.argv[1]}/*', columns = {columns})\").fetchall()[0]))
 ";
 
 pub fn run_all() -> Result<()> {

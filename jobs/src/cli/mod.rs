@@ -1,5 +1,6 @@
 //! The three programs: `footprint`, `footprint-scheduler` and `footprint-executor`.
 
+mod allocator;
 mod commands;
 mod job;
 mod output;
@@ -15,7 +16,7 @@ use clap::Parser;
 use fd_cluster::executor::ExecutorSettings;
 use fd_cluster::scheduler::SchedulerSettings;
 use fd_cluster::{Address, LoggingSettings};
-use fd_udfs::UsageError;
+use fd_udfs::{STACK_BYTES, UsageError};
 use tracing::level_filters::LevelFilter;
 
 use self::job::stop_signal;
@@ -23,11 +24,6 @@ use self::output::note;
 use self::settings::{Flags, Origins};
 use crate::session::SessionError;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// Planning recurses deeply, above all in unoptimised code.
-const STACK_BYTES: usize = 16 << 20;
 const USAGE_EXIT_CODE: u8 = 2;
 
 /// Hands the tasks of footprint jobs to executors
@@ -76,7 +72,18 @@ pub fn executor() -> ExitCode {
     })
 }
 
-fn main<P: Parser>(program: impl AsyncFnOnce(P, &Origins) -> Result<()>) -> ExitCode {
+/// The system decides how large the first thread's stack is, so the work is done on another.
+fn main<P: Parser>(
+    program: impl AsyncFnOnce(P, &Origins) -> Result<()> + Send + 'static,
+) -> ExitCode {
+    allocator::return_freed_memory_soon();
+    match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(program)) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(error) => report(&error.into()),
+    }
+}
+
+fn run<P: Parser>(program: impl AsyncFnOnce(P, &Origins) -> Result<()>) -> ExitCode {
     let (flags, origins) = match settings::parse::<P>() {
         Ok(parsed) => parsed,
         Err(error) => return report(&error),

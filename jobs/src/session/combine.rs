@@ -10,7 +10,7 @@ use fd_core::mix::Durations;
 use fd_core::text::quoted;
 use fd_run::Descriptors;
 use fd_run::names::FileKind;
-use fd_store::{Location, StoredFile, check_name};
+use fd_store::{Location, Outputs, StoredFile, check_name};
 use fd_udfs::{Config, ConfigKind, Parameter, Parameters, read_configs};
 use itertools::Itertools;
 
@@ -18,6 +18,7 @@ use super::error::SessionError;
 use super::mix_records::Records;
 use super::runner::Session;
 use super::shared_objects;
+use super::turns::in_turns;
 
 /// What `mix` and `concat` have in common.
 #[derive(Clone, Debug)]
@@ -66,7 +67,7 @@ pub struct Combined {
 
 /// Configs whose classes have been looked up among the descriptors.
 struct Resolved {
-    configs: Arc<Vec<Config>>,
+    configs: Vec<Config>,
     descriptors: Arc<Descriptors>,
     missing: Vec<String>,
 }
@@ -76,7 +77,7 @@ impl Session {
     pub async fn mix(&self, spec: &MixSpec) -> Result<Combined, SessionError> {
         let kind = if spec.is_customer_map { ConfigKind::Customers } else { ConfigKind::Mix };
         let resolved = self.resolve(&spec.combination, kind)?;
-        for config in resolved.configs.iter() {
+        for config in &resolved.configs {
             shared_objects::check(config, &resolved.descriptors)?;
         }
         let parameters = Parameters::default().with("durations", Parameter::text(spec.durations));
@@ -123,7 +124,7 @@ impl Session {
             let config = format!("{} ({})", quoted(&empty.name), empty.file.location);
             return Err(SessionError::NoClasses { config, folder });
         }
-        Ok(Resolved { configs: configs.into(), descriptors: descriptors.into(), missing })
+        Ok(Resolved { configs, descriptors: descriptors.into(), missing })
     }
 
     async fn combine(
@@ -135,30 +136,37 @@ impl Session {
         mix: Option<&MixSpec>,
     ) -> Result<Combined, SessionError> {
         let Resolved { configs, descriptors, missing } = resolved;
-        let entries = configs.iter().flat_map(|config| &config.entries);
-        let classes = entries.map(|entry| &entry.class).unique().cloned().collect();
         let parameters = parameters
-            .with("configs", Parameter::Typed(configs.clone()))
             .with("descriptors", Parameter::Typed(descriptors.clone()))
-            .with("classes", Parameter::List(classes))
             .with("thin", Parameter::text(spec.thin))
             .with("output", Parameter::Text(spec.output.clone().into()));
-        let mut outputs = self.run_job(sql, &parameters).await?.outputs;
-        if let Some((folder, outputs)) = spec.local_copies.as_ref().zip(outputs.as_ref()) {
-            self.copy_locally(folder, outputs, |output| inputs_of(output, &configs, &descriptors))?;
+        let mut all = Outputs::new(&self.host.storage, &self.host.scratch)?;
+        let mut without_profile = Vec::new();
+        for configs in in_turns(&configs, &descriptors, &self.host.storage, self.memory)? {
+            let entries = configs.iter().flat_map(|config| &config.entries);
+            let classes = entries.map(|entry| &entry.class).unique().cloned().collect();
+            let parameters = parameters
+                .clone()
+                .with("configs", Parameter::typed(configs.to_vec()))
+                .with("classes", Parameter::List(classes));
+            let Some(mut outputs) = self.run_job(sql, &parameters).await?.outputs else { continue };
+            if let Some(folder) = &spec.local_copies {
+                self.copy_locally(folder, &outputs, |output| {
+                    inputs_of(output, configs, &descriptors)
+                })?;
+            }
+            let records = Records {
+                configs,
+                descriptors: &descriptors,
+                output: &spec.output,
+                is_alternative: mix.is_none_or(|mix| !mix.is_customer_map),
+                durations: mix.map(|mix| mix.durations),
+            };
+            without_profile.extend(self.add_records(&records, &mut outputs).await?);
+            all.absorb(outputs)?;
         }
-        let records = Records {
-            configs: &configs,
-            descriptors: &descriptors,
-            output: &spec.output,
-            is_alternative: mix.is_none_or(|mix| !mix.is_customer_map),
-            durations: mix.map(|mix| mix.durations),
-        };
-        let without_profile = match &mut outputs {
-            Some(outputs) => self.add_records(&records, outputs).await?,
-            None => Vec::new(),
-        };
-        let mut written = self.publish(outputs)?;
+        let without_profile = without_profile.into_iter().unique().collect();
+        let mut written = self.publish(Some(all))?;
         written.retain(|file| FileKind::Stdtime.suffix_of(file.plain_name()).is_some());
         Ok(Combined { written, missing, without_profile })
     }

@@ -14,6 +14,7 @@ mod plan;
 mod runner;
 mod scan;
 mod shared_objects;
+mod turns;
 
 pub use calibrate::CalibrationOutcome;
 pub use combine::{Combination, Combined, ConcatSpec, MixSpec};

@@ -43,6 +43,8 @@ settings! {
 pub struct Session {
     pub(super) host: Arc<Host>,
     pub(super) engine: Engine,
+    /// What all of a job's partitions may hold together, in bytes.
+    pub(super) memory: u64,
     cluster: Option<Arc<Cluster>>,
 }
 
@@ -96,7 +98,7 @@ impl Session {
         };
         let remote = cluster.clone().map(|cluster| cluster as Arc<dyn Remote>);
         let engine = Engine::new(host.clone(), tuning, session_config(), remote)?;
-        Ok(Self { host, engine, cluster })
+        Ok(Self { host, engine, memory: memory as u64, cluster })
     }
 
     /// Runs one statement from [`Parameters::bind`], and publishes what it wrote.
@@ -136,7 +138,7 @@ impl Session {
 
     /// The stored size of the logs that its statements name.
     pub fn bytes_planned(&self) -> u64 {
-        self.engine.sources().log_bytes
+        self.host.bytes_planned.load(Relaxed)
     }
 
     /// How much of those this process has read.

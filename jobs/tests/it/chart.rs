@@ -154,3 +154,39 @@ fn the_chart_is_admitted_and_its_pods_run_its_job() {
     }
     assert_eq!(overview(&sandbox).executors[0].memory_bytes, (1 << 30) / 10 * 7);
 }
+
+#[test]
+#[ignore = "needs Kubernetes; see scripts/server-tests"]
+fn pods_get_a_role_variables_and_arguments_and_leave_a_log_volumes_owners_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "values.yaml",
+        "{insecure: true, data: {claim: logs}, s3: {useRole: true}, job: {enabled: true, sql: SELECT 1, extraArgs: [--csv]},
+          serviceAccount: {create: true, annotations: {eks.amazonaws.com/role-arn: some-role}},
+          executors: {env: {AWS_STS_REGIONAL_ENDPOINTS: regional}, extraArgs: [--s3-stall-seconds, 5]}}",
+    );
+    let objects = apply(&sandbox, "-f values.yaml").json();
+    let find = |name: &str, kind: &str| {
+        let is_it = |object: &&Value| object["kind"] == kind && object["metadata"]["name"] == name;
+        objects["items"].as_array().unwrap().iter().find(is_it).expect(name)
+    };
+    let annotations = &find("test-footprint", "ServiceAccount")["metadata"]["annotations"];
+    assert_eq!(annotations["eks.amazonaws.com/role-arn"], "some-role");
+    let pod = |name, kind| &find(name, kind)["spec"]["template"]["spec"];
+    assert_eq!(pod("test-footprint-scheduler", "Deployment")["serviceAccountName"], Value::Null);
+    let executor = pod("test-footprint-executor", "Deployment");
+    let has_variable = |pod: &Value, name: &str| {
+        pod["containers"][0]["env"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|variable| variable["name"] == name)
+    };
+    assert!(has_variable(executor, "AWS_STS_REGIONAL_ENDPOINTS"));
+    for (pod, last_argument) in [(executor, "5"), (pod("test-footprint-job-1", "Job"), "--csv")] {
+        assert_eq!(pod["serviceAccountName"], "test-footprint");
+        assert_eq!(pod["securityContext"]["fsGroup"], Value::Null);
+        assert_eq!(pod["containers"][0]["args"].as_array().unwrap().last().unwrap(), last_argument);
+        assert!(has_variable(pod, "FD_INSTANCE_CREDENTIALS"));
+    }
+}

@@ -127,6 +127,18 @@ fn a_bad_price_or_goal_is_refused_before_the_logs_are_read() {
 }
 
 #[test]
+fn a_budget_to_spare_buys_the_cheapest_design_that_hits_the_most() {
+    let sandbox = with_logs_and_prices();
+    let figures = |goal: &str| {
+        let plan = planned(&sandbox, &format!("--prices prices.toml {goal}"));
+        ["hit_ratio", "monthly_cost"].map(|key| plan[key].as_f64().unwrap())
+    };
+    let [most, cost] = figures("--budget 1000000000");
+    let [_, least] = figures(&format!("--hit-ratio {:.4}%", (most * 1e6).floor() / 1e4));
+    assert!(cost <= 1.01 * least, "{cost} against {least}");
+}
+
+#[test]
 fn a_goal_out_of_reach_says_what_can_be_reached_and_keeps_the_old_plan() {
     let sandbox = with_logs_and_prices();
     planned(&sandbox, "--prices prices.toml");

@@ -96,6 +96,20 @@ fn bursty_classes_mix_well_by_time_and_badly_by_descriptors() {
 }
 
 #[test]
+fn a_mixs_peak_is_over_the_longest_period_of_its_classes() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("footprint generate --output logs --requests 250000");
+    sandbox.ok("footprint compute --input logs --output classes --split-by map");
+    let classes = sandbox.manifest("classes")["descriptors"].as_array().unwrap().clone();
+    let periods = classes.iter().map(|class| class["reuse_period_seconds"].as_u64().unwrap());
+    let (shortest, longest) = periods.minmax().into_option().unwrap();
+    assert!(shortest < longest);
+    let rows = mixed(&sandbox, "--input classes", "web add 1\nvideo add 1\ndownload add 1");
+    assert_eq!(rows[0]["warm"]["origin_period_seconds"], longest);
+    assert_eq!(rows[0]["warm"]["origin_load_smoothed"], true);
+}
+
+#[test]
 fn a_class_can_be_left_out_or_taken_away() {
     let sandbox = with_bursty_classes();
     sandbox.computed(&format!("--input log.csv --sizes {SIZES} --where \"map <> 'lunch'\""));
@@ -283,8 +297,9 @@ fn a_samples_intervals_hold_the_truth_and_another_seed_draws_another() {
         )
     };
     let (_, truth, true_need) = answers("");
+    // One sample's errors go together, so a few seeds say little of how often intervals hold.
     let samples =
-        (0..6).map(|seed| answers(&format!("--sample 5 --sample-seed {seed}"))).collect_vec();
+        (0..20).map(|seed| answers(&format!("--sample 5 --sample-seed {seed}"))).collect_vec();
     assert!(samples.iter().map(|(descriptor, ..)| descriptor).all_unique());
 
     let pairs = samples

@@ -2,7 +2,7 @@
 
 use fd_cluster::wire::{self, Call, Fetch, Survey, VERSION, VERSION_HEADER};
 
-use crate::support::cluster::{Cluster, overview};
+use crate::support::cluster::{Cluster, Server, overview};
 use crate::support::{Ran, Sandbox, certificates, line};
 
 fn call<C: Call>(sandbox: &Sandbox, url: &str, call: &C, version: &str, flags: &str) -> Ran {
@@ -133,4 +133,18 @@ fn a_shuffle_request_cannot_leave_the_work_folder() {
         call(&sandbox, &cluster.executors[0].address, &fetch(job), VERSION, "")
             .fails(22, &["not a job's id"]);
     }
+}
+
+#[test]
+fn the_rest_api_answers_a_client_that_speaks_only_http_1() {
+    let mut sandbox = Sandbox::new();
+    certificates::make(&sandbox, "tls");
+    for (name, file) in
+        [("FD_TLS_CA", "ca.crt"), ("FD_TLS_CERT", "tls.crt"), ("FD_TLS_KEY", "tls.key")]
+    {
+        sandbox.set(name, format!("tls/{file}"));
+    }
+    let scheduler = Server::start(&sandbox, "footprint-scheduler --port 0");
+    let curl = "curl -sS --fail --http1.1 --cacert tls/ca.crt --cert tls/tls.crt --key tls/tls.key";
+    assert_eq!(sandbox.ok(&format!("{curl} https://{}/api/jobs", scheduler.address)).out, "[]");
 }

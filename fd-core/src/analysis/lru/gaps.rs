@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use prefetch_index::prefetch_index;
 
 use crate::analysis::lru::reuse::{Reuse, whole_seconds};
+use crate::analysis::lru::stack::Amount;
 use crate::chunks::Chunks;
 use crate::descriptor::{Row, Traffic};
 use crate::overflow::{TooLarge, narrow};
@@ -18,21 +19,32 @@ pub(super) struct Gaps {
     /// Where each gap's sums are. Apart from them, it is small enough for the processor's cache.
     index_of_gap: HashMap<u32, u32>,
     sums: Chunks<GapSums>,
+    /// By index, what was moved out of the few sums that would have overflowed.
+    carried: HashMap<u32, WideSums>,
     /// In the order of `sums`, and empty until the replay is over.
     transitions: Vec<Transitions>,
     /// The index of each reuse of the current batch.
     batch_indexes: Vec<u32>,
 }
 
-/// It is aligned to take exactly one cache line.
+/// A year of logs has millions of gaps, so it is small, and aligned to lie in one cache line.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(align(64))]
+#[repr(align(32))]
 struct GapSums {
+    distance_bytes: u64,
+    distance_objects: u64,
+    bytes: u64,
+    reuses: u32,
+    fresh_reuses: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct WideSums {
     distance_bytes: u128,
     distance_objects: u128,
+    bytes: u64,
     reuses: u64,
     fresh_reuses: u64,
-    bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -59,7 +71,12 @@ impl Gaps {
             if let Some(&later) = self.batch_indexes.get(place + PREFETCH_DISTANCE) {
                 prefetch_index(std::slice::from_ref(&self.sums[later as usize]), 0);
             }
-            self.sums[index as usize].add(reuse);
+            let sums = &mut self.sums[index as usize];
+            let added = GapSums::of(reuse);
+            *sums = sums.plus(added).unwrap_or_else(|| {
+                self.carried.entry(index).or_default().add(*sums);
+                added
+            });
         }
     }
 
@@ -79,14 +96,15 @@ impl Gaps {
         gaps.sort_unstable_by_key(|&(gap, _)| gap);
         let mut rows = Vec::with_capacity(gaps.len());
         for (gap, index) in gaps {
-            rows.push(self.row(gap, index as usize)?);
+            rows.push(self.row(gap, index)?);
         }
         Ok(rows)
     }
 
-    fn row(&self, gap: u32, index: usize) -> Result<Row, TooLarge> {
-        let sums = &self.sums[index];
-        let transitions = self.transitions.get(index).copied().unwrap_or_default();
+    fn row(&self, gap: u32, index: u32) -> Result<Row, TooLarge> {
+        let mut sums = self.carried.get(&index).copied().unwrap_or_default();
+        sums.add(self.sums[index as usize]);
+        let transitions = self.transitions.get(index as usize).copied().unwrap_or_default();
         let mean = |sum: u128| narrow(sum / u128::from(sums.reuses));
         Ok(Row {
             gap: gap.into(),
@@ -104,6 +122,7 @@ impl Gaps {
     pub(super) fn memory(&self) -> usize {
         self.sums.memory()
             + self.sums.len() * size_of::<Transitions>()
+            + self.carried.capacity() * 2 * size_of::<WideSums>()
             + self.index_of_gap.capacity() * BYTES_PER_INDEX_ENTRY
     }
 
@@ -115,14 +134,51 @@ impl Gaps {
 
 impl GapSums {
     #[inline]
-    fn add(&mut self, reuse: &Reuse) {
+    fn of(reuse: &Reuse) -> Self {
         // A descriptor gives distance 0 to an object that is requested twice in a row.
-        if reuse.distance.objects > 1 {
-            self.distance_bytes += u128::from(reuse.distance.bytes);
-            self.distance_objects += u128::from(reuse.distance.objects);
+        let distance = if reuse.distance.objects > 1 { reuse.distance } else { Amount::default() };
+        Self {
+            distance_bytes: distance.bytes,
+            distance_objects: distance.objects,
+            bytes: reuse.miss_bytes,
+            reuses: 1,
+            fresh_reuses: reuse.is_fresh.into(),
         }
-        self.reuses += 1;
-        self.fresh_reuses += u64::from(reuse.is_fresh);
-        self.bytes += reuse.miss_bytes;
     }
+
+    #[inline]
+    fn plus(self, other: Self) -> Option<Self> {
+        Some(Self {
+            distance_bytes: self.distance_bytes.checked_add(other.distance_bytes)?,
+            distance_objects: self.distance_objects.checked_add(other.distance_objects)?,
+            reuses: self.reuses.checked_add(other.reuses)?,
+            bytes: self.bytes + other.bytes,
+            fresh_reuses: self.fresh_reuses + other.fresh_reuses,
+        })
+    }
+}
+
+impl WideSums {
+    fn add(&mut self, sums: GapSums) {
+        self.distance_bytes += u128::from(sums.distance_bytes);
+        self.distance_objects += u128::from(sums.distance_objects);
+        self.bytes += sums.bytes;
+        self.reuses += u64::from(sums.reuses);
+        self.fresh_reuses += u64::from(sums.fresh_reuses);
+    }
+}
+
+#[test]
+fn distances_that_sum_past_64_bits_keep_their_mean() {
+    let reuse = |bytes| Reuse {
+        gap_ms: 0,
+        distance: Amount { bytes, objects: 2 },
+        miss_bytes: 10,
+        growth: 0,
+        is_fresh: true,
+    };
+    let mut gaps = Gaps::default();
+    gaps.add(&[reuse(3 << 61), reuse(1 << 61)].repeat(5));
+    let rows = gaps.into_rows().unwrap();
+    assert_eq!(rows.iter().map(Row::numbers).collect::<Vec<_>>(), [[0, 1 << 42, 2, 10, 100, 0, 0]]);
 }

@@ -17,6 +17,7 @@ use crate::analysis::interface::{Analysis, Batch, Purpose, ReplaySummary, Start}
 use crate::cache::{BYTES_PER_ENTRY, BYTES_PER_SLOT};
 use crate::counting::Options;
 use crate::outcome::{Outcome, ReplayError};
+use crate::replay::BYTES_PER_OBJECT;
 
 pub(super) const REQUESTS_IN_A_TURN: usize = 65_536;
 
@@ -93,5 +94,31 @@ impl Options {
         let caches = 1 + ladder.sizes().iter().filter(|size| filling.contains(size)).count();
         let of_model = size_of::<u64>() + BYTES_PER_ENTRY + caches * BYTES_PER_SLOT;
         (self.models.len() * of_model) as u64
+    }
+
+    /// The most that a replay keeps for each object, beyond the stack. A cache is taken to hold its
+    /// share of the objects twice over, since it favours small ones and may remember others.
+    pub fn most_other_bytes_per_object(&self, footprint: u64) -> u64 {
+        let ladder = self.ladder.clone().unwrap_or_default();
+        let of_cache = |size: u64| {
+            let held = (2.0 * size as f64 / footprint.max(1) as f64).clamp(0.25, 1.5);
+            2 * BYTES_PER_SLOT as u64 + (held * BYTES_PER_ENTRY as f64) as u64
+        };
+        let of_model = |sizes: Vec<u64>| {
+            // Its gate holds about as much as a cache of everything.
+            sizes.into_iter().chain([footprint; 2]).map(of_cache).sum::<u64>()
+        };
+        let smallest = ladder.smallest(footprint);
+        // S3-FIFO differs from an unlimited cache up to ten times the footprint.
+        let rungs =
+            ladder.sizes().into_iter().filter(|size| *size >= smallest && size / 10 < footprint);
+        let trials = self.trials.iter().flat_map(|trials| &trials.trials);
+        let of_trials: u64 = trials.map(|trial| of_model(trial.sizes.clone())).sum();
+        // A sample is replayed twice.
+        let of_sample = self.draw_seed.map_or(0, |_| *BYTES_PER_OBJECT.end());
+        self.models.len() as u64 * of_model(rungs.collect())
+            + of_trials
+            + of_sample
+            + 8 * u64::from(self.ttl)
     }
 }

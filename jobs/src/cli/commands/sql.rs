@@ -70,7 +70,10 @@ impl Sql {
     pub async fn run(self) -> Result<()> {
         let mut bytes = self.command.clone().unwrap_or_default().into_bytes();
         if self.command.is_none() {
-            io::stdin().read_to_end(&mut bytes).context("standard input")?;
+            io::stdin()
+                .take(fd_udfs::MAX_JOB_BYTES as u64 + 1)
+                .read_to_end(&mut bytes)
+                .context("standard input")?;
         }
         self.script.run(&fd_core::text::decode(&bytes), None).await
     }

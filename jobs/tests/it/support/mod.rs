@@ -7,6 +7,7 @@ pub mod cluster;
 #[expect(dead_code, reason = "the tests of fd-store use the rest")]
 #[path = "../../../../fd-store/tests/it/mock.rs"]
 pub mod mock;
+pub mod network;
 pub mod origin;
 pub mod proxy;
 pub mod store;
@@ -37,6 +38,8 @@ pub fn programs() -> PathBuf {
 pub struct Sandbox {
     folder: TempDir,
     pub variables: BTreeMap<String, String>,
+    /// The network namespace that its commands run in, if not the test's own.
+    pub namespace: Option<String>,
 }
 
 pub struct Ran {
@@ -86,7 +89,11 @@ impl Ran {
 
 impl Sandbox {
     pub fn new() -> Self {
-        let sandbox = Self { folder: tempfile::tempdir().unwrap(), variables: BTreeMap::new() };
+        let sandbox = Self {
+            folder: tempfile::tempdir().unwrap(),
+            variables: BTreeMap::new(),
+            namespace: None,
+        };
         fs::create_dir(sandbox.path("tmp")).unwrap();
         sandbox
     }
@@ -107,7 +114,9 @@ impl Sandbox {
     }
 
     pub fn shell(&self, script: &str) -> Command {
-        let mut command = Command::new("bash");
+        let mut command = Command::new(if self.namespace.is_some() { "ip" } else { "bash" });
+        command
+            .args(self.namespace.iter().flat_map(|namespace| ["netns", "exec", namespace, "bash"]));
         command
             .args(["-e", "-o", "pipefail", "-c", script])
             .current_dir(self.folder.path())
@@ -213,8 +222,24 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    pub fn kill(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(&self.log).unwrap()
+    }
+
+    /// Waits for its end. It is the system's own high-water mark of resident memory, as last seen.
+    pub fn peak_mib(&mut self) -> u64 {
+        let mut peak = 0;
+        eventually("the process ends", || {
+            let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+            let mut words = status.split_whitespace().skip_while(|word| *word != "VmHWM:");
+            peak = words.nth(1).map_or(peak, |kibibytes| kibibytes.parse::<u64>().unwrap() / 1024);
+            self.has_ended().then_some(peak)
+        })
     }
 
     pub fn has_ended(&mut self) -> bool {
@@ -230,8 +255,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
+        self.kill();
     }
 }
 

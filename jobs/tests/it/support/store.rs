@@ -19,12 +19,19 @@ pub fn encoded(index: usize) -> String {
 
 pub struct Bucket {
     pub name: String,
+    address: String,
+    authority: String,
 }
 
 impl Bucket {
     /// Also gives the sandbox the variables and the keys file of the old launch scripts.
     pub fn create(sandbox: &mut Sandbox) -> Self {
-        let bucket = Self { name: format!("test-{:x}", rand::random::<u64>()) };
+        Self::create_at(sandbox, setting("ADDRESS"), setting("CERTS") + "/ca.crt")
+    }
+
+    /// In a server of the test's own, which has the same credentials.
+    pub fn create_at(sandbox: &mut Sandbox, address: String, authority: String) -> Self {
+        let bucket = Self { name: format!("test-{:x}", rand::random::<u64>()), address, authority };
         bucket
             .curl(sandbox, None, &format!("-X PUT {}", bucket.url("").trim_end_matches('/')))
             .ok();
@@ -33,17 +40,17 @@ impl Bucket {
             format!(r#"{{"2": "{}", "1": "{}"}}"#, encoded(2), encoded(1)),
         );
         sandbox.set("S3_BUCKET", &bucket.name);
-        sandbox.set("S3_ENDPOINT", setting("ADDRESS"));
+        sandbox.set("S3_ENDPOINT", &bucket.address);
         sandbox.set("S3_ACCESS_KEY", setting("ACCESS_KEY"));
         sandbox.set("S3_SECRET_KEY", setting("SECRET_KEY"));
-        sandbox.set("AWS_CA_BUNDLE", setting("CERTS") + "/ca.crt");
+        sandbox.set("AWS_CA_BUNDLE", &bucket.authority);
         bucket
     }
 
     fn url(&self, key: &str) -> String {
         format!(
             "https://{}/{}/{}",
-            setting("ADDRESS"),
+            self.address,
             self.name,
             key.replace('%', "%25").replace('^', "%5E").replace(' ', "%20")
         )
@@ -55,10 +62,10 @@ impl Bucket {
             format!("{header}-algorithm:AES256 {header}-key:{key} {header}-key-md5:$(base64 -d <<<{key} | openssl md5 -binary | base64)")
         });
         sandbox.run(&format!(
-            "{} -sS --fail --fail-early --cacert {}/ca.crt --aws-sigv4 aws:amz:us-east-1:s3 --user {}:{} \
+            "{} -sS --fail --fail-early --cacert {} --aws-sigv4 aws:amz:us-east-1:s3 --user {}:{} \
              -H x-amz-content-sha256:UNSIGNED-PAYLOAD {encryption} {arguments}",
             setting("CURL"),
-            setting("CERTS"),
+            self.authority,
             setting("ACCESS_KEY"),
             setting("SECRET_KEY")
         ))
@@ -81,6 +88,17 @@ impl Bucket {
 
     pub fn get(&self, sandbox: &Sandbox, key: Option<usize>, name: &str) -> Ran {
         self.curl(sandbox, key, &self.url(name))
+    }
+
+    /// The SHA-256 of these objects, end to end.
+    pub fn digest(
+        &self,
+        sandbox: &Sandbox,
+        key: usize,
+        names: impl Iterator<Item = String>,
+    ) -> String {
+        let urls: Vec<_> = names.map(|name| self.url(&name)).collect();
+        self.curl(sandbox, Some(key), &format!("{} | sha256sum", urls.join(" "))).ok().out
     }
 
     /// The names in a folder at the top of the bucket.
