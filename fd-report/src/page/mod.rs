@@ -91,7 +91,11 @@ fn content(subjects: &[Subject], choices: &Choices) -> Option<(String, Vec<Secti
     sections[0].notes.extend(subjects[1..].iter().filter_map(Subject::left_out));
     let caches = if first.planned.is_some() { "the edges alone" } else { "this traffic's cache" };
     sections.extend(models::section(&leading, &goal, caches));
-    sections.extend(what_if::sections(subjects, &choices.sizes, &goal));
+    // A mix is one cache, so it stands for both tiers of a plan.
+    let planned = first.planned.as_ref().filter(|_| choices.target.is_none());
+    let overall = planned.map(|planned| planned.plan.best.hit_ratio).filter(|ratio| *ratio > 0.0);
+    let overall = overall.map(|ratio| Goal::given(Metric::Requests, ratio));
+    sections.extend(what_if::sections(subjects, &choices.sizes, overall.as_ref().unwrap_or(&goal)));
 
     let fleets = subjects
         .iter()
