@@ -9,9 +9,6 @@ use crate::outcome::{Outcome, ReplayError};
 use crate::request::{ObjectNumber, Request};
 use crate::shards::Sharding;
 
-/// Few enough that a thread's part of a batch stays in its processor's cache between stages.
-const REQUESTS_PER_THREAD: usize = 8192;
-
 /// Something that is computed from one cache's requests, in the order that they happened.
 ///
 /// It is called once a batch, so its own loop over the requests can be inlined and can prefetch.
@@ -54,7 +51,7 @@ pub enum Purpose {
 /// Consecutive requests in their final order, with ties settled.
 #[derive(Clone, Copy, Debug)]
 pub struct Batch<'a> {
-    /// From 1 to [`Batch::max_len`] requests. Those with no size are among them.
+    /// From 1 to [`Batch::MAX_LEN`] requests. Those with no size are among them.
     pub requests: &'a [Request],
     /// The object of each request.
     pub objects: &'a [ObjectNumber],
@@ -69,9 +66,8 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    pub fn max_len() -> usize {
-        REQUESTS_PER_THREAD * rayon::current_num_threads()
-    }
+    /// Threads wait for each other at the end of each stage, which costs little in a batch this long.
+    pub const MAX_LEN: usize = 65_536;
 }
 
 /// What is known of a replay once it is over.

@@ -76,7 +76,7 @@ impl Feeder {
         let (prewarming, counted) = requests.split_at_mut(first_counted);
 
         for (part, is_counted) in [(prewarming, false), (counted, true)] {
-            let batches = part.len().div_ceil(Batch::max_len()).max(1);
+            let batches = part.len().div_ceil(Batch::MAX_LEN).max(1);
             for requests in part.chunks_mut(part.len().div_ceil(batches).max(1)) {
                 self.numbering.number_all(requests, &mut self.batch_objects)?;
                 self.sizeless.resolve(requests, &self.batch_objects, self.numbering.sharding());

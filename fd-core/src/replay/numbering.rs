@@ -1,8 +1,10 @@
 //! Gives each object id a dense number.
 //!
-//! This is a hash table with linear probing, made for batches: all of a batch's hashes are known
-//! before any is looked up, so their slots can be prefetched. Each [shard](crate::shards) has a
-//! table of its own, so growing never holds two copies of the whole.
+//! This is a hash table made for batches: all of a batch's hashes are known before any is looked
+//! up, so their buckets can be prefetched. A bucket is a cache line, and is searched with no branch.
+//! Each [shard](crate::shards) has a table of its own, so growing never holds two copies of the whole.
+
+use std::hint::select_unpredictable;
 
 use prefetch_index::prefetch_index;
 use rayon::prelude::*;
@@ -12,10 +14,11 @@ use crate::request::{ObjectNumber, Request};
 use crate::shards::{SHARDS, Sharding};
 use crate::threads::Threads;
 
-const INITIAL_SHARD_SLOTS: usize = 256;
-/// A shard grows by half when it is three quarters full, which leaves it half full.
-const MAX_SLOTS_PER_OBJECT: usize = 2;
-const PREFETCH_DISTANCE: usize = 16;
+const SLOTS_IN_A_BUCKET: usize = 5;
+/// A shard grows by half when its buckets have this many objects on average.
+const OBJECTS_IN_A_BUCKET: usize = 4;
+const INITIAL_SHARD_BUCKETS: usize = 64;
+const PREFETCH_DISTANCE: usize = 32;
 
 /// Spreads ids that differ in only a few bits, as the chunks of one video do. No two ids give the
 /// same result.
@@ -28,7 +31,7 @@ pub fn scramble(id: u64) -> u64 {
 }
 
 /// A cache's ids may have been chosen by bits of `scramble(id)`, which would crowd them into a few
-/// slots. Scrambling the complement is independent of that, and still one to one.
+/// buckets. Scrambling the complement is independent of that, and still one to one.
 #[inline]
 fn hash_of(id: u64) -> u64 {
     scramble(!id)
@@ -36,7 +39,7 @@ fn hash_of(id: u64) -> u64 {
 
 #[derive(Debug)]
 pub(crate) struct Numbering {
-    /// A hash's low bits choose its shard, and its high bits its slot.
+    /// A hash's low bits choose its shard, and its high bits its bucket.
     shards: [Shard; SHARDS],
     sharding: Sharding,
     batch_hashes: Vec<u64>,
@@ -44,26 +47,31 @@ pub(crate) struct Numbering {
 
 #[derive(Debug, Default)]
 struct Shard {
-    slots: Vec<Slot>,
+    /// What does not fit in its own bucket is in the next that has room.
+    buckets: Vec<Bucket>,
     count: usize,
     /// Of its requests in the latest batch.
+    hashes: Vec<u64>,
     numbers: Vec<ObjectNumber>,
 }
 
-/// It is packed into 12 bytes. The hash stands for the id, since no two ids share one.
-#[derive(Clone, Copy, Debug)]
-#[repr(C, packed(4))]
-struct Slot {
-    hash: u64,
-    number: u32,
+/// A hash stands for its id, since no two ids share one.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+struct Bucket {
+    hashes: [u64; SLOTS_IN_A_BUCKET],
+    numbers: [u32; SLOTS_IN_A_BUCKET],
+    len: u32,
 }
 
-impl Slot {
-    const FREE: Self = Self { hash: 0, number: u32::MAX };
-
-    #[inline]
-    fn is_free(&self) -> bool {
-        self.number == u32::MAX
+impl Bucket {
+    /// The slot that has the hash, or else the first free one. It is past the end if there is neither.
+    #[inline(always)]
+    fn slot_of(&self, hash: u64) -> usize {
+        let is_equal = |slot: usize| u32::from(self.hashes[slot] == hash) << slot;
+        let stops =
+            (0..SLOTS_IN_A_BUCKET).fold(1 << self.len, |stops, slot| stops | is_equal(slot));
+        stops.trailing_zeros() as usize
     }
 }
 
@@ -106,93 +114,101 @@ impl Numbering {
 
     pub(crate) fn memory_with(&self, more: usize) -> usize {
         let count: usize = self.sharding.objects.iter().sum();
-        let slots_of_shards = self.shards.iter().map(|shard| shard.slots.len());
-        let slots = if self.shards.iter().all(|shard| shard.has_room(more)) {
-            slots_of_shards.sum()
+        let buckets_of_shards = self.shards.iter().map(|shard| shard.buckets.len());
+        let grown_for = |objects: usize| (objects + objects / 2) / OBJECTS_IN_A_BUCKET;
+        let buckets = if self.shards.iter().all(|shard| shard.has_room(more)) {
+            buckets_of_shards.sum()
         } else {
-            let grown = SHARDS * INITIAL_SHARD_SLOTS + (count + more) * MAX_SLOTS_PER_OBJECT;
-            // The shard that is growing holds its old slots too, for a moment.
-            let old = slots_of_shards.max().unwrap_or(0) + more * MAX_SLOTS_PER_OBJECT / SHARDS;
-            grown + old
+            // The shard that is growing holds its old buckets too, for a moment.
+            let old = buckets_of_shards.max().unwrap_or(0) + grown_for(more) / SHARDS;
+            SHARDS * INITIAL_SHARD_BUCKETS + grown_for(count + more) + old
         };
-        slots * size_of::<Slot>()
+        buckets * size_of::<Bucket>()
     }
 }
 
 impl Shard {
     /// `places` are those of its own among the hashes.
     fn number_all(&mut self, hashes: &[u64], places: &[u32]) {
+        if self.buckets.is_empty() {
+            self.buckets = vec![Bucket::default(); INITIAL_SHARD_BUCKETS.min(places.len())];
+        }
+        self.hashes.clear();
+        self.hashes.extend(places.iter().map(|place| hashes[*place as usize]));
         self.numbers.clear();
-        if self.slots.is_empty() && !places.is_empty() {
-            self.slots = vec![Slot::FREE; INITIAL_SHARD_SLOTS.min(4 * places.len())];
-        }
-        for &place in places.iter().take(PREFETCH_DISTANCE) {
-            self.prefetch(hashes[place as usize]);
-        }
-        for (index, &place) in places.iter().enumerate() {
-            if let Some(&later) = places.get(index + PREFETCH_DISTANCE) {
-                self.prefetch(hashes[later as usize]);
+        for index in 0..self.hashes.len() {
+            if let Some(&later) = self.hashes.get(index + PREFETCH_DISTANCE) {
+                self.prefetch(later);
             }
-            let hash = hashes[place as usize];
-            let at = self.find(hash);
-            let mut number = self.slots[at].number;
-            if self.slots[at].is_free() {
-                number = self.count as u32;
-                self.insert(at, Slot { hash, number });
+            if !self.has_room(1) {
+                self.grow();
             }
+            let hash = self.hashes[index];
+            let next = self.count as u32;
+            let number = self.get_or_insert(hash, next);
+            self.count += usize::from(number == next);
             self.numbers.push(ObjectNumber::new(hash as usize % SHARDS, number));
         }
     }
 
-    /// The slot at which the search for a hash starts. It rises with the hash, so growing reads
+    /// The bucket at which the search for a hash starts. It rises with the hash, so growing reads
     /// and writes memory almost in order.
-    #[inline]
+    #[inline(always)]
     fn home(&self, hash: u64) -> usize {
-        ((u128::from(hash) * self.slots.len() as u128) >> 64) as usize
+        ((u128::from(hash) * self.buckets.len() as u128) >> 64) as usize
     }
 
-    /// A search often runs on into the next cache line, so this asks for that one too.
-    #[inline]
+    /// A search often runs on into the next bucket, so this asks for that one too.
+    #[inline(always)]
     fn prefetch(&self, hash: u64) {
         let home = self.home(hash);
-        prefetch_index(&self.slots, home);
-        prefetch_index(&self.slots, home + 4);
+        prefetch_index(&self.buckets, home);
+        prefetch_index(&self.buckets, home + 1);
     }
 
-    /// The slot that has the hash, or else the free slot where it belongs.
-    #[inline]
-    fn find(&self, hash: u64) -> usize {
+    /// Whether an id is new is too irregular to predict, so its slot is written either way.
+    #[inline(always)]
+    fn get_or_insert(&mut self, hash: u64, if_new: u32) -> u32 {
         let mut at = self.home(hash);
         loop {
-            let slot = self.slots[at];
-            if slot.hash == hash || slot.is_free() {
-                return at;
+            let bucket = &mut self.buckets[at];
+            let slot = bucket.slot_of(hash);
+            if slot < SLOTS_IN_A_BUCKET {
+                let is_new = slot == bucket.len as usize;
+                let number = select_unpredictable(is_new, if_new, bucket.numbers[slot]);
+                bucket.hashes[slot] = hash;
+                bucket.numbers[slot] = number;
+                bucket.len += u32::from(is_new);
+                return number;
             }
-            at = if at + 1 == self.slots.len() { 0 } else { at + 1 };
+            at = self.after(at);
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn after(&self, at: usize) -> usize {
+        if at + 1 == self.buckets.len() { 0 } else { at + 1 }
+    }
+
+    #[inline(always)]
     fn has_room(&self, more: usize) -> bool {
-        (self.count + more) * 4 <= self.slots.len() * 3
-    }
-
-    #[inline]
-    fn insert(&mut self, at: usize, slot: Slot) {
-        self.slots[at] = slot;
-        self.count += 1;
-        if !self.has_room(0) {
-            self.grow();
-        }
+        self.count + more <= self.buckets.len() * OBJECTS_IN_A_BUCKET
     }
 
     #[cold]
     fn grow(&mut self) {
-        let larger = vec![Slot::FREE; self.slots.len() + self.slots.len() / 2];
-        let old = std::mem::replace(&mut self.slots, larger);
-        for slot in old.into_iter().filter(|slot| !slot.is_free()) {
-            let at = self.find(slot.hash);
-            self.slots[at] = slot;
+        let length = self.buckets.len() + self.buckets.len().div_ceil(2);
+        for old in std::mem::replace(&mut self.buckets, vec![Bucket::default(); length]) {
+            for (hash, number) in old.hashes.into_iter().zip(old.numbers).take(old.len as usize) {
+                let mut at = self.home(hash);
+                while self.buckets[at].len as usize == SLOTS_IN_A_BUCKET {
+                    at = self.after(at);
+                }
+                let bucket = &mut self.buckets[at];
+                bucket.hashes[bucket.len as usize] = hash;
+                bucket.numbers[bucket.len as usize] = number;
+                bucket.len += 1;
+            }
         }
     }
 }

@@ -24,7 +24,7 @@ use crate::step::Task;
 const SAMPLE_AT_LIMIT: u64 = 2500;
 const MIN_RATE: u64 = 256;
 /// What a replay may hold beyond its objects and gaps.
-const FIXED_BYTES: f64 = 16e6;
+const FIXED_BYTES: f64 = 24e6;
 
 /// The steps of one replay share it, within a process. On a cluster, each task has its own.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -82,7 +82,7 @@ impl Step for StackDistance {
             let mut start = 0;
             while start < batch.num_rows() {
                 let rows =
-                    packed.first_class(start..batch.num_rows().min(start + Batch::max_len()));
+                    packed.first_class(start..batch.num_rows().min(start + Batch::MAX_LEN));
                 self.finish(replays.move_to(packed.group(start))?, task)?;
                 let class = replays
                     .of_rows(&packed, rows.clone(), |weight| Replay::new(&self.options, weight))?;

@@ -3,21 +3,19 @@
 use foldhash::HashMap;
 use prefetch_index::prefetch_index;
 
+use crate::analysis::lru::gap_index::GapIndex;
 use crate::analysis::lru::reuse::{Reuse, whole_seconds};
 use crate::analysis::lru::stack::Amount;
 use crate::chunks::Chunks;
 use crate::descriptor::{Row, Traffic};
 use crate::overflow::{TooLarge, narrow};
 
-const PREFETCH_DISTANCE: usize = 12;
-/// Two 32-bit numbers, a control byte, the slack of a table that is never quite full, and its old self
-/// while it doubles.
-const BYTES_PER_INDEX_ENTRY: usize = 16;
+const PREFETCH_DISTANCE: usize = 64;
 
 #[derive(Debug, Default)]
 pub(super) struct Gaps {
     /// Where each gap's sums are. Apart from them, it is small enough for the processor's cache.
-    index_of_gap: HashMap<u32, u32>,
+    index: GapIndex,
     sums: Chunks<GapSums>,
     /// By index, what was moved out of the few sums that would have overflowed.
     carried: HashMap<u32, WideSums>,
@@ -56,17 +54,11 @@ struct Transitions {
 impl Gaps {
     /// Finds every reuse's sums first, so that they can be prefetched while others are added to.
     pub(super) fn add(&mut self, reuses: &[Reuse]) {
-        // This spares each of a run's many small caches a dozen doublings.
-        if self.index_of_gap.is_empty() {
-            self.index_of_gap.reserve(reuses.len());
-        }
+        self.index.make_room(reuses.len());
         self.batch_indexes.clear();
-        for reuse in reuses {
-            let next = self.index_of_gap.len() as u32;
-            self.batch_indexes
-                .push(*self.index_of_gap.entry(whole_seconds(reuse.gap_ms)).or_insert(next));
-        }
-        self.sums.grow_to(self.index_of_gap.len(), &GapSums::default());
+        let gaps = reuses.iter().map(|reuse| whole_seconds(reuse.gap_ms));
+        self.batch_indexes.extend(gaps.map(|gap| self.index.index_of(gap)));
+        self.sums.grow_to(self.index.len(), &GapSums::default());
         for (place, (reuse, &index)) in reuses.iter().zip(&self.batch_indexes).enumerate() {
             if let Some(&later) = self.batch_indexes.get(place + PREFETCH_DISTANCE) {
                 prefetch_index(std::slice::from_ref(&self.sums[later as usize]), 0);
@@ -82,7 +74,7 @@ impl Gaps {
 
     /// A transition counts only if some reuse had this very gap.
     pub(super) fn add_transition(&mut self, gap: u32, size: u64) {
-        if let Some(&index) = self.index_of_gap.get(&gap) {
+        if let Some(index) = self.index.get(gap) {
             self.transitions.resize(self.sums.len(), Transitions::default());
             let transitions = &mut self.transitions[index as usize];
             transitions.bytes += size;
@@ -92,9 +84,8 @@ impl Gaps {
 
     /// By rising gap.
     pub(super) fn into_rows(mut self) -> Result<Vec<Row>, TooLarge> {
-        let mut gaps: Vec<_> = std::mem::take(&mut self.index_of_gap).into_iter().collect();
-        gaps.sort_unstable_by_key(|&(gap, _)| gap);
-        let mut rows = Vec::with_capacity(gaps.len());
+        let gaps = std::mem::take(&mut self.index).into_sorted();
+        let mut rows = Vec::with_capacity(self.sums.len());
         for (gap, index) in gaps {
             rows.push(self.row(gap, index)?);
         }
@@ -123,7 +114,7 @@ impl Gaps {
         self.sums.memory()
             + self.sums.len() * size_of::<Transitions>()
             + self.carried.capacity() * 2 * size_of::<WideSums>()
-            + self.index_of_gap.capacity() * BYTES_PER_INDEX_ENTRY
+            + self.index.memory()
     }
 
     /// What [`Self::into_rows`] needs besides. Their text then fits in what the sums took.

@@ -28,8 +28,10 @@
 pub(crate) mod bypass;
 pub(crate) mod cells;
 mod draws;
+mod gap_index;
 mod gaps;
 pub(crate) mod histogram;
+mod large;
 mod objects;
 mod prefix_tree;
 mod reuse;
@@ -55,9 +57,9 @@ use crate::overflow::{TooLarge, checked_sum};
 use crate::thin::GapRule;
 use crate::threads::Threads;
 
-/// What the stages hold for each request of a batch, in vectors that may be half empty.
+/// What the stages hold for each request of a batch. The shards' visits are in vectors that may be half empty.
 const BYTES_PER_REQUEST: usize =
-    2 * (2 * size_of::<Visit>() + 3 * size_of::<Amount>() + size_of::<Reuse>());
+    3 * size_of::<Visit>() + 3 * size_of::<Amount>() + size_of::<Reuse>();
 
 pub(super) fn start(start: &Start<'_>) -> Option<Box<dyn Analysis>> {
     if start.purpose == Purpose::Estimates {
@@ -98,7 +100,7 @@ impl Analysis for LruAnalysis {
     }
 
     fn memory_with(&self, more: usize) -> usize {
-        let batch_len = more.min(Batch::max_len()).max(self.visits.len());
+        let batch_len = more.min(Batch::MAX_LEN).max(self.visits.len());
         let of_objects =
             self.objects.memory_with(more) + self.stack.memory_with(more) + self.lottery.memory();
         // The objects are gone by the time that the gaps become rows.
@@ -132,8 +134,8 @@ impl Analysis for LruAnalysis {
         outcome.tables.push(sums.histograms.table(weight)?);
         outcome.totals.verdicts = sums.verdicts.finish();
         if !is_sampled {
-            outcome.totals.largest_object = sums.bypass.largest();
-            outcome.totals.exact_from = sums.bypass.floor();
+            outcome.totals.largest_object = sums.bypass.large.largest();
+            outcome.totals.exact_from = sums.bypass.large.floor();
             outcome.tables.push(sums.bypass.table()?);
         }
         if options.is_plain_lru() && !is_sampled {
@@ -164,7 +166,7 @@ impl LruAnalysis {
     fn make_room(&mut self, requests: usize, threads: Threads) {
         if !self.stack.has_room(requests) {
             let ranks = self.stack.ranks();
-            ranks.renumber(self.sums.bypass.positions_mut());
+            ranks.renumber(self.sums.bypass.large.positions_mut());
             threads.join(
                 || self.stack.close_holes(requests),
                 || self.objects.renumber(&ranks, threads),

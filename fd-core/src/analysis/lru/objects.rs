@@ -12,7 +12,7 @@ use crate::request::Request;
 use crate::shards::SHARDS;
 use crate::threads::{Threads, on_this_processor};
 
-const PREFETCH_DISTANCE: usize = 12;
+const PREFETCH_DISTANCE: usize = 32;
 
 /// It is aligned so that it never lies across two cache lines.
 #[derive(Clone, Copy, Debug, Default)]

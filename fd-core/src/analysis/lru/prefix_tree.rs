@@ -14,20 +14,17 @@ const LANE_BITS: usize = LANES.ilog2() as usize;
 #[repr(align(64))]
 pub(super) struct CacheLine(pub(super) [u64; LANES]);
 
-/// `LANES_AFTER[i]` is a mask with all bits set in the lanes after lane `i`.
-pub(super) static LANES_AFTER: [CacheLine; LANES] = {
-    const ON: u64 = u64::MAX;
-    [
-        CacheLine([0, ON, ON, ON, ON, ON, ON, ON]),
-        CacheLine([0, 0, ON, ON, ON, ON, ON, ON]),
-        CacheLine([0, 0, 0, ON, ON, ON, ON, ON]),
-        CacheLine([0, 0, 0, 0, ON, ON, ON, ON]),
-        CacheLine([0, 0, 0, 0, 0, ON, ON, ON]),
-        CacheLine([0, 0, 0, 0, 0, 0, ON, ON]),
-        CacheLine([0, 0, 0, 0, 0, 0, 0, ON]),
-        CacheLine([0, 0, 0, 0, 0, 0, 0, 0]),
-    ]
-};
+/// A mask with all bits set in the lanes after this one.
+///
+/// It is cut from a longer row. From a table, the compiler would see that the first lane is never set,
+/// and split each vector in three to spare that lane.
+#[inline(always)]
+pub(super) fn lanes_after(lane: usize) -> [u64; LANES] {
+    static ROW: [[u64; LANES]; 2] = [[0; LANES], [u64::MAX; LANES]];
+    let mut mask = [0; LANES];
+    mask.copy_from_slice(&ROW.as_flattened()[LANES - 1 - lane..][..LANES]);
+    mask
+}
 
 #[derive(Debug, Default)]
 pub(super) struct PrefixTree {
@@ -76,18 +73,18 @@ impl PrefixTree {
             let node = &mut level[child / LANES].0;
             before += node[child % LANES];
             // The entries of children that are not yet open wrap around. `open` overwrites them.
-            let mask = LANES_AFTER[child % LANES].0;
+            let mask = lanes_after(child % LANES);
             *node = std::array::from_fn(|lane| node[lane].wrapping_sub(amount & mask[lane]));
             child /= LANES;
         }
         before
     }
 
-    /// Only the lowest level is too large to stay in the processor's cache.
-    #[inline]
-    pub(super) fn prefetch(&self, block: usize) {
-        if let Some(parents) = self.levels.first() {
-            prefetch_index(parents, block / LANES);
+    /// Asks for the nodes that `shrink` will read, in so many of the lowest levels.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, block: usize, levels: usize) {
+        for (height, level) in (1..=levels).zip(&self.levels) {
+            prefetch_index(level, block >> (height * LANE_BITS));
         }
     }
 }

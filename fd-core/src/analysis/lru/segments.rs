@@ -24,7 +24,7 @@ use crate::threads::{Threads, on_this_processor};
 /// Each batch builds trees over the segments, so there are few, and they grow with the stack.
 const MAX_SEGMENTS: usize = 512;
 const MIN_SEGMENT_BITS: u32 = 12;
-const PREFETCH_DISTANCE: usize = 10;
+const PREFETCH_DISTANCE: usize = 16;
 
 #[derive(Debug, Default)]
 pub(super) struct Segments {

@@ -19,7 +19,7 @@ use std::ops::{Add, Sub};
 
 use prefetch_index::prefetch_index;
 
-use crate::analysis::lru::prefix_tree::{CacheLine, LANES, LANES_AFTER, PrefixTree};
+use crate::analysis::lru::prefix_tree::{CacheLine, LANES, PrefixTree, lanes_after};
 
 const WORD_BITS: usize = u64::BITS as usize;
 /// Even a small stack has room for this many batches after it is compacted.
@@ -167,7 +167,7 @@ impl Stack {
         let at = position as usize;
 
         let line = &mut self.sizes[at / LANES].0;
-        let after = &LANES_AFTER[at % LANES].0;
+        let after = lanes_after(at % LANES);
         let bytes_in_line: u64 = (0..LANES).map(|lane| line[lane] & !after[lane]).sum();
         let size = std::mem::take(&mut line[at % LANES]);
 
@@ -188,12 +188,13 @@ impl Stack {
     }
 
     /// Asks for the memory that `remove` will read. A position outside the stack does no harm.
-    #[inline]
+    #[inline(always)]
     pub(super) fn prefetch(&self, position: u32) {
         let at = position as usize;
         prefetch_index(&self.sizes, at / LANES);
         prefetch_index(&self.filled, at / WORD_BITS);
-        self.bytes_before_line.prefetch(at / LANES);
+        self.bytes_before_line.prefetch(at / LANES, 2);
+        self.objects_before_word.prefetch(at / WORD_BITS, 1);
     }
 
     pub(super) fn has_room(&self, pushes: usize) -> bool {

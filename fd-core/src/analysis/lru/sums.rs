@@ -2,10 +2,11 @@
 //! side by side.
 
 use crate::analysis::interface::Batch;
-use crate::analysis::lru::bypass::{Bypass, Placed};
+use crate::analysis::lru::bypass::Bypass;
 use crate::analysis::lru::cells::Cells;
 use crate::analysis::lru::gaps::Gaps;
 use crate::analysis::lru::histogram::Histograms;
+use crate::analysis::lru::large::Placed;
 use crate::analysis::lru::reuse::{Reuse, Visit, VisitKind};
 use crate::analysis::lru::stack::Amount;
 use crate::analysis::lru::timeline::Timeline;
@@ -175,11 +176,7 @@ impl Served<'_> {
                 }
             }
             stack_bytes += visit.size - visit.old_size;
-            bypass.follow(
-                is_reuse.then_some(before),
-                Placed { position, size: visit.size },
-                stack_bytes,
-            );
+            bypass.large.follow(before, Placed { position, size: visit.size }, stack_bytes);
         }
     }
 }
