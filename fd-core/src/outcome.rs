@@ -93,6 +93,10 @@ pub enum ReplayError {
         "a simulated cache takes at most {MAX_SIMULATED_OBJECTS} distinct objects; use --sample"
     )]
     TooManyToSimulate,
+    #[error(
+        "a sampled object stands for 16 PiB or more, which is too much to simulate; lower --sample"
+    )]
+    TooLargeToSimulate,
     #[error(transparent)]
     TooLarge(#[from] TooLarge),
     /// An analysis made a table that differs from the one that it declares.

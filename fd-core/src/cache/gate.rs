@@ -2,8 +2,9 @@
 
 use std::num::NonZeroU64;
 
+use crate::cache::entry::{Entry, MAX_ROOM};
 use crate::cache::model::Model;
-use crate::cache::queues::{Entry, MAX_SIMULATED_OBJECTS, Queue, Queues};
+use crate::cache::queues::{MAX_SIMULATED_OBJECTS, Queue, Queues};
 use crate::counting::Options;
 use crate::outcome::ReplayError;
 use crate::overflow::{TooLarge, checked_sum};
@@ -11,7 +12,7 @@ use crate::replay::scramble;
 use crate::request::{ObjectNumber, Request};
 use crate::sample::Weights;
 
-const PREFETCH_DISTANCE: usize = 12;
+const PREFETCH_DISTANCE: usize = 32;
 
 /// A request as a cache takes it, or else the end of an object's idle time.
 #[derive(Clone, Copy, Debug, Default)]
@@ -146,8 +147,8 @@ impl Gate {
     }
 
     fn expire(&mut self, time_ms: u64, idle_ms: u64, accesses: &mut Vec<Access>) {
-        let is_idle = |entry: &Entry| time_ms - entry.fetched_ms >= idle_ms;
-        while let Some(Entry { object, .. }) = self.by_last_use.pop_if(Queue::First, is_idle) {
+        let is_idle = |entry: &Entry| time_ms - entry.fetched_ms() >= idle_ms;
+        while let Some(object) = self.by_last_use.pop_if(Queue::First, is_idle).map(Entry::object) {
             if let Some(uses) = self.uses.get_mut(object as usize) {
                 *uses = 0;
             }
@@ -164,8 +165,7 @@ impl Gate {
         if let Some(place) = self.by_last_use.find(object) {
             self.by_last_use.remove(place);
         }
-        let entry = Entry { room: 0, fetched_ms: time_ms, object, hits: 0, uses: 0 };
-        self.by_last_use.push(Queue::First, entry);
+        self.by_last_use.push(Queue::First, Entry::new(object, 0, time_ms));
     }
 
     #[inline]
@@ -180,6 +180,9 @@ impl Gate {
         let (weight, object_weight) = weight.ok().zip(object_weight.ok()).ok_or(TooLarge)?;
         let most = room.max(miss_bytes).checked_mul(self.weights.rate).ok_or(TooLarge)?;
         self.bytes_bound = checked_sum(self.bytes_bound, most)?;
+        if room * u64::from(object_weight) > MAX_ROOM {
+            return Err(ReplayError::TooLargeToSimulate);
+        }
         if size > old_size {
             self.sizes[number.index()] = size;
             let old_room = if old_size == 0 { 0 } else { self.model.room_for(old_size) };

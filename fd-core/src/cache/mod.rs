@@ -11,6 +11,7 @@
 //! The `gate` applies every rule that does not depend on the cache's size. A `simulator` holds its
 //! objects in `queues`, and leaves their order to a `policy`.
 
+mod entry;
 mod gate;
 mod ladder;
 mod model;

@@ -9,14 +9,14 @@ use std::hint::select_unpredictable;
 
 use prefetch_index::prefetch_index;
 
+use crate::cache::entry::Entry;
+
 const POSITION_BITS: u32 = 30;
 const POSITION_MASK: u32 = (1 << POSITION_BITS) - 1;
 /// A ring may be three times as long as its objects, and its positions must stay distinct.
 pub(crate) const MAX_SIMULATED_OBJECTS: usize = 350_000_000;
 pub(crate) const BYTES_PER_SLOT: usize = size_of::<Place>();
 pub(crate) const BYTES_PER_ENTRY: usize = size_of::<Entry>();
-
-const HOLE: u32 = u32::MAX;
 
 /// Two queues hold objects, and a third only remembers some that were evicted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,19 +25,6 @@ pub(super) enum Queue {
     First,
     Second,
     Ghost,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Entry {
-    /// What it takes of the cache. 0 stands for an object whose uses are only being counted.
-    pub(super) room: u64,
-    /// When this cache last fetched or revalidated it.
-    pub(super) fetched_ms: u64,
-    pub(super) object: u32,
-    /// The policy's count of hits.
-    pub(super) hits: u8,
-    /// With no room, its uses so far. Otherwise 0 until it is requested again.
-    pub(super) uses: u8,
 }
 
 /// A queue in the top two bits, and in the rest a position that wraps round.
@@ -61,10 +48,6 @@ impl Place {
     pub(super) fn is_ghost(self) -> bool {
         self.queue_index() == Queue::Ghost as usize
     }
-}
-
-impl Entry {
-    const HOLE: Self = Self { room: 0, fetched_ms: 0, object: HOLE, hits: 0, uses: 0 };
 }
 
 /// An entry's index is the low bits of its position, since the length is a power of two.
@@ -131,7 +114,7 @@ impl Queues {
     pub(super) fn find(&self, object: u32) -> Option<Place> {
         let place = self.slots[object as usize];
         let ring = &self.rings[place.queue_index()];
-        (ring.spans(place) && ring.entries[ring.index_of(place.0)].object == object)
+        (ring.spans(place) && ring.entries[ring.index_of(place.0)].object() == object)
             .then_some(place)
     }
 
@@ -159,7 +142,8 @@ impl Queues {
     }
 
     pub(super) fn enlarge(&mut self, place: Place, room: u64) {
-        let old_room = std::mem::replace(&mut self.entry(place).room, room);
+        let entry = self.entry(place);
+        let old_room = std::mem::replace(entry, entry.with_room(room)).room();
         self.rings[place.queue_index()].bytes += room - old_room;
     }
 
@@ -171,19 +155,19 @@ impl Queues {
             self.make_room(queue);
         }
         let ring = &mut self.rings[queue as usize];
-        self.slots[entry.object as usize] = Place::new(queue, ring.back);
+        self.slots[entry.object() as usize] = Place::new(queue, ring.back);
         *ring.at(ring.back) = entry;
         ring.back = ring.back.wrapping_add(1);
-        ring.bytes += entry.room;
+        ring.bytes += entry.room();
     }
 
     #[inline(always)]
     pub(super) fn remove(&mut self, place: Place) -> Entry {
         let ring = &mut self.rings[place.queue_index()];
         let entry = *ring.at(place.0);
-        ring.at(place.0).object = HOLE;
+        *ring.at(place.0) = Entry::HOLE;
         ring.holes += 1;
-        ring.bytes -= entry.room;
+        ring.bytes -= entry.room();
         entry
     }
 
@@ -197,12 +181,12 @@ impl Queues {
         let ring = &mut self.rings[queue as usize];
         while ring.len() > 0 {
             let entry = *ring.at(ring.front);
-            if entry.object != HOLE && !wanted(&entry) {
+            if !entry.is_hole() && !wanted(&entry) {
                 break;
             }
             ring.front = ring.front.wrapping_add(1);
-            if entry.object != HOLE {
-                ring.bytes -= entry.room;
+            if !entry.is_hole() {
+                ring.bytes -= entry.room();
                 return Some(entry);
             }
             ring.holes -= 1;
@@ -243,8 +227,8 @@ impl Queues {
         ring.holes = 0;
         for position in positions {
             let entry = *ring.at(position);
-            if entry.object != HOLE {
-                self.slots[entry.object as usize] = Place::new(queue, ring.back);
+            if !entry.is_hole() {
+                self.slots[entry.object() as usize] = Place::new(queue, ring.back);
                 *ring.at(ring.back) = entry;
                 ring.back = ring.back.wrapping_add(1);
             }
@@ -272,10 +256,10 @@ fn places_stay_right_as_positions_wrap_round() {
         queues.rings[Queue::Second as usize] =
             Ring { front: start, back: start, ..Ring::default() };
         for object in 0..8 {
-            queues.push(Queue::Second, Entry { room: 1, fetched_ms: 0, object, hits: 0, uses: 0 });
+            queues.push(Queue::Second, Entry::new(object, 1, 0));
         }
-        assert_eq!(queues.remove(queues.find(6).unwrap()).object, 6);
+        assert_eq!(queues.remove(queues.find(6).unwrap()).object(), 6);
         let popped = std::iter::from_fn(|| queues.pop(Queue::Second));
-        assert!(popped.map(|entry| entry.object).eq([0, 1, 2, 3, 4, 5, 7]));
+        assert!(popped.map(Entry::object).eq([0, 1, 2, 3, 4, 5, 7]));
     }
 }

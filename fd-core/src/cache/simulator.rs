@@ -2,9 +2,10 @@
 
 use std::fmt::Debug;
 
+use crate::cache::entry::Entry;
 use crate::cache::gate::{Access, AccessKind};
 use crate::cache::policy::Policy;
-use crate::cache::queues::{Entry, Place, Queues};
+use crate::cache::queues::{Place, Queues};
 
 /// How many accesses apart the stages of prefetching are.
 const PREFETCH_DISTANCE: usize = 12;
@@ -82,7 +83,7 @@ impl<P: Policy> Simulator<P> {
     #[inline(always)]
     fn fetched_by(&self, access: &Access) -> Entry {
         let room = (access.room * u64::from(access.object_weight)).min(P::largest(self.capacity));
-        Entry { room, fetched_ms: access.time_ms, object: access.object, hits: 0, uses: 0 }
+        Entry::new(access.object, room, access.time_ms)
     }
 
     /// An access reads its object's slot, and then the entry that the slot points to. Both are
@@ -137,19 +138,19 @@ impl<P: Policy> Simulator<P> {
     /// The place, unless it has only a ghost or a count of uses.
     #[inline(always)]
     fn holding(&mut self, place: Option<Place>) -> Option<Place> {
-        place.filter(|place| !place.is_ghost() && self.queues.entry(*place).room > 0)
+        place.filter(|place| !place.is_ghost() && self.queues.entry(*place).room() > 0)
     }
 
     #[inline(always)]
     fn reuse(&mut self, place: Place, access: &Access) -> Served {
-        let room = self.fetched_by(access).room;
+        let room = self.fetched_by(access).room();
         let entry = self.queues.entry(place);
-        entry.uses = u8::MAX;
-        let is_fresh = access.finds_fresh(entry.fetched_ms);
+        *entry = entry.used();
+        let is_fresh = access.finds_fresh(entry.fetched_ms());
         if !is_fresh {
-            entry.fetched_ms = access.time_ms;
+            *entry = entry.revalidated(access.time_ms);
         }
-        let has_grown = room > entry.room;
+        let has_grown = room > entry.room();
         if has_grown {
             self.queues.enlarge(place, room);
         }
@@ -163,14 +164,14 @@ impl<P: Policy> Simulator<P> {
     /// `remembered` is the object's ghost, or the count of its uses.
     #[inline(always)]
     fn admit(&mut self, remembered: Option<Place>, access: &Access) {
-        let earlier_uses = remembered.map_or(0, |place| self.queues.remove(place).uses);
+        let earlier_uses = remembered.map_or(0, |place| self.queues.remove(place).uses());
         let uses = earlier_uses.saturating_add(1);
         let entry = if uses < self.min_uses {
-            Entry { room: 0, uses, ..self.fetched_by(access) }
+            Entry::counting(access.object, uses)
         } else {
             self.fetched_by(access)
         };
-        self.make_room(entry.room, access.time_ms);
+        self.make_room(entry.room(), access.time_ms);
         let was_ghost = remembered.is_some_and(Place::is_ghost);
         self.policy.insert(&mut self.queues, entry, self.capacity, was_ghost);
     }
@@ -179,11 +180,11 @@ impl<P: Policy> Simulator<P> {
     fn make_room(&mut self, room: u64, time_ms: u64) {
         while self.queues.held_bytes() + room > self.capacity {
             let evicted = self.policy.evict(&mut self.queues, self.capacity);
-            let unused = evicted.map_or(0, |entry| u64::from(entry.uses == 0));
-            let fetched_ms = evicted.map_or(0, |entry| entry.fetched_ms);
+            let unused = evicted.map_or(0, |entry| u64::from(!entry.is_used()));
+            let fetched_ms = evicted.map_or(0, Entry::fetched_ms);
             self.evictions.first_ms.get_or_insert(time_ms);
             self.evictions.unused += unused;
-            self.evictions.unused_stay_ms += u128::from(unused * (time_ms - fetched_ms));
+            self.evictions.unused_stay_ms += u128::from(unused * time_ms.wrapping_sub(fetched_ms));
         }
     }
 
@@ -197,7 +198,7 @@ impl<P: Policy> Simulator<P> {
                 }
                 if P::ADOPTS {
                     let entry = self.fetched_by(access);
-                    self.make_room(entry.room, access.time_ms);
+                    self.make_room(entry.room(), access.time_ms);
                     self.policy.insert(&mut self.queues, entry, self.capacity, true);
                 }
                 Served::Miss
@@ -212,7 +213,7 @@ impl<P: Policy> Simulator<P> {
     }
 
     fn is_fresh(&mut self, place: Place, access: &Access) -> bool {
-        access.finds_fresh(self.queues.entry(place).fetched_ms)
+        access.finds_fresh(self.queues.entry(place).fetched_ms())
     }
 }
 

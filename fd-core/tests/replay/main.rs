@@ -291,6 +291,14 @@ fn bytes_beyond_64_bits_are_refused() {
 }
 
 #[test]
+fn an_object_that_a_simulated_cache_cannot_count_is_refused() {
+    let options = Options { models: vec!["fifo".parse().unwrap()], ..Options::default() };
+    let with_weight = |weight| try_replay(&options, &[request(0, 1, 1 << 49)], 1, weight).map(drop);
+    assert_eq!(with_weight(31), Ok(()));
+    assert_eq!(with_weight(32), Err(ReplayError::TooLargeToSimulate));
+}
+
+#[test]
 fn memory_follows_objects_and_not_requests() {
     const OBJECTS: u64 = 1_000_000;
     const PUSH_LEN: u64 = 1000;

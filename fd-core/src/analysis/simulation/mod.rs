@@ -7,9 +7,11 @@
 mod rungs;
 mod turn;
 
+use std::sync::LazyLock;
 use std::thread::{self, JoinHandle};
 
 use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use self::rungs::Rungs;
 use self::turn::{Job, Turn};
@@ -20,6 +22,10 @@ use crate::outcome::{Outcome, ReplayError};
 use crate::replay::BYTES_PER_OBJECT;
 
 pub(super) const REQUESTS_IN_A_TURN: usize = 65_536;
+
+/// On the replay's own threads, its short stages would wait for the whole of a turn.
+static TURN_THREADS: LazyLock<ThreadPool> =
+    LazyLock::new(|| ThreadPoolBuilder::new().build().expect("the system should give threads"));
 
 pub(super) fn start(start: &Start<'_>) -> Option<Box<dyn Analysis>> {
     let models: Vec<_> =
@@ -64,7 +70,7 @@ impl Analysis for Simulation {
     fn push(&mut self, batch: &Batch<'_>) -> Result<(), ReplayError> {
         if self.waiting >= REQUESTS_IN_A_TURN {
             let turns = self.next_turns();
-            self.under_way = Some(thread::spawn(move || run(turns)));
+            self.under_way = Some(thread::spawn(move || TURN_THREADS.install(|| run(turns))));
         }
         self.waiting += batch.requests.len();
         self.models.iter_mut().try_for_each(|model| model.take(batch))

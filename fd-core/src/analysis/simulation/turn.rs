@@ -6,6 +6,9 @@ use crate::analysis::origin::Fetches;
 use crate::cache::{Access, Cache, Served};
 use crate::sample::MissSketch;
 
+/// So few are still near the processor when their verdicts are summed.
+const ACCESSES_AT_ONCE: usize = 2048;
+
 #[derive(Debug)]
 pub(super) struct Rung {
     pub(super) cache_bytes: u64,
@@ -42,19 +45,33 @@ impl Turn {
 
 impl Job<'_> {
     pub(super) fn run(self) {
+        let Self { rung, accesses, steps, objects } = self;
         let mut served = Vec::new();
-        self.rung.cache.serve(self.accesses, self.objects, &mut served);
-        for step in self.steps {
-            let pairs = self.accesses[step.clone()].iter().zip(&served[step.clone()]);
-            self.rung
-                .spared
-                .push(pairs.clone().map(|(access, served)| spared(access, *served)).sum());
-            if let Some(misses) = &mut self.rung.misses {
-                for (access, _) in
-                    pairs.filter(|(access, served)| access.is_request() && **served != Served::Hit)
-                {
-                    misses.add(access.object, access.weight.into(), access.miss_bytes);
-                }
+        let first_sum = rung.spared.len();
+        rung.spared.resize(first_sum + steps.len(), Fetches::default());
+        for first in (0..accesses.len()).step_by(ACCESSES_AT_ONCE) {
+            let end = accesses.len().min(first + ACCESSES_AT_ONCE);
+            let accesses = &accesses[first..end];
+            rung.cache.serve(accesses, objects, &mut served);
+            let earlier = steps.partition_point(|step| step.end <= first);
+            let overlapping = steps[earlier..].iter().take_while(|step| step.start < end);
+            for (sum, step) in (first_sum + earlier..).zip(overlapping) {
+                let part = step.start.saturating_sub(first)..step.end.min(end) - first;
+                rung.count(sum, &accesses[part.clone()], &served[part]);
+            }
+        }
+    }
+}
+
+impl Rung {
+    fn count(&mut self, step: usize, accesses: &[Access], served: &[Served]) {
+        let pairs = accesses.iter().zip(served);
+        self.spared[step] += pairs.clone().map(|(access, served)| spared(access, *served)).sum();
+        if let Some(misses) = &mut self.misses {
+            for (access, _) in
+                pairs.filter(|(access, served)| access.is_request() && **served != Served::Hit)
+            {
+                misses.add(access.object, access.weight.into(), access.miss_bytes);
             }
         }
     }

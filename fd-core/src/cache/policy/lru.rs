@@ -1,7 +1,8 @@
 //! Evicts the least recently used.
 
 use super::Policy;
-use crate::cache::queues::{Entry, Place, Queue, Queues};
+use crate::cache::entry::Entry;
+use crate::cache::queues::{Place, Queue, Queues};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Lru;

@@ -9,8 +9,9 @@ use std::fmt::Debug;
 
 use fd_settings::choices;
 
+use crate::cache::entry::Entry;
 use crate::cache::model::Model;
-use crate::cache::queues::{Entry, Place, Queues};
+use crate::cache::queues::{Place, Queues};
 use crate::cache::simulator::{Cache, Simulator};
 
 choices! {

@@ -2,7 +2,8 @@
 //! main one. A ghost queue remembers those that did not, and lets them straight in next time.
 
 use super::Policy;
-use crate::cache::queues::{Entry, Place, Queue, Queues};
+use crate::cache::entry::Entry;
+use crate::cache::queues::{Place, Queue, Queues};
 
 const SMALL: Queue = Queue::First;
 const MAIN: Queue = Queue::Second;
@@ -31,7 +32,7 @@ impl Policy for S3Fifo {
     #[inline(always)]
     fn hit(&mut self, queues: &mut Queues, place: Place) {
         let entry = queues.entry(place);
-        entry.hits = MAX_HITS.min(entry.hits + 1);
+        *entry = entry.with_hits(MAX_HITS.min(entry.hits() + 1));
     }
 
     #[inline(always)]
@@ -55,8 +56,8 @@ impl Policy for S3Fifo {
 fn evict_from_main(queues: &mut Queues) -> Option<Entry> {
     loop {
         let entry = queues.pop(MAIN)?;
-        let Some(hits) = entry.hits.checked_sub(1) else { return Some(entry) };
-        queues.push(MAIN, Entry { hits, ..entry });
+        let Some(hits) = entry.hits().checked_sub(1) else { return Some(entry) };
+        queues.push(MAIN, entry.with_hits(hits));
     }
 }
 
@@ -64,11 +65,11 @@ fn evict_from_main(queues: &mut Queues) -> Option<Entry> {
 fn evict_from_small(queues: &mut Queues, capacity: u64) -> Option<Entry> {
     loop {
         let entry = queues.pop(SMALL)?;
-        if entry.hits >= HITS_TO_PROMOTE {
-            queues.push(MAIN, Entry { hits: 0, ..entry });
+        if entry.hits() >= HITS_TO_PROMOTE {
+            queues.push(MAIN, entry.with_hits(0));
             continue;
         }
-        while queues.bytes(Queue::Ghost) + entry.room > ghost_share(capacity) {
+        while queues.bytes(Queue::Ghost) + entry.room() > ghost_share(capacity) {
             queues.pop(Queue::Ghost);
         }
         queues.push(Queue::Ghost, entry);

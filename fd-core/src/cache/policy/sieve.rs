@@ -4,7 +4,8 @@
 //! The list is kept as two queues, cut at the hand: the objects that it has passed, and those ahead.
 
 use super::Policy;
-use crate::cache::queues::{Entry, Place, Queue, Queues};
+use crate::cache::entry::Entry;
+use crate::cache::queues::{Place, Queue, Queues};
 
 #[derive(Clone, Debug)]
 pub(super) struct Sieve {
@@ -31,23 +32,24 @@ impl Sieve {
 impl Policy for Sieve {
     #[inline(always)]
     fn hit(&mut self, queues: &mut Queues, place: Place) {
-        queues.entry(place).hits = 1;
+        let entry = queues.entry(place);
+        *entry = entry.with_hits(1);
     }
 
     #[inline(always)]
     fn insert(&mut self, queues: &mut Queues, entry: Entry, _capacity: u64, is_known: bool) {
         self.wrap(queues);
-        queues.push(self.ahead, Entry { hits: is_known.into(), ..entry });
+        queues.push(self.ahead, entry.with_hits(is_known.into()));
     }
 
     #[inline(always)]
     fn evict(&mut self, queues: &mut Queues, _capacity: u64) -> Option<Entry> {
         self.wrap(queues);
         let entry = queues.pop(self.ahead)?;
-        if entry.hits == 0 {
+        if entry.hits() == 0 {
             return Some(entry);
         }
-        queues.push(self.passed, Entry { hits: 0, ..entry });
+        queues.push(self.passed, entry.with_hits(0));
         None
     }
 }
