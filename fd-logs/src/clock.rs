@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::date::{DateOrder, compact_date, infer_date_order, parse_date};
 use crate::field::thousandths;
 use crate::record::Reject;
+use crate::simd::same;
 
 const YEAR_1990_MS: u64 = 631_152_000_000;
 const HOUR_MS: u64 = 3_600_000;
@@ -94,8 +95,8 @@ impl Clock {
         let times: Vec<u64> = samples.iter().filter_map(|time| clock.milliseconds(time)).collect();
         if times.iter().filter(|time| **time < YEAR_1990_MS).count() * 2 > times.len() {
             // This is a trace that counts from its own start, so magnitude says nothing of the unit.
-            clock.unit = unit.or(Some(TimeUnit::S));
-            clock.possible = 0..=TIME_LIMIT_MS - 1;
+            let unit = unit.or(Some(TimeUnit::S));
+            return Ok(Self { unit, order, possible: 0..=TIME_LIMIT_MS - 1, ..Self::new(now_ms) });
         }
         Ok(clock)
     }
@@ -139,10 +140,10 @@ impl Clock {
         if self.order == Some(DateOrder::Ymd) && field.len() == 8 {
             return compact_date(field);
         }
-        if let Some(time) = self.number(field) {
-            return Some(time);
-        }
-        if self.cached_date != field {
+        if !same(&self.cached_date, field) {
+            if let Some(time) = self.number(field) {
+                return Some(time);
+            }
             self.cached_date.clear();
             self.cached_date.extend_from_slice(field);
             self.cached_ms =

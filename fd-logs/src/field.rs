@@ -6,10 +6,14 @@ use std::fmt::Write;
 use fd_core::replay::SIZE_LIMIT;
 
 use crate::record::Reject;
+use crate::simd::{position, usual_digits};
 
 /// Trims the field. It is empty if it is `-`, which logs write for a value that they lack.
-#[inline]
+#[inline(always)]
 pub(crate) fn present(field: &[u8]) -> &[u8] {
+    if let [b'!'..=u8::MAX, .., b'!'..=u8::MAX] = field {
+        return field;
+    }
     match field.trim_ascii() {
         b"-" => b"",
         field => field,
@@ -18,7 +22,7 @@ pub(crate) fn present(field: &[u8]) -> &[u8] {
 
 #[inline]
 pub(crate) fn integer(field: &[u8]) -> Option<i64> {
-    let plain = atoi_simd::parse_pos::<u64, false>(field).ok();
+    let plain = usual_digits(field).or_else(|| atoi_simd::parse_pos::<u64, false>(field).ok());
     plain.and_then(|number| number.try_into().ok()).or_else(|| signed_or_padded(field))
 }
 
@@ -97,7 +101,7 @@ pub(crate) fn hex_digits(id: u64) -> [u8; 16] {
 }
 
 /// The parts before and after the first `separator`.
-#[inline]
+#[inline(always)]
 pub(crate) fn split_once(text: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
-    memchr::memchr(separator, text).map(|at| (&text[..at], &text[at + 1..]))
+    position(text, separator).map(|at| (&text[..at], &text[at + 1..]))
 }

@@ -15,6 +15,7 @@ mod date;
 mod field;
 pub mod formats;
 pub mod generate;
+mod id;
 mod key;
 mod lines;
 mod not_logs;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fd_core::replay::scramble;
 use serde::{Deserialize, Serialize};
 
-use crate::formats::digest;
+use crate::id::digest;
 
 const OBJECTS: usize = 1024;
 

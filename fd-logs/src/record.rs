@@ -4,13 +4,14 @@ use fd_core::replay::scramble;
 use fd_core::text::quoted;
 use fd_settings::choices;
 
+use crate::id::Id;
 use crate::slices::Slices;
 
 /// One request. Text that the log lacks is empty.
 #[derive(Clone, Debug, Default)]
 pub struct Record<'a> {
     pub time_ms: u64,
-    pub id: u64,
+    pub(crate) id: Id<'a>,
     /// The id is a number from the log, and not a digest, so its bits may be far from random.
     pub id_is_number: bool,
     /// The size of the whole object. Logs give 0 or less when they do not know it.
@@ -87,7 +88,8 @@ impl Record<'_> {
     #[inline(always)]
     pub(crate) fn bucket_bits(&self) -> u64 {
         const SALT: u64 = 0x9E37_79B9_7F4A_7C15;
-        if self.id_is_number { scramble(self.id ^ SALT) } else { self.id }
+        let id = self.id.get();
+        if self.id_is_number { scramble(id ^ SALT) } else { id }
     }
 }
 

@@ -6,6 +6,7 @@ use fd_core::MISS_SUFFIX;
 
 use crate::column::{Column, Texts, Values};
 use crate::field::{hex_digits, text};
+use crate::id::Digests;
 use crate::record::Record;
 use crate::rules::{Key, Rules};
 
@@ -38,7 +39,7 @@ pub struct Rows {
 struct CoreValues {
     class: Vec<u16>,
     time: Vec<i64>,
-    id: Vec<u64>,
+    id: Digests,
     size: Vec<i64>,
     bytes: Vec<i64>,
     hit: Vec<Option<bool>>,
@@ -100,7 +101,9 @@ impl Source {
             Column::Mapname => textual(|row, out| out.push_str(&text(row.record.mapname))),
             Column::Network => textual(|row, out| out.push_str(&text(row.record.network))),
             Column::MaxAge => optional(|row| row.record.max_age),
-            Column::Md5 => textual(|row, out| out.push_str(&text(&hex_digits(row.record.id)))),
+            Column::Md5 => {
+                textual(|row, out| out.push_str(&text(&hex_digits(row.record.id.get()))))
+            }
             Column::Stream => textual(write_stream),
             Column::RoutingKey => textual(|row, out| write_key(row, row.key, out)),
             Column::SizeMayGrow => Self::Extra(ExtraColumn::SizeMayGrow(flags())),
@@ -195,7 +198,7 @@ impl CoreValues {
         Self {
             class: Vec::with_capacity(rows),
             time: Vec::with_capacity(rows),
-            id: Vec::with_capacity(rows),
+            id: Digests::with_capacity(rows),
             size: Vec::with_capacity(rows),
             bytes: Vec::with_capacity(rows),
             hit: Vec::with_capacity(rows),
@@ -212,7 +215,7 @@ impl CoreValues {
             Key::Cpcode(_) | Key::Name(_) | Key::Host(_) => 0,
         });
         self.time.push(record.time_ms.cast_signed());
-        self.id.push(record.id);
+        self.id.push(&record.id);
         self.size.push(record.size);
         // A miss fetches the whole object from the parent, however little the client asked for.
         self.bytes.push(if row.is_miss_stream { sent.max(record.size) } else { sent });
@@ -223,7 +226,7 @@ impl CoreValues {
         match column {
             CoreColumn::Class => Values::Small(take(&mut self.class)),
             CoreColumn::Time => Values::Milliseconds(take(&mut self.time)),
-            CoreColumn::Id => Values::Unsigned(take(&mut self.id)),
+            CoreColumn::Id => Values::Unsigned(self.id.take()),
             CoreColumn::Size => Values::Signed(take(&mut self.size)),
             CoreColumn::Bytes => Values::Signed(take(&mut self.bytes)),
             CoreColumn::Hit => Values::Flags(take(&mut self.hit)),

@@ -68,7 +68,11 @@ impl LineParser for Jsonl {
     fn parse<'a>(&'a mut self, line: &'a [u8], record: &mut Record<'a>) -> Result<(), Reject> {
         let fields = self.extractor.extract(line)?;
         let places = &self.places;
-        self.table.fill(|column| fields.get(places[column]), record)
+        self.table.fill(
+            #[inline(always)]
+            |column| fields.get(places[column]),
+            record,
+        )
     }
 
     fn report(&self, tally: &mut Tally) {

@@ -34,7 +34,6 @@ use serde::{Deserialize, Serialize};
 pub(crate) use capabilities::Capabilities;
 pub(crate) use delimited::FieldSplitter;
 pub use detect::{Detected, advice_for_unknown};
-pub(crate) use http::digest;
 pub use layout::Layout;
 pub use options::Options;
 pub(crate) use spec::{Encoding, FixedRecords, LineParser, OpenParser};

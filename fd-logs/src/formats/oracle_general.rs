@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use super::capabilities::Capabilities;
 use super::spec::{Encoding, FixedRecords, FormatSpec};
 use crate::generate::Generated;
+use crate::id::Id;
 use crate::record::Record;
 
 const RECORD_BYTES: usize = 24;
@@ -28,7 +29,7 @@ fn decode(bytes: &[u8], record: &mut Record<'_>) {
     let Some(bytes) = bytes.first_chunk() else { return };
     let size = u32::from_le_bytes(field(bytes, 12));
     record.time_ms = u64::from(u32::from_le_bytes(field(bytes, 0))) * 1000;
-    record.id = u64::from_le_bytes(field(bytes, 4));
+    record.id = Id::known(u64::from_le_bytes(field(bytes, 4)));
     record.id_is_number = true;
     record.size = size.into();
     record.bytes = size.into();

@@ -64,8 +64,7 @@ impl LineParser for Squid {
         if url.ends_with(b"?") && self.identity.ignored_query != IgnoredQuery::All {
             return Err(Skip::QueryStripped.into());
         }
-        record.id = self.identity.of_url(response.url, record)?;
-        Ok(())
+        self.identity.fill_id(response.url, record)
     }
 
     fn report(&self, tally: &mut Tally) {

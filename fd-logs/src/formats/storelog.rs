@@ -14,6 +14,7 @@ use super::text::uncommented;
 use crate::clock::Clock;
 use crate::field::{bytes, number, optional_number, present, size};
 use crate::generate::Generated;
+use crate::id::Id;
 use crate::record::{Record, Reject};
 use crate::simd::{digits, hex_id, match_mask};
 
@@ -80,6 +81,7 @@ impl LineParser for Storelog {
             _ => self.clock.read_seconds("time", fields.get(TIME))?,
         };
         record.id = hex_id(fields.trimmed(MD5))
+            .map(Id::known)
             .ok_or_else(|| Reject::field("md5", fields.get(MD5), "16 hex digits"))?;
         record.size = fields.number(SIZE, |field| size("size", field))?;
         let sent = fields.number(BYTES, |field| bytes("bytes", field).map(u64::cast_signed))?;

@@ -4,14 +4,15 @@ use std::io::{self, Write};
 
 use super::capabilities::Capabilities;
 use super::delimited::FieldSplitter;
-use super::http::digest;
 use super::options::Options;
 use super::spec::{Encoding, FormatSpec, LineParser, TextFormat};
 use super::table::{Header, Table, vendors};
 use super::text::{uncommented, words};
 use crate::field::text;
 use crate::generate::{Generated, USER_AGENT};
+use crate::id::digest;
 use crate::record::{Record, Reject};
+use crate::simd::for_each_match;
 use crate::tally::Tally;
 
 pub(super) const SPEC: FormatSpec = FormatSpec {
@@ -75,7 +76,10 @@ impl LineParser for W3c {
             return Err(Reject::Malformed("no #Fields line comes before it".into()));
         };
         ends.clear();
-        ends.extend(memchr::memchr_iter(b'\t', line).take(*needed));
+        for_each_match(line, b'\t', |end| {
+            ends.push(end);
+            ends.len() < *needed
+        });
         let has_tabs = !ends.is_empty();
         ends.push(line.len());
         let count = if has_tabs { ends.len() } else { spaced.split(line) };

@@ -124,8 +124,10 @@ impl Router {
             None if serials.has_hot_serials() => {
                 Err(Reject::Fatal("--serials is set, but the line has no serial".into()))
             }
+            // With one class, the id need not be known yet.
+            None if self.reducers.get() == 1 => Ok(0),
             // This takes the hash's low half, since the stack's table places objects by the high one.
-            None => Ok(u64::from(scramble(record.id) as u32) % self.reducers),
+            None => Ok(u64::from(scramble(record.id.get()) as u32) % self.reducers),
         }
     }
 

@@ -105,7 +105,7 @@ impl Sampling {
     #[inline(always)]
     pub(super) fn keeps(&self, record: &Record<'_>) -> bool {
         let buckets = self.rate(record).keep;
-        buckets.get() == 1 || sample_hash(record.id, self.seed) % buckets == 0
+        buckets.get() == 1 || sample_hash(record.id.get(), self.seed) % buckets == 0
     }
 
     /// What the record's descriptor is multiplied by, or `None` if it is not part of a sample.

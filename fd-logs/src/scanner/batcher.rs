@@ -5,7 +5,8 @@ use fd_core::MISS_SUFFIX;
 use super::locations::Locations;
 use super::sink::{LogFile, ScanError, Sink};
 use crate::column::Column;
-use crate::formats::{Format, digest};
+use crate::formats::Format;
+use crate::id::{Id, digest};
 use crate::record::{Record, Reject, Skip};
 use crate::rows::{Row, Rows};
 use crate::rules::{Key, Origin, Rules};
@@ -183,10 +184,10 @@ impl<'a> Batcher<'a> {
         record: &mut Record<'r>,
         slices: &Slices,
     ) -> Result<u32, Reject> {
-        let object = record.id;
+        let object = record.id.get();
         let mut rows = 0;
         for slice in slices.iter() {
-            record.id = slice.id(object);
+            record.id = Id::known(slice.id(object));
             record.size = slice.size.cast_signed();
             record.bytes = slice.sent;
             match self.add_rows(file, number, record) {

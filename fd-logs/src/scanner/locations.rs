@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use crate::field::text;
+use crate::simd::same;
 
 #[derive(Default)]
 pub(super) struct Locations {
@@ -73,17 +74,4 @@ impl Locations {
         let names = self.locations.iter().filter(|location| location.has_kept_line).map(name);
         names.filter(|name| !name.is_empty()).map(|name| text(name).into_owned()).collect()
     }
-}
-
-/// For names this short, a call to `memcmp` costs more than the comparison.
-#[inline(always)]
-fn same(a: &[u8], b: &[u8]) -> bool {
-    a.len() == b.len()
-        && match a.len() {
-            ..8 => a.iter().zip(b).all(|(a, b)| a == b),
-            8..=16 => {
-                a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk()
-            }
-            _ => a == b,
-        }
 }

@@ -85,8 +85,7 @@ impl LineParser for Combined {
             ..Response::default()
         };
         response.fill_all_but_id(self.slice, record)?;
-        record.id = self.identity.of_url(response.url, record)?;
-        Ok(())
+        self.identity.fill_id(response.url, record)
     }
 
     fn report(&self, tally: &mut Tally) {

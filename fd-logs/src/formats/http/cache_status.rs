@@ -29,7 +29,16 @@ const UNCACHEABLE: &[&str] = &[
 impl CacheStatus {
     /// Reads the words of the CDNs and cache servers, which do not clash. Only the first word counts,
     /// so Fastly's `HIT-STALE` is a hit.
+    #[inline]
     pub(crate) fn of_word(field: &[u8]) -> Self {
+        match field {
+            b"hit" | b"Hit" | b"HIT" => Self::Hit,
+            b"miss" | b"Miss" | b"MISS" => Self::Miss,
+            _ => Self::of_rarer_word(field),
+        }
+    }
+
+    fn of_rarer_word(field: &[u8]) -> Self {
         // Each cache on the way adds its word to a list, so the last is the edge's.
         let field =
             memchr::memrchr(b',', field).map_or(field, |at| field[at + 1..].trim_ascii_start());

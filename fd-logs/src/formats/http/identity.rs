@@ -2,14 +2,14 @@
 
 use std::net::IpAddr;
 
-use md5::{Digest, Md5};
-
 use super::signatures::{Signature, parameters};
 use super::url::Url;
 use crate::field::text;
 use crate::formats::Options;
+use crate::id::Id;
 use crate::key::IgnoredQuery;
 use crate::record::{Record, Reject};
+use crate::simd::has_upper_case;
 use crate::tally::Tally;
 use crate::trial::{Fault, Rivals};
 
@@ -66,16 +66,23 @@ impl Identity {
         tally.lacks_hosts |= !self.name.is_empty() && !self.has_had_host && !self.ignores_host;
     }
 
-    /// Hashes `host/path?query`, for a record that has all but its id.
-    #[inline]
-    pub(crate) fn of_url(&mut self, url: Url<'_>, record: &Record<'_>) -> Result<u64, Reject> {
+    /// Gives the id of `host/path?query` to a record that has all else.
+    #[inline(always)]
+    pub(crate) fn fill_id<'a>(
+        &'a mut self,
+        url: Url<'_>,
+        record: &mut Record<'a>,
+    ) -> Result<(), Reject> {
         if url.path.is_empty() && url.host.is_empty() {
             return Err(Reject::missing("the URL"));
         }
         let mut name = std::mem::take(&mut self.name);
         name.clear();
         if !self.ignores_host {
-            name.extend(url.host.iter().map(u8::to_ascii_lowercase));
+            name.extend_from_slice(url.host);
+            if has_upper_case(url.host) {
+                name.make_ascii_lowercase();
+            }
         }
         let host_length = name.len();
         if !url.path.starts_with(b"/") {
@@ -84,16 +91,19 @@ impl Identity {
         name.extend_from_slice(url.path);
         let path_end = name.len();
         let is_doubtful = self.write_query(b'?', url.query, &mut name);
-        let id = digest(&name);
+        self.name = name;
+        let name = &self.name;
+        record.id = Id::of_name(name);
+        let id = &record.id;
         self.has_had_host |= host_length > 0;
         if self.query.wants_more() {
-            self.query.add(id, &name[..path_end]).map_err(Reject::Fatal)?;
+            self.query.add(id.get(), &name[..path_end]).map_err(Reject::Fatal)?;
         }
         if let Some(rivals) = self.host.as_mut().filter(|rivals| rivals.wants_more()) {
             if text(url.host).parse::<IpAddr>().is_ok() {
                 rivals.note_address();
             }
-            rivals.add(id, &name[host_length..]).map_err(Reject::Fatal)?;
+            rivals.add(id.get(), &name[host_length..]).map_err(Reject::Fatal)?;
         }
         if is_doubtful
             && record.status != Some(206)
@@ -101,10 +111,9 @@ impl Identity {
             && self.signature.wants_more()
         {
             // Headers make one object's bytes differ a little, so only their magnitude counts.
-            self.signature.add(id, (id, record.size.ilog2())).map_err(Reject::Fatal)?;
+            self.signature.add(id.get(), (id.get(), record.size.ilog2())).map_err(Reject::Fatal)?;
         }
-        self.name = name;
-        Ok(id)
+        Ok(())
     }
 
     /// Appends `separator` and the parameters that choose the content, if there are any. It returns
@@ -129,9 +138,4 @@ impl Identity {
         }
         is_doubtful
     }
-}
-
-/// The first 64 bits of the MD5.
-pub(crate) fn digest(name: &[u8]) -> u64 {
-    (u128::from_be_bytes(Md5::digest(name).into()) >> 64) as u64
 }

@@ -10,7 +10,6 @@ use std::num::NonZeroU64;
 
 pub(super) use self::cache_status::CacheStatus;
 pub(super) use self::identity::Identity;
-pub(crate) use self::identity::digest;
 pub(super) use self::range::ByteRange;
 pub(super) use self::url::{Url, split_request};
 use crate::field::integer;
@@ -36,7 +35,7 @@ pub(super) struct Response<'a> {
 
 impl<'a> Response<'a> {
     /// Keeps a cacheable `GET` with status 200, 206 or 304. `slice` is the user's `--slice`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn fill_all_but_id(
         &self,
         slice: Option<NonZeroU64>,
@@ -129,6 +128,11 @@ impl<'a> Response<'a> {
     }
 }
 
+#[inline(always)]
 pub(super) fn status_code(status: &[u8]) -> Option<u16> {
+    if let [hundreds @ b'0'..=b'9', tens @ b'0'..=b'9', ones @ b'0'..=b'9'] = status {
+        let digit = |byte: &u8| u16::from(byte - b'0');
+        return Some(100 * digit(hundreds) + 10 * digit(tens) + digit(ones));
+    }
     integer(status).and_then(|code| code.try_into().ok()).filter(|code| *code < 1000)
 }

@@ -11,7 +11,7 @@ pub(crate) struct Url<'a> {
 
 impl<'a> Url<'a> {
     /// Splits `/path?query` or `scheme://host/path?query`; the second form overrides `host`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(host: &'a [u8], target: &'a [u8]) -> Self {
         let (target, query) = split_once(target, b'?').unwrap_or((target, b""));
         let after_scheme = split_once(target, b'/')
@@ -25,7 +25,7 @@ impl<'a> Url<'a> {
     }
 
     /// Takes the query from a field of its own, unless the URL had one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_query(self, query: &'a [u8]) -> Self {
         match present(query) {
             _ if !self.query.is_empty() => self,
@@ -39,8 +39,13 @@ fn without_usual_port(host: &[u8]) -> &[u8] {
 }
 
 /// The method and the target of `GET /path HTTP/1.1`. The oldest requests have no version.
+#[inline(always)]
 pub(crate) fn split_request(line: &[u8]) -> Option<(&[u8], &[u8])> {
     let (method, rest) = split_once(line, b' ')?;
+    if let [target @ .., b' ', b'H', b'T', b'T', b'P', b'/', b'1'..=b'3', b'.', b'0' | b'1'] = rest
+    {
+        return Some((method, target));
+    }
     match memchr::memrchr(b' ', rest) {
         Some(at) if rest[at + 1..].starts_with(b"HTTP/") => Some((method, &rest[..at])),
         _ => Some((method, rest)),

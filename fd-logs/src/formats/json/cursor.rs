@@ -3,9 +3,11 @@
 //! Strings, numbers and words are nearly all of a log, and are read here. Whatever has escapes or
 //! holds other values goes to `serde_json`. Each step gives `None` where the text is not JSON.
 
+use std::ops::Range;
+
 use serde::de::IgnoredAny;
 
-use crate::simd::plain_json_length;
+use crate::simd::{digit_count, plain_json_length, same};
 
 pub(super) struct Cursor<'a> {
     line: &'a [u8],
@@ -19,6 +21,13 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn rest(&self) -> &'a [u8] {
         self.rest
+    }
+
+    /// Where in the line a value that it gave lies.
+    #[inline(always)]
+    pub(super) fn span_of(&self, value: &[u8]) -> Range<usize> {
+        let start = value.as_ptr().addr() - self.line.as_ptr().addr();
+        start..start + value.len()
     }
 
     /// Counted from 1.
@@ -43,14 +52,22 @@ impl<'a> Cursor<'a> {
     /// Steps over this mark, if it comes next after any spaces.
     #[inline(always)]
     pub(super) fn mark(&mut self, mark: u8) -> bool {
-        self.skip_spaces();
-        self.exactly(&[mark])
+        self.exactly(&[mark]) || {
+            self.skip_spaces();
+            self.exactly(&[mark])
+        }
     }
 
     /// Steps over this text, if it comes next.
     #[inline(always)]
     pub(super) fn exactly(&mut self, text: &[u8]) -> bool {
-        self.rest.strip_prefix(text).map(|rest| self.rest = rest).is_some()
+        match self.rest.split_at_checked(text.len()) {
+            Some((next, rest)) if same(next, text) => {
+                self.rest = rest;
+                true
+            }
+            _ => false,
+        }
     }
 
     #[inline(always)]
@@ -69,10 +86,7 @@ impl<'a> Cursor<'a> {
             [b't', b'r', b'u', b'e', ..] => 4,
             [b'f', b'a', b'l', b's', b'e', ..] => 5,
             [b'[', b']', ..] | [b'{', b'}', ..] => 2,
-            [b'n', b'u', b'l', b'l', ..] => {
-                self.advance(4);
-                return Some(Value::Plain(b""));
-            }
+            [b'n', b'u', b'l', b'l', ..] => return Some(Value::Plain(&self.advance(4)[..0])),
             _ => return self.by_the_library(),
         };
         Some(Value::Plain(self.advance(length)))
@@ -95,7 +109,7 @@ pub(super) enum Value<'a> {
 #[inline(always)]
 fn number_length(text: &[u8]) -> Option<usize> {
     let after_digits = |start: usize| {
-        let count = text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let count = digit_count(&text[start..]);
         (count > 0).then_some(start + count)
     };
     let start = usize::from(text[0] == b'-');

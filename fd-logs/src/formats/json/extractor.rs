@@ -15,12 +15,13 @@ use super::without_syslog_prefix;
 use crate::field::{present, text};
 use crate::formats::text::uncommented;
 use crate::record::Reject;
+use crate::simd::is_ascii;
 
 #[derive(Clone)]
 pub(crate) struct FieldExtractor {
     /// A dot in a name also leads into a nested object.
     names: Vec<String>,
-    /// The text of the values found, end to end.
+    /// The line, and then the text of any values that had to be decoded.
     values: Vec<u8>,
     /// Where the value of each name is.
     spans: Vec<Range<usize>>,
@@ -72,9 +73,11 @@ impl FieldExtractor {
     }
 
     pub(crate) fn extract(&mut self, line: &[u8]) -> Result<Extracted<'_>, Reject> {
-        let line = text(without_syslog_prefix(uncommented(line)?));
-        if let Err(column) = self.read_line(&line)
-            && self.read_line(&repair(&line)).is_err()
+        let line = without_syslog_prefix(uncommented(line)?);
+        // Nearly every line is ASCII, which is quicker to check than UTF-8.
+        let json = if is_ascii(line) { line } else { &text(line).into_owned().into_bytes() };
+        if let Err(column) = self.read_line(json)
+            && self.read_line(repair(&text(line)).as_bytes()).is_err()
         {
             let cause = format!("it is not a JSON object; the trouble is at column {column}");
             return Err(Reject::Malformed(cause));
@@ -83,11 +86,12 @@ impl FieldExtractor {
     }
 
     /// The error is the column at which it stopped.
-    fn read_line(&mut self, json: &str) -> Result<(), usize> {
+    fn read_line(&mut self, json: &[u8]) -> Result<(), usize> {
         self.values.clear();
+        self.values.extend_from_slice(json);
         self.spans.fill(0..0);
         self.keys_read = 0;
-        let mut cursor = Cursor::new(json.as_bytes());
+        let mut cursor = Cursor::new(json);
         let is_object =
             cursor.mark(b'{') && self.read_members(&mut cursor, Path::default()).is_some();
         cursor.skip_spaces();
@@ -112,7 +116,7 @@ impl FieldExtractor {
             match role {
                 Role::Parent(path) if cursor.mark(b'{') => self.read_members(cursor, path)?,
                 Role::Parent(_) | Role::Unwanted => _ = cursor.value()?,
-                Role::Wanted(place) => self.keep(place, cursor.value()?)?,
+                Role::Wanted(place) => self.keep(place, cursor.value()?, cursor)?,
             }
             if !cursor.mark(b',') {
                 return cursor.mark(b'}').then_some(());
@@ -158,20 +162,22 @@ impl FieldExtractor {
     }
 
     #[inline(always)]
-    fn keep(&mut self, place: usize, value: Value<'_>) -> Option<()> {
-        let start = self.values.len();
-        match value {
-            Value::Plain(text) => self.values.extend_from_slice(text),
-            Value::Json(json) => append_as_text(json, &mut self.values)?,
-        }
-        self.spans[place] = start..self.values.len();
+    fn keep(&mut self, place: usize, value: Value<'_>, cursor: &Cursor<'_>) -> Option<()> {
+        self.spans[place] = match value {
+            Value::Plain(text) => cursor.span_of(text),
+            Value::Json(json) => {
+                let start = self.values.len();
+                append_as_text(json, &mut self.values)?;
+                start..self.values.len()
+            }
+        };
         Some(())
     }
 }
 
 impl<'a> Extracted<'a> {
     /// A value that is absent, null or `-` is empty.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(self, place: usize) -> &'a [u8] {
         present(&self.0.values[self.0.spans[place].clone()])
     }
@@ -254,7 +260,7 @@ mod tests {
                     .map(|span| extractor.values[span.clone()].to_vec())
                     .collect::<Vec<_>>()
             };
-            let found = extractor.read_line(&line).ok().map(|()| values(&extractor));
+            let found = extractor.read_line(line.as_bytes()).ok().map(|()| values(&extractor));
             read += usize::from(found.is_some());
             assert_eq!(
                 found,

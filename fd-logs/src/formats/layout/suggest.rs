@@ -1,8 +1,9 @@
 //! Writes a `--layout` to start from, for a line that no known format reads with certainty.
 
 use crate::date::parse_date;
-use crate::field::{integer, text, thousandths};
+use crate::field::{integer, split_once, text, thousandths};
 use crate::formats::http::{CacheStatus, split_request};
+use crate::simd::has_only_host_characters;
 
 /// A word, or text in quotes or brackets.
 #[derive(Clone, Copy)]
@@ -41,11 +42,10 @@ pub(crate) fn tokens(line: &[u8]) -> Vec<Token<'_>> {
 
 /// Whether it is like `www.example.com` or `www.example.com:443`.
 pub(crate) fn is_host_name(word: &[u8]) -> bool {
-    let name = word.split(|byte| *byte == b':').next().unwrap_or(word);
+    let name = split_once(word, b':').map_or(word, |(name, _)| name);
     let is_top_level = |label: &[u8]| label.len() >= 2 && label.iter().all(u8::is_ascii_lowercase);
-    name.contains(&b'.')
-        && name.iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(byte))
-        && name.rsplit(|byte| *byte == b'.').next().is_some_and(is_top_level)
+    let last_point = name.iter().rposition(|byte| *byte == b'.');
+    has_only_host_characters(name) && last_point.is_some_and(|at| is_top_level(&name[at + 1..]))
 }
 
 /// The flag for lines like this one. `host` is the value to call the host, if one is in doubt.

@@ -11,7 +11,7 @@ const NULLS: [&str; 6] = ["null", "na", "n/a", "nan", "none", "\\n"];
 /// What different locales put between groups of three digits.
 const GROUP_SEPARATORS: [char; 6] = [',', '.', ' ', '\'', '\u{a0}', '\u{202f}'];
 
-#[inline]
+#[inline(always)]
 pub(super) fn cell_bytes(name: &str, cell: &[u8]) -> Result<Option<u64>, Reject> {
     let Some(number) = cell_number(name, cell)? else { return Ok(None) };
     match u64::try_from(number) {
@@ -21,7 +21,7 @@ pub(super) fn cell_bytes(name: &str, cell: &[u8]) -> Result<Option<u64>, Reject>
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn cell_number(name: &str, cell: &[u8]) -> Result<Option<i64>, Reject> {
     if cell.is_empty() {
         return Ok(None);

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::header::Header;
 use super::vendors::{Meaning, RECOGNISED, Test, UNKNOWN, Vendor};
 use crate::clock::TimeUnit;
+use crate::field::present;
 use crate::formats::Options;
 use crate::roles::{ColumnChoice, Role};
 
@@ -15,6 +16,8 @@ pub(super) struct Columns {
     pub(super) vendor: &'static Vendor,
     /// Those of a time or an id are joined. Of any other role's, a row takes the first with a value.
     by_role: [Vec<usize>; Role::ALL.len()],
+    /// The same as one list, except for the roles that a row reads in some other way.
+    alternatives: Vec<(Role, usize)>,
     /// The roles that only a column's name speaks for.
     guessed: Vec<Role>,
     pub(super) marks: Vec<(usize, Test, Meaning)>,
@@ -22,6 +25,27 @@ pub(super) struct Columns {
     pub(super) fields: Vec<usize>,
     /// What the time column's name says, as in `time_ms`.
     pub(super) time_unit: Option<TimeUnit>,
+}
+
+/// For each role, the first of a row's columns that has a value.
+#[derive(Default)]
+pub(super) struct Cells<'a>([&'a [u8]; Role::ALL.len()]);
+
+impl<'a> Cells<'a> {
+    /// Most files lack most roles, so this goes by the columns that are there.
+    #[inline(always)]
+    pub(super) fn read(&mut self, columns: &Columns, row: impl Fn(usize) -> &'a [u8]) {
+        for &(role, column) in &columns.alternatives {
+            if self.of(role).is_empty() {
+                self.0[role as usize] = present(row(column));
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn of(&self, role: Role) -> &'a [u8] {
+        self.0[role as usize]
+    }
 }
 
 impl Columns {
@@ -34,6 +58,7 @@ impl Columns {
             vendor: vendor.unwrap_or_else(|| recognise(&header)),
             header,
             by_role: Default::default(),
+            alternatives: Vec::new(),
             guessed: Vec::new(),
             marks: Vec::new(),
             fields: Vec::new(),
@@ -51,6 +76,12 @@ impl Columns {
         for name in &options.fields {
             let column = columns.header.find_or_add(name)?;
             columns.fields.push(column.ok_or_else(|| columns.header.lacks(name))?);
+        }
+        for &role in Role::ALL {
+            if !matches!(role, Role::Time | Role::Id | Role::Bytes) {
+                let of_role = &columns.by_role[role as usize];
+                columns.alternatives.extend(of_role.iter().map(|column| (role, *column)));
+            }
         }
         Ok(columns)
     }

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::columns::Columns;
 use crate::formats::http::Url;
+use crate::id::Id;
 use crate::roles::Role;
 use crate::trial::{Fault, Rivals, Trial};
 
@@ -46,11 +47,12 @@ impl Guesses {
     #[inline]
     pub(super) fn add<'a>(
         &mut self,
-        id: u64,
+        id: &Id<'_>,
         url: Url<'_>,
         row: impl Fn(usize) -> &'a [u8],
     ) -> Result<(), String> {
         for (naming, rivals) in self.0.iter_mut().filter(|(_, rivals)| rivals.wants_more()) {
+            let id = id.get();
             match *naming {
                 Naming::Url => rivals.add(id, (url.host, url.path, url.query))?,
                 Naming::Path => rivals.add(id, url.path)?,

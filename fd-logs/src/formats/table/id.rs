@@ -5,7 +5,8 @@ use fd_core::text::quoted;
 use super::cells::is_rounded;
 use super::columns::Columns;
 use crate::field::{present, split_once, text};
-use crate::formats::http::{Identity, Url, digest};
+use crate::formats::http::{Identity, Url};
+use crate::id::{Id, digest};
 use crate::record::{Record, Reject};
 use crate::roles::Role;
 
@@ -15,8 +16,8 @@ pub(super) fn fill<'a>(
     columns: &Columns,
     identity: &Identity,
     row: impl Fn(usize) -> &'a [u8],
-    name: &mut Vec<u8>,
-    record: &mut Record<'_>,
+    name: &'a mut Vec<u8>,
+    record: &mut Record<'a>,
 ) -> Result<(), Reject> {
     write_name(columns, identity, row, name);
     let name = name.trim_ascii_end();
@@ -30,7 +31,7 @@ pub(super) fn fill<'a>(
         )));
     }
     let number = as_number(name);
-    record.id = number.unwrap_or_else(|| digest(name));
+    record.id = number.map_or(Id::of_name(name), Id::known);
     record.id_is_number = number.is_some();
     Ok(())
 }

@@ -10,7 +10,7 @@ pub(super) mod vendors;
 use std::num::NonZeroU64;
 
 use self::cells::{cell_bytes, cell_number};
-use self::columns::Columns;
+use self::columns::{Cells, Columns};
 use self::guesses::Guesses;
 pub use self::header::Header;
 pub use self::id::id_of_text;
@@ -138,7 +138,9 @@ impl Table {
     ) -> Result<(), Reject> {
         let marked = self.read_marks(&row)?;
         let columns = &self.columns;
-        let field = |role| first_value(columns.of(role), &row);
+        let mut cells = Cells::default();
+        cells.read(columns, &row);
+        let field = |role| cells.of(role);
         let time = time_text(columns.of(Role::Time), &row, &mut self.joined);
         record.time_ms = self.clock.read("time", time)?;
         record.map = field(Role::Map);
@@ -150,14 +152,14 @@ impl Table {
         record.order = cell_number("order", field(Role::Order))?;
         record.ties_as_text = marked.ties_as_text;
 
-        let response = self.response(&row, marked.cache)?;
+        let response = self.response(&row, &cells, marked.cache)?;
         response.fill_all_but_id(self.slice, record)?;
         record.size_may_grow &= !marked.has_fixed_size;
         if self.columns.has(Role::Id) {
             id::fill(&self.columns, &self.identity, &row, &mut self.joined, record)?;
-            self.guesses.add(record.id, response.url, &row).map_err(Reject::Fatal)?;
+            self.guesses.add(&record.id, response.url, &row).map_err(Reject::Fatal)?;
         } else {
-            record.id = self.identity.of_url(response.url, record)?;
+            self.identity.fill_id(response.url, record)?;
         }
 
         self.fields.clear();
@@ -193,13 +195,14 @@ impl Table {
         Ok(marked)
     }
 
-    #[inline]
+    #[inline(always)]
     fn response<'a>(
         &self,
         row: impl Fn(usize) -> &'a [u8],
+        cells: &Cells<'a>,
         marked_cache: Option<CacheStatus>,
     ) -> Result<Response<'a>, Reject> {
-        let field = |role| first_value(self.columns.of(role), &row);
+        let field = |role| cells.of(role);
         let host = field(Role::Host);
         let (method, url) = match (split_request(field(Role::Request)), field(Role::Path)) {
             // The request line is what the client sent. A server may have rewritten the path and query.
@@ -258,12 +261,6 @@ impl Table {
 
 const IS_A_SAMPLE: &str = "it is from a sample, and has a sample_weight; replay such rows in SQL, with \
                            stack_distance over read_parquet or read_csv";
-
-#[inline]
-fn first_value<'a>(columns: &[usize], row: impl Fn(usize) -> &'a [u8]) -> &'a [u8] {
-    let mut values = columns.iter().map(|column| present(row(*column)));
-    values.find(|value| !value.is_empty()).unwrap_or(b"")
-}
 
 /// A date and a time of day are joined. A time that is complete by itself is not.
 #[inline]

@@ -1,0 +1,44 @@
+//! An object's id: a number from the log, or else the digest of its name.
+
+mod digests;
+
+use std::cell::OnceCell;
+
+use md5::{Digest, Md5};
+
+pub(crate) use self::digests::Digests;
+
+/// A name is hashed only when something asks for its id. If nothing does before the request is in a
+/// batch, it is hashed [together with others](Digests), which is several times as fast.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Id<'a> {
+    value: OnceCell<u64>,
+    name: &'a [u8],
+}
+
+impl<'a> Id<'a> {
+    #[inline(always)]
+    pub(crate) fn known(value: u64) -> Self {
+        Self { value: value.into(), name: b"" }
+    }
+
+    #[inline(always)]
+    pub(crate) fn of_name(name: &'a [u8]) -> Self {
+        Self { value: OnceCell::new(), name }
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self) -> u64 {
+        *self.value.get_or_init(|| digest(self.name))
+    }
+
+    #[inline(always)]
+    fn unhashed_name(&self) -> Option<&'a [u8]> {
+        self.value.get().is_none().then_some(self.name)
+    }
+}
+
+/// The first 64 bits of the MD5.
+pub(crate) fn digest(name: &[u8]) -> u64 {
+    (u128::from_be_bytes(Md5::digest(name).into()) >> 64) as u64
+}
