@@ -72,9 +72,7 @@ impl Planned {
             table.trim_fmt()
         };
         let tables = [Some(self.purchase()), self.costs(), Some(self.alternatives())];
-        let mut cells = tables.iter().flatten().flat_map(|table| table.rows.iter().flatten());
-        let has_negative = cells.any(|cell| cell.starts_with('-') && cell.ends_with('%'));
-        let negative = has_negative.then(|| sentence(NEGATIVE_BYTES));
+        let negative = self.has_negative_ratio().then(|| sentence(NEGATIVE_BYTES));
         let notes = [self.flatness(), Some(self.method()), negative];
         let notes = notes.into_iter().flatten().chain(self.cautions());
         format!(
@@ -83,6 +81,14 @@ impl Planned {
             tables.into_iter().flatten().map(laid_out).join("\n\n"),
             notes.format("\n")
         )
+    }
+
+    /// Among the byte hit ratios of its tables. A parent's is negative if it adds to what the edges fetch.
+    fn has_negative_ratio(&self) -> bool {
+        let Plan { best, edge_traffic, .. } = &self.plan;
+        best.byte_hit_ratio < best.edge_byte_hit_ratio
+            || edge_traffic.values().any(|edge| edge.byte_hit_ratio < 0.0)
+            || self.designs().any(|(_, design)| design.byte_hit_ratio < 0.0)
     }
 
     pub(crate) fn is_priced(&self) -> bool {
@@ -186,7 +192,8 @@ impl Planned {
         self.is_priced().then(|| Rows::new(&["Cost", "A month"], parts.map(row)))
     }
 
-    pub(crate) fn alternatives(&self) -> Rows {
+    /// The plan and those that it is compared with, each with its name.
+    fn designs(&self) -> impl Iterator<Item = (&'static str, &Costed)> {
         let Plan { best, without_parent, equal_edges, today, scaled, .. } = &self.plan;
         let nearest = |factor: f64| {
             let distance = |design: &&Costed| {
@@ -205,8 +212,11 @@ impl Planned {
             ("Half the storage", nearest(0.5)),
             ("Twice the storage", nearest(2.0)),
         ];
-        let row = |(name, design): (&str, Option<&Costed>)| {
-            let design = design?;
+        designs.into_iter().filter_map(|(name, design)| Some((name, design?)))
+    }
+
+    pub(crate) fn alternatives(&self) -> Rows {
+        let row = |(name, design): (&str, &Costed)| {
             let verdict = match self.plan.brief.goal {
                 _ if design.meets_goal => "",
                 Goal::Budget(_) => " (over budget)",
@@ -221,7 +231,7 @@ impl Planned {
                 bit_rate(design.origin_peak_bits_per_second),
             ];
             cells.extend(self.is_priced().then(|| self.cost_against_best(design)));
-            Some(cells)
+            cells
         };
         let headings = [
             "Design",
@@ -232,10 +242,7 @@ impl Planned {
             "Origin peak",
             "A month",
         ];
-        Rows::new(
-            &headings[..6 + usize::from(self.is_priced())],
-            designs.into_iter().filter_map(row),
-        )
+        Rows::new(&headings[..6 + usize::from(self.is_priced())], self.designs().map(row))
     }
 
     pub(crate) fn cost_against_best(&self, design: &Costed) -> String {

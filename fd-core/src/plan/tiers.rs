@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::trace::Trace;
+use super::trace::{Edge, Trace};
 use super::warm::{Load, Warm};
 use crate::analysis::origin::Fetches;
 use crate::cache::{Access, Gate, Model, Served};
@@ -28,6 +28,7 @@ pub(super) struct Tiers<'a> {
 
 /// What one edge did at one size.
 pub(super) struct EdgeRun {
+    cache_bytes: u64,
     /// Two bits for each access.
     verdicts: Vec<u8>,
     /// In the warm part.
@@ -70,6 +71,16 @@ fn simulate(
     let has_evicted = cache.evictions().first_ms.is_some_and(|time_ms| !warm.has(time_ms));
     let has_expired = model.idle_seconds().is_some_and(|idle| idle <= warm.cold_seconds());
     cache_bytes > 0 && !has_evicted && !has_expired
+}
+
+/// An edge with no storage has no use for the rest of an object, so it asks only for what its client did.
+#[inline(always)]
+fn fetched_by_edge(edge: &Edge, cache_bytes: u64, access: usize, served: Served) -> Fetches {
+    let as_a_cache = fetched(&edge.accesses[access], served);
+    if cache_bytes > 0 {
+        return as_a_cache;
+    }
+    Fetches { bytes: as_a_cache.requests * edge.sent[access], ..as_a_cache }
 }
 
 impl EdgeRun {
@@ -119,16 +130,19 @@ impl<'a> Tiers<'a> {
         let edge = &self.trace.edges[edge];
         let mut verdicts = Vec::with_capacity(edge.accesses.len().div_ceil(VERDICTS_IN_A_BYTE));
         let mut sum = Fetches::default();
+        let mut first = 0;
         let take = |accesses: &[Access], served: &[Served]| {
             let pack =
                 |four: &[Served]| four.iter().rfold(0, |bits, served| bits << 2 | *served as u8);
             verdicts.extend(served.chunks(VERDICTS_IN_A_BYTE).map(pack));
-            let pairs = accesses.iter().zip(served).skip(self.warm.first_of(accesses));
-            sum += pairs.map(|(access, served)| fetched(access, *served)).sum();
+            for (access, served) in (first..).zip(served).skip(self.warm.first_of(accesses)) {
+                sum += fetched_by_edge(edge, cache_bytes, access, *served);
+            }
+            first += accesses.len();
         };
         let is_still_filling =
             simulate((self.model, cache_bytes), &edge.accesses, edge.objects, self.warm, take);
-        EdgeRun { verdicts, fetched: sum, is_still_filling }
+        EdgeRun { cache_bytes, verdicts, fetched: sum, is_still_filling }
     }
 
     /// The sizes at which the edge has been simulated, in rising order.
@@ -151,7 +165,8 @@ impl<'a> Tiers<'a> {
             for (index, access) in
                 edge.accesses.iter().enumerate().skip(warm.first_of(&edge.accesses))
             {
-                load.add(access.time_ms, fetched(access, run.served(index)));
+                let fetched = fetched_by_edge(edge, run.cache_bytes, index, run.served(index));
+                load.add(access.time_ms, fetched);
             }
         }
         load

@@ -15,9 +15,12 @@ use crate::sample::Total;
 
 pub(super) const MAX_EDGES: usize = 4096;
 const REQUESTS_AT_ONCE: usize = 16_384;
-/// Its access at the edge and at the parent, its arrival, its second's demand, and its verdicts.
-const BYTES_PER_REQUEST: usize =
-    2 * size_of::<Access>() + size_of::<Arrival>() + size_of::<TrafficPeriod>() + 24;
+/// Its access at the edge and at the parent, what it was sent, its arrival, its second's demand, and its verdicts.
+const BYTES_PER_REQUEST: usize = 2 * size_of::<Access>()
+    + size_of::<u64>()
+    + size_of::<Arrival>()
+    + size_of::<TrafficPeriod>()
+    + 24;
 /// In each cache that is being simulated.
 const BYTES_PER_OBJECT: usize = 80;
 
@@ -78,6 +81,8 @@ pub struct Trace {
 pub(super) struct Edge {
     pub(super) name: String,
     pub(super) accesses: Vec<Access>,
+    /// What each of those sent its client.
+    pub(super) sent: Vec<u64>,
     pub(super) objects: usize,
     pub(super) footprint: u64,
     /// What its clients asked for, by the second.
@@ -238,12 +243,16 @@ impl Intake {
         self.edge.footprint = self.gate.footprint();
         self.sizes.resize(self.edge.objects, 0);
 
-        let mut of_requests = accesses.iter().filter(|access| access.is_request());
+        let first = self.edge.sent.len();
+        self.edge.sent.resize(first + accesses.len(), 0);
+        let mut of_requests = (first..).zip(&accesses).filter(|(_, access)| access.is_request());
         for request in &requests {
-            let Some(access) = request.has_size().then(|| of_requests.next()).flatten() else {
+            let Some((place, access)) = request.has_size().then(|| of_requests.next()).flatten()
+            else {
                 self.their_sizes.push(0);
                 continue;
             };
+            self.edge.sent[place] = request.bytes;
             let size = &mut self.sizes[access.object as usize];
             *size += access.growth;
             self.their_sizes.push(*size);

@@ -88,6 +88,14 @@ impl Case {
     fn at_edge(&self, edge: usize, size: u64) -> Vec<(Request, Verdict)> {
         let own: Vec<_> =
             self.requests.iter().filter(|one| one.0 == edge).map(|one| one.1).collect();
+        if size == 0 {
+            let passed_on = |request: &Request| Verdict {
+                time_ms: request.time_ms,
+                is_hit: false,
+                origin_bytes: request.bytes,
+            };
+            return own.iter().map(|request| (*request, passed_on(request))).collect();
+        }
         own.iter().copied().zip(serve(&self.edge, &own, size)).collect()
     }
 
@@ -238,6 +246,24 @@ fn check_against_every_design(seed: u64, edges: usize, step: u64, has_step: bool
 fn a_plan_of_two_edges_is_within_a_percent_of_every_design() {
     for seed in 0..8 {
         check_against_every_design(seed, 2, 6 * GB, seed % 4 < 2);
+    }
+}
+
+#[test]
+fn an_edge_with_no_storage_fetches_only_the_part_that_its_client_takes() {
+    for seed in 0..4 {
+        let mut case = case(seed, 2);
+        for (_, request) in case.requests.iter_mut().filter(|(edge, _)| *edge == 1) {
+            request.bytes /= 50;
+        }
+        for parent in ["0", "11GB"] {
+            let plan = case.plan(&[("today", "0"), ("today-parent", parent)]);
+            let today = plan.today.unwrap();
+            case.check_figures(&today);
+            case.check_figures(&plan.best);
+            assert_eq!(today.edge_byte_hit_ratio, 0.0);
+            assert_eq!(plan.best.edges["1"], 0, "seed {seed}");
+        }
     }
 }
 

@@ -39,7 +39,7 @@ pub fn page(subjects: &[Subject], choices: &Choices) -> Result<String, minijinja
     let negative = sentence(NEGATIVE_BYTES);
     for section in &mut sections {
         let is_negative = section.charts.iter().any(Chart::falls_below_zero)
-            || section.facts.iter().any(|fact| fact.about.contains("and -"));
+            || section.facts.iter().any(|fact| fact.has_negative_ratio);
         if is_negative && !section.notes.contains(&negative) {
             section.notes.push(negative.clone());
         }

@@ -81,7 +81,8 @@ fn facts(planned: &Planned, design: &Costed) -> Vec<Fact> {
             "Served when warm",
             percent(design.hit_ratio),
             format!("Of requests, and {} of bytes.{at_edges}", percent(design.byte_hit_ratio)),
-        ),
+        )
+        .showing(design.byte_hit_ratio),
         Fact::new(
             "Origin peak",
             bit_rate(design.origin_peak_bits_per_second),

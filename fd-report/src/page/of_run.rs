@@ -119,7 +119,8 @@ fn facts(fleet: &Fleet<'_>, sizes: &[u64]) -> Vec<Fact> {
                 with_interval(answer.byte_hit_ratio, of_bytes),
                 basis(answer.basis)
             ),
-        ),
+        )
+        .showing(answer.byte_hit_ratio),
         match fleet.load(sizes) {
             Some(load) => Fact::new(
                 "Origin peak",

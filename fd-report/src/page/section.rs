@@ -23,6 +23,8 @@ pub(super) struct Fact {
     pub(super) name: &'static str,
     pub(super) value: String,
     pub(super) about: String,
+    #[serde(skip)]
+    pub(super) has_negative_ratio: bool,
 }
 
 impl Fact {
@@ -31,6 +33,11 @@ impl Fact {
         value: impl Into<String>,
         about: impl Into<String>,
     ) -> Self {
-        Self { name, value: value.into(), about: about.into() }
+        Self { name, value: value.into(), about: about.into(), has_negative_ratio: false }
+    }
+
+    /// It shows this byte hit ratio, which its section must explain if it is below 0.
+    pub(super) fn showing(self, byte_hit_ratio: f64) -> Self {
+        Self { has_negative_ratio: byte_hit_ratio < 0.0, ..self }
     }
 }
