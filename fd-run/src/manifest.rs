@@ -10,7 +10,7 @@ use fd_logs::{Lines, Split};
 use fd_store::{StoredFile, checksum};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::class::Class;
 use crate::fault::RunFault;
@@ -120,15 +120,36 @@ fn checksum_of(json: &str) -> Result<String, RunFault> {
     let mut parts: BTreeMap<String, &RawValue> = serde_json::from_str(json)?;
     parts.remove("checksum");
     parts.remove("inputs");
-    let mut covered: Value = serde_json::to_value(&parts)?;
-    if let Some(settings) = covered.get_mut("settings").and_then(Value::as_object_mut) {
-        settings.remove("input");
+    let mut covered = BTreeMap::new();
+    for (key, part) in parts {
+        let part = match key.as_str() {
+            // As one tree, the entries of many classes would take ten times the room of their text.
+            "descriptors" | "outputs" => {
+                let entries: Vec<&RawValue> = serde_json::from_str(part.get())?;
+                let entries =
+                    entries.iter().map(|entry| sorted(serde_json::from_str(entry.get())?));
+                to_raw_value(&entries.collect::<Result<Vec<_>, _>>()?)?
+            }
+            _ => sorted(without_paths(&key, serde_json::from_str(part.get())?))?,
+        };
+        covered.insert(key, part);
     }
-    if let Some(unreadable) = covered.get_mut("unreadable") {
-        *unreadable = unreadable.as_object().map_or(0, |files| files.len()).into();
+    Ok(checksum(&serde_json::to_vec(&covered)?))
+}
+
+fn without_paths(key: &str, mut part: Value) -> Value {
+    match (key, part.as_object_mut()) {
+        ("settings", Some(settings)) => _ = settings.remove("input"),
+        ("unreadable", files) => return files.map_or(0, |files| files.len()).into(),
+        _ => {}
     }
-    covered.sort_all_objects();
-    Ok(checksum(covered.to_string().as_bytes()))
+    part
+}
+
+/// With no spaces, and its keys in order.
+fn sorted(mut value: Value) -> serde_json::Result<Box<RawValue>> {
+    value.sort_all_objects();
+    to_raw_value(&value)
 }
 
 #[cfg(test)]
@@ -169,6 +190,14 @@ mod tests {
             value["unreadable"] = json!({"a.gz": "cut"});
         });
         assert_eq!(scrubbed.unwrap().sites, 2);
+    }
+
+    #[test]
+    fn the_checksum_is_of_the_compact_text_with_its_keys_in_order() {
+        let json = r#"{"outputs": [{"z": 1, "a": {"y": 2, "b": 3}}], "inputs": [7], "checksum": "",
+            "descriptors": [], "unreadable": {"a.gz": "cut"}, "settings": {"ttl": true, "input": []}}"#;
+        let covered = r#"{"descriptors":[],"outputs":[{"a":{"b":3,"y":2},"z":1}],"settings":{"ttl":true},"unreadable":1}"#;
+        assert_eq!(checksum_of(json).unwrap(), checksum(covered.as_bytes()));
     }
 
     #[test]

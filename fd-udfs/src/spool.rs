@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::ipc::reader::StreamDecoder;
 use datafusion::arrow::ipc::writer::StreamWriter;
@@ -14,8 +14,6 @@ use datafusion::error::Result;
 use fd_store::Scratch;
 
 use crate::error::failure;
-
-const SMALL_COLUMN_BYTES: usize = 256;
 
 #[derive(Debug)]
 pub struct Spool {
@@ -30,8 +28,8 @@ pub struct Spool {
 #[derive(Debug)]
 enum Held {
     InMemory(RecordBatch),
-    /// These bytes of the file, and the first column if it is small.
-    OnDisk(Range<u64>, Option<ArrayRef>),
+    /// These bytes of the file.
+    OnDisk(Range<u64>),
 }
 
 impl Spool {
@@ -54,9 +52,7 @@ impl Spool {
         let mut writer = StreamWriter::try_new(BufWriter::new(&*file), &batch.schema())?;
         writer.write(&batch)?;
         writer.into_inner()?.flush()?;
-        let is_small = |column: &&ArrayRef| column.get_buffer_memory_size() <= SMALL_COLUMN_BYTES;
-        let first_column = batch.columns().first().filter(is_small).cloned();
-        self.batches.push(Held::OnDisk(start..file.stream_position()?, first_column));
+        self.batches.push(Held::OnDisk(start..file.stream_position()?));
         Ok(())
     }
 
@@ -72,7 +68,7 @@ impl Spool {
     pub fn get(&self, place: usize) -> Result<RecordBatch> {
         match (self.batches.get(place), self.file.as_ref()) {
             (Some(Held::InMemory(batch)), _) => Ok(batch.clone()),
-            (Some(Held::OnDisk(range, _)), Some(file)) => {
+            (Some(Held::OnDisk(range)), Some(file)) => {
                 let mut bytes = vec![0; (range.end - range.start) as usize];
                 file.read_exact_at(&mut bytes, range.start)?;
                 StreamDecoder::new()
@@ -83,14 +79,6 @@ impl Spool {
         }
     }
 
-    /// Of the batch at this place. A run of many classes has a batch for each, named in this column.
-    pub(crate) fn first_column(&self, place: usize) -> Result<ArrayRef> {
-        match self.batches.get(place) {
-            Some(Held::OnDisk(_, Some(column))) => Ok(column.clone()),
-            _ => Ok(self.get(place)?.column(0).clone()),
-        }
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = Result<RecordBatch>> {
         (0..self.batches.len()).map(|place| self.get(place))
     }
@@ -98,7 +86,7 @@ impl Spool {
 
 #[test]
 fn batches_past_the_room_in_memory_come_back_from_disk() {
-    use datafusion::arrow::array::Int64Array;
+    use datafusion::arrow::array::{ArrayRef, Int64Array};
 
     let batch = |first: i64| {
         let column: ArrayRef = Arc::new(Int64Array::from_iter_values(first..first + 100));

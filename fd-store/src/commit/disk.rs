@@ -9,7 +9,6 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use super::plan::{NewFile, Plan, not_owned, rollback_failed};
 use crate::error::{At, StoreError};
@@ -31,7 +30,7 @@ pub(super) fn apply(folder: &Path, staging: &mut Staging, plan: &Plan) -> Result
     let new_files: Vec<_> = plan.new_files().collect();
     in_parallel(&new_files, |file| sync(&file.staged).at(&file.target))?;
 
-    let disk = Disk { folder, staging, undo_log: Mutex::default() };
+    let mut disk = Disk { folder, staging, undo_log: Vec::new() };
     let Err(error) = disk.replace(plan) else {
         disk.remove_journal()?;
         disk.discard_old(plan);
@@ -46,7 +45,7 @@ pub(super) fn apply(folder: &Path, staging: &mut Staging, plan: &Plan) -> Result
 struct Disk<'a> {
     folder: &'a Path,
     staging: &'a Staging,
-    undo_log: Mutex<Vec<Rename>>,
+    undo_log: Vec<Rename>,
 }
 
 /// A rename that has been made.
@@ -56,14 +55,14 @@ struct Rename {
 }
 
 impl Disk<'_> {
-    fn replace(&self, plan: &Plan) -> Result<(), StoreError> {
+    /// Linux makes one rename between folders at a time, so more threads would only wait.
+    fn replace(&mut self, plan: &Plan) -> Result<(), StoreError> {
         self.write_journal(&plan.journal)?;
-        in_parallel(&self.asides(plan), |(old, aside)| {
-            self.rename(Path::new(old.path()), aside).at(old)
-        })?;
-        in_parallel(&plan.files, |file| self.install(file))?;
-        if let Some(record) = &plan.record {
-            self.install(record)?;
+        for (old, aside) in self.asides(plan) {
+            self.rename(Path::new(old.path()), &aside).at(old)?;
+        }
+        for file in plan.new_files() {
+            self.install(file)?;
         }
         self.sync()
     }
@@ -79,7 +78,7 @@ impl Disk<'_> {
         _ = in_parallel(&self.asides(plan), |(_, aside)| fs::remove_file(aside));
     }
 
-    fn install(&self, file: &NewFile) -> Result<(), StoreError> {
+    fn install(&mut self, file: &NewFile) -> Result<(), StoreError> {
         let target = Path::new(file.target.path());
         // The old files have been moved, so this is something else: a folder, a pipe or a link.
         if target.symlink_metadata().is_ok() {
@@ -88,16 +87,14 @@ impl Disk<'_> {
         self.rename(&file.staged, target).at(&file.target)
     }
 
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+    fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
         fs::rename(from, to)?;
-        let rename = Rename { from: from.into(), to: to.into() };
-        self.undo_log.lock().unwrap_or_else(PoisonError::into_inner).push(rename);
+        self.undo_log.push(Rename { from: from.into(), to: to.into() });
         Ok(())
     }
 
     fn roll_back(&self, plan: &Plan) -> Result<(), StoreError> {
-        let undo_log = self.undo_log.lock().unwrap_or_else(PoisonError::into_inner);
-        for Rename { from, to } in undo_log.iter().rev() {
+        for Rename { from, to } in self.undo_log.iter().rev() {
             fs::rename(to, from).at(&to.display())?;
         }
         self.sync()?;

@@ -36,6 +36,7 @@ const SPARE_MEMORY: u64 = 128 << 20;
 
 pub(crate) fn read_stdtime(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let descriptors = chosen_descriptors(call)?;
+    check_memory(descriptors.iter().map(|descriptor| &descriptor.file), call.planning.tuning)?;
     call.scan(DescriptorTable { descriptors, partitions: call.planning.tuning.partitions })
 }
 
@@ -58,7 +59,6 @@ pub(super) fn chosen_descriptors(call: &mut Call<'_>) -> Result<Vec<DescriptorFi
         return Err(usage_error("a cluster cannot read standard input"));
     }
     storage.check_keys(files()).map_err(failure)?;
-    check_memory(files(), planning.tuning)?;
 
     let mut sources = planning.sources();
     sources.files.extend(files().cloned());

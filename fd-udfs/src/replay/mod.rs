@@ -18,6 +18,7 @@ mod census;
 mod classes;
 mod crowds;
 mod draw;
+mod outbox;
 mod output;
 mod pack;
 mod packed;

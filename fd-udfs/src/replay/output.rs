@@ -132,8 +132,8 @@ fn as_list(schema: &'static TableSchema, table: Option<Table>) -> Result<ArrayRe
 /// They come by name, so that a run's files do not depend on which task ended first.
 pub fn class_results(rows: &Spool) -> Result<impl Iterator<Item = Result<ClassResult>>> {
     let mut places = Vec::new();
-    for batch_number in 0..rows.batches() {
-        let classes = texts(&rows.first_column(batch_number)?)?;
+    for (batch_number, batch) in rows.iter().enumerate() {
+        let classes = texts(named(&batch?, "class")?)?;
         for (row, class) in classes.iter().flatten().enumerate() {
             places.push((natural_order(class), batch_number, row));
         }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::census::Census;
 use super::classes::{ByClass, Classes, Replayed, in_class, layout, layout_by_time, unused_ttl};
 use super::crowds::{Arrival, for_each_batch};
+use super::outbox::Outbox;
 use super::output::{self, Extent};
 use super::packed::Packed;
 use crate::ledger::{Ledger, ReplayCounts, ReplayId};
@@ -40,12 +41,12 @@ impl StackDistance {
         }
     }
 
-    fn finish(&self, replays: ByClass<Replay>, task: &Task) -> Result<()> {
+    fn finish(&self, replays: ByClass<Replay>, outbox: &mut Outbox, task: &Task) -> Result<()> {
         for (class, (replay, provenance)) in replays {
             // A class with no counted request has no descriptor.
             if let Some(outcome) = replay.finish().map_err(|error| in_class(&class, error))? {
                 let row = output::row(&class, outcome, provenance, self.extent())?;
-                task.send_columns(row.into_iter().map(|(_, value)| value).collect(), 1)?;
+                outbox.send(row, task)?;
             }
         }
         Ok(())
@@ -77,13 +78,13 @@ impl Step for StackDistance {
         let mut replays = Classes::new("stack_distance", task, &self.options, &self.census);
         let mut counts = ReplayCounts::default();
         let mut requests = Vec::new();
+        let mut outbox = Outbox::default();
         for_each_batch(task, |batch, arrival, task| {
             let packed = Packed::of(batch)?;
             let mut start = 0;
             while start < batch.num_rows() {
-                let rows =
-                    packed.first_class(start..batch.num_rows().min(start + Batch::MAX_LEN));
-                self.finish(replays.move_to(packed.group(start))?, task)?;
+                let rows = packed.first_class(start..batch.num_rows().min(start + Batch::MAX_LEN));
+                self.finish(replays.move_to(packed.group(start))?, &mut outbox, task)?;
                 let class = replays
                     .of_rows(&packed, rows.clone(), |weight| Replay::new(&self.options, weight))?;
                 let replay = replays.reserve(&class, rows.len())?;
@@ -97,7 +98,8 @@ impl Step for StackDistance {
             }
             Ok(())
         })?;
-        self.finish(replays.take_all(), task)?;
+        self.finish(replays.take_all(), &mut outbox, task)?;
+        outbox.flush(task)?;
         Ok(Ledger::of_replay(self.replay, counts))
     }
 
