@@ -32,13 +32,15 @@ pub fn run_all() -> Result<()> {
     let mut rows = Vec::new();
     for (policy, their_name) in POLICIES {
         let listed = sizes.iter().join(",");
-        let [ours] = by_turns(3, [format!("{compute} --cache {policy} --sizes {listed}")])?;
         // Two sizes to a process, so that the cores end together and Python starts only eight times.
         let in_parallel =
             format!("xargs -n 2 -P $(nproc) python/bin/python simulate.py {their_name}");
-        let [theirs] = by_turns(
-            1,
-            [format!("{in_parallel} <<<'{}' >simulated", sizes.iter().rev().join(" "))],
+        let [ours, theirs] = by_turns(
+            3,
+            [
+                format!("{compute} --cache {policy} --sizes {listed}"),
+                format!("{in_parallel} <<<'{}' >simulated", sizes.iter().rev().join(" ")),
+            ],
         )?;
         check(policy, sizes.len())?;
         let more_bytes = ours.peak_mib.saturating_sub(stack.peak_mib) << 20;

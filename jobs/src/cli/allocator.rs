@@ -1,24 +1,37 @@
-//! mimalloc, set to keep within the memory limit.
+//! mimalloc, kept within the memory limit.
 
-use libmimalloc_sys::{mi_option_set, mi_option_t};
+use std::thread;
+use std::time::Duration;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// `mi_option_purge_delay`, which the bindings do not name.
-const PURGE_DELAY: mi_option_t = 15;
+/// How long mimalloc keeps freed memory resident by itself.
+const PURGE_DELAY: Duration = Duration::from_secs(1);
+/// A job can free this many bytes a second, and take as many again elsewhere.
+const CHURN: f64 = 4e9;
+/// Freed memory may add this share to the limit.
+const SHARE_OF_LIMIT: f64 = 0.25;
 
-/// By default, freed memory stays resident for a second, in which a job can free hundreds of megabytes
-/// and take as many again. It must be called before a second thread starts.
-#[expect(unsafe_code, reason = "mimalloc has no safe way to set an option")]
-pub(super) fn return_freed_memory_soon() {
-    // SAFETY: it writes one number in a table, which no other thread is reading.
-    unsafe { mi_option_set(PURGE_DELAY, 10) };
+/// Memory that is given back must be faulted in again, so the higher the limit, the longer that waits.
+pub(super) fn return_freed_memory_for(limit: usize) {
+    let period = Duration::from_secs_f64(SHARE_OF_LIMIT * limit as f64 / CHURN);
+    if period < PURGE_DELAY {
+        thread::spawn(move || {
+            loop {
+                thread::sleep(period.max(Duration::from_millis(10)));
+                return_freed_memory();
+            }
+        });
+    }
 }
 
-#[test]
-#[expect(unsafe_code)]
-fn the_option_is_the_one_that_defaults_to_a_second() {
-    // SAFETY: no test sets an option.
-    assert_eq!(unsafe { libmimalloc_sys::mi_option_get(PURGE_DELAY) }, 1000);
+#[expect(unsafe_code, reason = "mimalloc has no safe way to ask for this")]
+fn return_freed_memory() {
+    // SAFETY: they take no pointer, and any thread may call them at any time.
+    unsafe {
+        // A thread that has no heap yet would collect nothing.
+        libmimalloc_sys::mi_thread_init();
+        libmimalloc_sys::mi_collect(true);
+    }
 }

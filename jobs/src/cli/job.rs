@@ -11,6 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing::level_filters::LevelFilter;
 
+use super::allocator;
 use super::output::note;
 use super::progress::Progress;
 use super::settings::Flags;
@@ -86,6 +87,7 @@ impl Job {
     pub async fn start(name: &str, flags: &JobFlags) -> Result<Self> {
         let started = Instant::now();
         flags.log.start(LevelFilter::WARN);
+        allocator::return_freed_memory_for(flags.session.machine.memory());
         let progress = Progress::new();
         let mut signal = Box::pin(stop_signal()?);
         let session = tokio::select! {

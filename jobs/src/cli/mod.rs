@@ -68,6 +68,7 @@ pub fn scheduler() -> ExitCode {
 pub fn executor() -> ExitCode {
     main(async |flags: Executor, _: &Origins| {
         flags.log.start(LevelFilter::INFO);
+        allocator::return_freed_memory_for(flags.settings.machine.memory());
         fd_cluster::executor::run(&flags.scheduler, (*flags.settings).clone(), stop_signal()?).await
     })
 }
@@ -76,7 +77,6 @@ pub fn executor() -> ExitCode {
 fn main<P: Parser>(
     program: impl AsyncFnOnce(P, &Origins) -> Result<()> + Send + 'static,
 ) -> ExitCode {
-    allocator::return_freed_memory_soon();
     match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(program)) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(error) => report(&error.into()),
