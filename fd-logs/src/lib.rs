@@ -30,6 +30,7 @@ mod simd;
 mod slices;
 mod tally;
 mod trial;
+mod validation;
 
 pub use clock::TimeUnit;
 pub use column::{Column, Texts, Values};

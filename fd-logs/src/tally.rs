@@ -1,29 +1,24 @@
-//! What became of every line.
+//! Counts the lines that a scan kept, skipped or found malformed, and records what it learnt of the files.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fd_core::Percent;
-use fd_core::text::quoted;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::overlap::Overlap;
 use crate::record::Skip;
-use crate::rules::{Rules, UNGROUPED};
 use crate::trial::Trial;
 
 pub(crate) const MAX_EXAMPLES: usize = 5;
-const MAX_UNGROUPED_SHOWN: usize = 10;
-/// A few lines cut by log rotation must not fail a small job, whatever their share.
-const MALFORMED_ALWAYS_ALLOWED: u64 = 10;
 
-/// `read` is the sum of the rest. Blank lines, comments and headers are in none.
+/// Counts lines by their outcome, so `read` is the sum of the other fields. Blank lines, comments and
+/// headers are not requests, and are not counted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lines {
     pub read: u64,
     pub kept: u64,
     pub malformed: u64,
-    /// The good lines that were left out, by reason.
+    /// The number of well-formed lines that were left out for each reason.
     pub skipped: BTreeMap<String, u64>,
 }
 
@@ -41,27 +36,27 @@ pub struct Tally {
     pub lines: Lines,
     /// The first few malformed lines.
     pub examples: BTreeSet<MalformedLine>,
-    /// The files left out, and why.
+    /// For each file that was left out, the reason that it could not be read.
     pub unreadable: BTreeMap<String, String>,
     /// The sites and servers of the lines that were kept.
     pub sites: BTreeSet<String>,
     pub servers: BTreeSet<String>,
-    /// The columns chosen in the files that had a choice.
+    /// The columns that were chosen in files with named columns, so that the user can check the choice.
     pub columns: BTreeSet<String>,
-    /// The lines that were kept, though they are for ranges of objects whose size they do not give.
+    /// The number of range requests that were kept although they do not give their object's full size.
     pub hidden_sizes: u64,
     /// Whether the ids of some file are made of paths with no host.
     pub lacks_hosts: bool,
     /// The fields that were asked for and that some file has.
     pub fields: BTreeSet<String>,
-    /// The requests of each value that `--groups` lacks.
+    /// The number of requests for each value that the `--groups` file does not list.
     pub ungrouped: BTreeMap<String, u64>,
     /// Only where the classes are split by SQL.
     pub overlap: Overlap,
     pub(crate) trials: Vec<Trial>,
-    /// The name of each file, by the digest of its start.
+    /// The name of each file, keyed by the digest of its first lines, so that copies can be found.
     pub(crate) starts: BTreeMap<u64, String>,
-    /// The first two files, by name, that start alike.
+    /// Two files that start with the same lines. The pair whose names sort first is kept.
     pub(crate) copies: Option<[String; 2]>,
     /// The size of the files as stored, before they are unpacked.
     pub bytes_read: u64,
@@ -98,7 +93,7 @@ impl Tally {
 
     pub(crate) fn note_start(&mut self, digest: u64, file: String) {
         let earlier = self.starts.entry(digest).or_insert_with(|| file.clone()).clone();
-        // A query may read one file twice.
+        // A query may read one file twice, which does not make the file a copy of itself.
         if earlier != file {
             self.note_copies([earlier, file]);
         }
@@ -109,64 +104,17 @@ impl Tally {
         self.copies = self.copies.take().into_iter().chain([pair]).min();
     }
 
-    /// Fails if the logs as a whole show that they were misread, or that some were read twice.
-    pub fn check(&self, rules: &Rules) -> Result<(), String> {
-        self.check_malformed(rules.max_malformed)?;
-        if let Some([one, other]) = &self.copies {
-            return Err(format!(
-                "{one} and {other} start with the same lines. Requests that are read twice look like \
-                 hits, so leave one of them out"
-            ));
-        }
-        self.trials.iter().try_for_each(Trial::check)?;
-        match rules.options.fields.iter().find(|name| !self.fields.contains(*name)) {
-            Some(name) if self.lines.read > 0 => Err(format!("no line has a field named {name}")),
-            Some(_) | None => Ok(()),
-        }
-    }
-
-    /// What speaks against the ids, though not enough to stop the job.
-    pub fn doubts(&self) -> Vec<String> {
-        self.trials.iter().filter_map(Trial::finding).map(|finding| finding + ".").collect()
-    }
-
-    /// Says which values `--groups` lacks, if any.
-    pub fn ungrouped(&self) -> Option<String> {
-        let by_requests =
-            self.ungrouped.iter().sorted_by_key(|(_, requests)| std::cmp::Reverse(**requests));
-        let most = by_requests
-            .take(MAX_UNGROUPED_SHOWN)
-            .map(|(value, requests)| format!("{} ({requests})", quoted(value)));
-        let more = if self.ungrouped.len() > MAX_UNGROUPED_SHOWN { ", …" } else { "" };
-        (!self.ungrouped.is_empty()).then(|| format!(
-"--groups lacks {} of the values, so their {} requests are in the class {UNGROUPED}: {}{more}",
-self.ungrouped.len(), self.ungrouped.values().sum::<u64>(), most.format(", ")))
-    }
-
-    /// A line for each example.
+    /// Lists the examples of malformed lines, one to a line, for use in a message.
     pub fn malformed_examples(&self) -> String {
         self.examples
             .iter()
             .map(|MalformedLine { file, line, cause }| format!("  {file}: line {line}: {cause}"))
             .join("\n")
     }
-
-    /// Fails if too many lines are malformed. A limit of 0% allows none.
-    pub(crate) fn check_malformed(&self, limit: Percent) -> Result<(), String> {
-        let Lines { read, malformed, .. } = self.lines;
-        let always_allowed = if limit == Percent::default() { 0 } else { MALFORMED_ALWAYS_ALLOWED };
-        if malformed > always_allowed && limit.is_exceeded(malformed, read) {
-            return Err(format!(
-                "{malformed} of {read} lines are malformed, which is over --max-malformed {limit}:\n{}",
-                self.malformed_examples()
-            ));
-        }
-        Ok(())
-    }
 }
 
 impl Lines {
-    /// A sentence for each kind of line that was skipped, and that a user may want counted.
+    /// Returns a sentence of advice for each kind of skipped line that a user may want counted.
     pub fn advice(&self) -> Vec<String> {
         let kinds = [
             (
