@@ -3,6 +3,9 @@
 //!
 //! Nothing after the bytes is read, so a user agent may be cut off.
 
+mod layout_parser;
+mod matcher;
+mod suggest;
 mod vhost;
 
 use std::io::{self, Write};
@@ -10,10 +13,10 @@ use std::num::NonZeroU64;
 
 use fd_core::text::quoted;
 
+use self::layout_parser::LayoutParser;
 use self::vhost::{possible_host, vhost};
 use super::capabilities::Capabilities;
 use super::http::{Identity, Response, Url, split_request};
-use super::layout::{LayoutParser, suggest};
 use super::options::Options;
 use super::spec::{Encoding, FormatSpec, LineParser, TextFormat};
 use super::text::{uncommented, whole_lines, words};
@@ -47,7 +50,7 @@ struct Line<'a> {
     request: &'a [u8],
     status: &'a [u8],
     sent: &'a [u8],
-    /// From the status on.
+    /// The rest of the line, starting with the status, which may hold a host in an unusual place.
     after_request: &'a [u8],
 }
 

@@ -2,13 +2,13 @@
 
 use std::net::IpAddr;
 
+use super::suggest::{is_host_name, tokens};
 use crate::field::{split_once, text};
-use crate::formats::layout::suggest::{is_host_name, tokens};
 use crate::formats::text::words;
 
 const WEB_PORTS: [&[u8]; 4] = [b"80", b"443", b"8080", b"8443"];
 
-/// The host of `host[:port] client …`, or nothing.
+/// Returns the host if the line starts with `host[:port] client …`, and an empty slice otherwise.
 #[inline]
 pub(super) fn vhost(before_time: &[u8]) -> &[u8] {
     let mut words = words(without_prefix(before_time));
@@ -25,7 +25,7 @@ pub(super) fn vhost(before_time: &[u8]) -> &[u8] {
     if can_be_host && (has_ident_and_user || is_address(client)) { name } else { b"" }
 }
 
-/// A word that may be the host though [`vhost`] does not take it, in a line that has no other.
+/// Looks for a word that may be the host, in a line where [`vhost`] found none.
 pub(super) fn possible_host<'a>(before_time: &'a [u8], after_bytes: &'a [u8]) -> Option<&'a [u8]> {
     let mut before = tokens(without_prefix(before_time));
     // The first word is the client, unless an address follows it.
@@ -36,7 +36,7 @@ pub(super) fn possible_host<'a>(before_time: &'a [u8], after_bytes: &'a [u8]) ->
     {
         return Some(first.value);
     }
-    // In the user's place, `jo.smith` is a user.
+    // A name like `jo.smith` looks like a host, but in the user field it is more likely a user.
     if let [_, ident, user] = before[..]
         && ident.value == b"-"
         && !has_a_common_ending(user.value)
@@ -45,7 +45,7 @@ pub(super) fn possible_host<'a>(before_time: &'a [u8], after_bytes: &'a [u8]) ->
     }
     let mut after = tokens(after_bytes);
     if after.len() >= 2 {
-        // The user agent can be anything.
+        // The user agent can be anything, so it is no evidence of a host.
         after.remove(1);
     }
     before

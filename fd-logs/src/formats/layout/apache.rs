@@ -1,6 +1,6 @@
 //! Apache's `LogFormat`, which varnishncsa and Fastly use too: text with `%x` or `%{argument}x` in it.
 
-use super::Piece;
+use super::piece::Piece;
 
 const TIME: &str = "time_local";
 
@@ -29,7 +29,8 @@ pub(super) fn pieces(format: &str) -> Result<Vec<Piece>, String> {
                 ]);
             }
             ('t', form) => add_time(&mut pieces, form),
-            // Beside the final status, this is the one before any internal redirect.
+            // If the format also has the final status, `%>s`, then `%s` is the status before any
+            // internal redirect, and must not be read in its place.
             ('s', _) if format.contains("%>s") && !rest[text.len()..].starts_with("%>") => {
                 pieces.push(Piece::Field("first_status".into()));
             }

@@ -1,6 +1,6 @@
 //! nginx's `log_format`: text with `$name` or `${name}` in it.
 
-use super::Piece;
+use super::piece::Piece;
 
 pub(super) fn has_variable(format: &str) -> bool {
     pieces(format).iter().any(|piece| matches!(piece, Piece::Field(_)))

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use super::Piece;
 use crate::date::looks_like_a_time;
+use crate::formats::layout::Piece;
 use crate::record::Reject;
 
 /// Bounds the work on a line that does not fit.
@@ -17,9 +17,9 @@ const MAX_FIELDS: usize = 200;
 
 #[derive(Clone)]
 pub(super) struct Matcher {
-    /// What a line starts with.
+    /// Every line must start with this literal text.
     start: Vec<u8>,
-    /// Up to the last one that is read. The rest of a line may be anything, or be cut off.
+    /// The fields stop at the last one that is read, so the rest of a line may be anything, or be cut off.
     fields: Vec<Field>,
 }
 
@@ -51,7 +51,7 @@ enum Shape {
     Any,
 }
 
-/// The fields' names. One that comes again gets a number, so that the first is the one that is read.
+/// Returns the fields' names. A repeated name gets a number, so that only its first field is read.
 pub(super) fn names(pieces: &[Piece]) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for piece in pieces {
@@ -67,13 +67,13 @@ pub(super) fn names(pieces: &[Piece]) -> Vec<String> {
 }
 
 impl Matcher {
-    /// `used` is the numbers of the fields that are read, in rising order.
+    /// `used` holds the indices of the fields that are read, in ascending order.
     pub(super) fn new(pieces: &[Piece], used: &[usize]) -> Result<Self, String> {
         let mut fields = Vec::new();
-        for (place, piece) in pieces.iter().enumerate() {
+        for (index, piece) in pieces.iter().enumerate() {
             let Piece::Field(name) = piece else { continue };
             let is_read = |offset| used.contains(&(fields.len() + offset));
-            let end = match pieces.get(place + 1) {
+            let end = match pieces.get(index + 1) {
                 None => End::Line,
                 Some(Piece::Text(text)) => End::Text(Finder::new(text).into_owned().into()),
                 Some(Piece::Field(next)) if next.ends_with("uri") => End::BeforeSlash,
@@ -114,7 +114,7 @@ struct Search<'a> {
     line: &'a [u8],
     spans: &'a mut [Range<usize>],
     tries: u32,
-    /// The last field that was reached.
+    /// The index of the furthest field that was reached, which the error names if the line does not fit.
     furthest: usize,
 }
 

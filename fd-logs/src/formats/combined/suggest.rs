@@ -7,15 +7,15 @@ use crate::simd::has_only_host_characters;
 
 /// A word, or text in quotes or brackets.
 #[derive(Clone, Copy)]
-pub(crate) struct Token<'a> {
+pub(super) struct Token<'a> {
     open: &'static str,
-    /// Of `key=value`.
+    /// The `key=` of a token written as `key=value`. It is empty for any other token.
     key: &'a [u8],
-    pub(crate) value: &'a [u8],
+    pub(super) value: &'a [u8],
     close: &'static str,
 }
 
-pub(crate) fn tokens(line: &[u8]) -> Vec<Token<'_>> {
+pub(super) fn tokens(line: &[u8]) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();
     let mut rest = line.trim_ascii();
     while !rest.is_empty() {
@@ -40,16 +40,17 @@ pub(crate) fn tokens(line: &[u8]) -> Vec<Token<'_>> {
     tokens
 }
 
-/// Whether it is like `www.example.com` or `www.example.com:443`.
-pub(crate) fn is_host_name(word: &[u8]) -> bool {
+/// Whether the word looks like `www.example.com` or `www.example.com:443`.
+pub(super) fn is_host_name(word: &[u8]) -> bool {
     let name = split_once(word, b':').map_or(word, |(name, _)| name);
     let is_top_level = |label: &[u8]| label.len() >= 2 && label.iter().all(u8::is_ascii_lowercase);
     let last_point = name.iter().rposition(|byte| *byte == b'.');
     has_only_host_characters(name) && last_point.is_some_and(|at| is_top_level(&name[at + 1..]))
 }
 
-/// The flag for lines like this one. `host` is the value to call the host, if one is in doubt.
-pub(crate) fn flag(line: &[u8], host: Option<&[u8]>) -> String {
+/// Returns a `--layout` flag that fits lines like this one. If `host` is given, the token with that
+/// value is named `$host`; otherwise the first that looks like a host name is.
+pub(super) fn flag(line: &[u8], host: Option<&[u8]>) -> String {
     let mut names: Vec<&str> = Vec::new();
     let mut parts = Vec::new();
     for Token { open, key, value, close } in tokens(line) {
