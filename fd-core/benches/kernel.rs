@@ -3,7 +3,9 @@
 use std::num::NonZeroU64;
 
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
-use fd_core::replay::{Options, Replay, Request, scramble};
+use fd_core::base::scramble;
+use fd_core::replay::{Options, Replay};
+use fd_core::trace::Request;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 

@@ -1,49 +1,32 @@
-//! Stack distance, footprint descriptors, their calculus and their text formats.
+//! From requests to answers. Each folder uses only those that come before it here.
 //!
-//! Start at [`replay`], which feeds one cache's requests to every [`analysis`]. Its outcome is a
-//! [`Descriptor`] and some [`table`]s, from which a [`forecast`] says what a [`cache`] of any size
-//! would do. Descriptors can be scaled, [`mix`]ed in one cache, or given a machine each
-//! ([`mod@concat`]). An [`estimate`] mixes them better, from a run's tables. A [`plan`] finds the
-//! cheapest sizes for two tiers.
+//! | Folder | Its job |
+//! |---|---|
+//! | [`base`] | Numbers, hashes, text and threads |
+//! | [`traffic`] | Requests and bytes, a log's covered time, and its warm part |
+//! | [`descriptor`] | Footprint descriptors, their text and their arithmetic |
+//! | [`trace`] | Requests, and the object pass that turns them into uses of objects |
+//! | [`cache`] | Cache models, simulated one use at a time |
+//! | [`tables`] | The sums that a replay leaves and a run stores |
+//! | [`replay`] | One class's uses through the LRU stack and the simulations, into those tables |
+//! | [`curve`] | From the tables to a miss curve, and from curves to an answer |
+//! | [`estimate`] | The miss curve of classes that share a cache |
+//! | [`plan`] | The cheapest sizes for edges and a parent |
+//! | [`calibrate`] | The model that explains a real cache's log |
 //!
 //! Nothing here does I/O or knows Arrow, so it builds and tests in seconds.
 
-pub mod allocation;
-pub mod analysis;
+pub mod base;
 pub mod cache;
-pub mod calibration;
-mod chunks;
-pub mod concat;
-pub mod config;
-mod counting;
+pub mod calibrate;
 pub mod curve;
-mod descriptor;
+pub mod descriptor;
 pub mod estimate;
-pub mod exact;
-mod factor;
-pub mod forecast;
-pub mod mix;
-mod outcome;
-mod overflow;
-mod percent;
-mod periods;
 pub mod plan;
 pub mod replay;
-mod request;
-pub mod sample;
-mod scale;
-mod shards;
-pub mod sizing;
-mod stdtime;
-pub mod table;
-pub mod text;
-mod thin;
-mod threads;
+pub mod tables;
+pub mod trace;
+pub mod traffic;
 
-pub use descriptor::{Descriptor, Header, MISS_SUFFIX, Row, Traffic};
-pub use factor::{BadFactor, Factor};
-pub use overflow::TooLarge;
-pub use percent::{Percent, Target};
-pub use scale::{Scale, ScaleError, Share};
-pub use thin::GapRule;
-pub use threads::Threads;
+pub use base::{BadFactor, Factor, Percent, Target, Threads, TooLarge, text};
+pub use descriptor::{Descriptor, GapRule, Header, MISS_SUFFIX, Row, Scale, ScaleError, Share};

@@ -1,11 +1,12 @@
 //! The laws of the descriptor calculus, and the text formats under damage.
 
-use fd_core::concat::{Machines, concat};
-use fd_core::config::{parse_concat, parse_customers, parse_mix};
-use fd_core::mix::Operation::{self, Add, Sub};
-use fd_core::mix::{Durations, Mix, MixError, Term};
+use fd_core::descriptor::RowTraffic;
+use fd_core::descriptor::concat::{Machines, concat};
+use fd_core::descriptor::config::{parse_concat, parse_customers, parse_mix};
+use fd_core::descriptor::mix::Operation::{self, Add, Sub};
+use fd_core::descriptor::mix::{Durations, Mix, MixError, Term};
 use fd_core::text::decode;
-use fd_core::{Descriptor, Factor, GapRule, Header, Row, Traffic};
+use fd_core::{Descriptor, Factor, GapRule, Header, Row};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -17,7 +18,7 @@ fn descriptors() -> impl Strategy<Value = Descriptor> {
     (rows_by_gap, 1..5000_u64).prop_map(|(rows_by_gap, first_requests)| {
         let mut rows = Vec::new();
         for (gap, [distance_mib, distance_objects, traffic @ ..]) in rows_by_gap {
-            let traffic = Traffic::from_numbers(traffic);
+            let traffic = RowTraffic::from_numbers(traffic);
             rows.push(Row { gap, distance_mib, distance_objects, traffic });
         }
         let [requests, bytes, ..] = totals(&rows);

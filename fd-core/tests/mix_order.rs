@@ -1,6 +1,6 @@
 //! A mix gives one result, or one refusal, for any order and any grouping of its terms.
 
-use fd_core::mix::{Durations, Mix, MixError, Operation, Term};
+use fd_core::descriptor::mix::{Durations, Mix, MixError, Operation, Term};
 use fd_core::{Descriptor, Header, Row};
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};

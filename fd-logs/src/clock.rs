@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use fd_core::replay::TIME_LIMIT_MS;
 use fd_core::text::quoted;
+use fd_core::trace::TIME_LIMIT_MS;
 use fd_settings::choices;
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use fd_core::replay::SIZE_LIMIT;
+use fd_core::trace::SIZE_LIMIT;
 
 use crate::record::Reject;
 use crate::simd::{position, usual_digits};

@@ -19,7 +19,6 @@ mod id;
 mod key;
 mod lines;
 mod not_logs;
-mod overlap;
 mod record;
 mod roles;
 mod rows;

@@ -1,6 +1,6 @@
 //! A request as every format gives it, and the reasons why a line gives none.
 
-use fd_core::replay::scramble;
+use fd_core::base::scramble;
 use fd_core::text::quoted;
 use fd_settings::choices;
 

@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 use std::ops::Range;
 
-use fd_core::replay::scramble;
+use fd_core::base::scramble;
 
 /// For ranges of an object whose size the log does not give. It is the size in nginx's manual.
 pub(crate) const DEFAULT_SLICE: NonZeroU64 = NonZeroU64::new(1 << 20).expect("it is not zero");

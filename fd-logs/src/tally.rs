@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::overlap::Overlap;
 use crate::record::Skip;
 use crate::trial::Trial;
 
@@ -51,8 +50,6 @@ pub struct Tally {
     pub fields: BTreeSet<String>,
     /// The number of requests for each value that the `--groups` file does not list.
     pub ungrouped: BTreeMap<String, u64>,
-    /// Only where the classes are split by SQL.
-    pub overlap: Overlap,
     pub(crate) trials: Vec<Trial>,
     /// The name of each file, keyed by the digest of its first lines, so that copies can be found.
     pub(crate) starts: BTreeMap<u64, String>,
@@ -84,7 +81,6 @@ impl Tally {
         for (value, requests) in other.ungrouped {
             *self.ungrouped.entry(value).or_default() += requests;
         }
-        self.overlap.merge(other.overlap);
         other.trials.into_iter().for_each(|trial| trial.add_to(&mut self.trials));
         other.copies.into_iter().for_each(|pair| self.note_copies(pair));
         other.starts.into_iter().for_each(|(digest, file)| self.note_start(digest, file));

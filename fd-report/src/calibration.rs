@@ -1,10 +1,9 @@
 //! What `calibrate` found, as text and as JSON.
 
-use comfy_table::CellAlignment;
-use fd_core::calibration::{Fit, MIN_SKILL, MIN_VERDICTS, Unexplained};
+use fd_core::calibrate::{Fit, MIN_SKILL, MIN_VERDICTS, Unexplained};
 use serde::Serialize;
 
-use crate::table::table;
+use crate::table::Rows;
 use crate::units::{count, percent, size};
 
 /// Below this, a fit more likely means a wrong size than a wasteful cache.
@@ -62,14 +61,11 @@ impl Calibrated {
             vec![model.cache.clone(), agreement, skill, model.server.unwrap_or("").into()]
         };
         let headings = ["Cache", "Same verdict", "Skill", "Stores objects as"];
-        let mut table = table(&headings, self.models.iter().map(row));
-        let numbers = table.column_iter_mut().skip(1).take(2);
-        numbers.for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+        let table = Rows::new(&headings, self.models.iter().map(row)).text(1..3);
         format!(
-            "{}\n\nThese are of the {} requests whose object's history is in the log; the log has a \
+            "{table}\n\nThese are of the {} requests whose object's history is in the log; the log has a \
              hit for {} of them.\nSkill: the share that a model avoids of the errors of always giving the \
              commoner verdict. It takes {} to explain a log.\n\n{}\n",
-            table.trim_fmt(),
             count(self.judged_requests),
             percent(self.logged_hit_ratio),
             percent(MIN_SKILL),

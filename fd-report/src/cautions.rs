@@ -1,11 +1,11 @@
 //! Sentences that go with a run's numbers, wherever they are shown.
 
-use fd_core::exact::Verdicts;
+use fd_core::tables::Verdicts;
 use fd_logs::{Route, Skip, Split};
 use fd_run::{Manifest, Stream};
 use itertools::Itertools;
 
-use crate::units::{counted, percent};
+use crate::units::{counted, percent, period};
 
 /// The log's verdicts cast doubt on the ids if at least so many of them, and such a share, disagree.
 const MIN_DISAGREEMENTS: u64 = 10;
@@ -59,7 +59,7 @@ pub fn doubts(run: &Manifest) -> Vec<String> {
 /// `count` gives the verdicts that disagree with the ids, and all that were tested.
 fn disagreeing(run: &Manifest, count: fn(&Verdicts) -> (u64, u64)) -> Option<String> {
     let served = run.classes.iter().filter(|class| class.stream == Stream::Served);
-    let counts = served.filter_map(|class| class.verdicts.as_ref()).map(count);
+    let counts = served.map(|class| count(&class.summary.verdicts));
     let (against, tested) = counts.fold((0, 0), |sum, more| (sum.0 + more.0, sum.1 + more.1));
     let share = against as f64 / tested as f64;
     (against >= MIN_DISAGREEMENTS && share >= MIN_SHARE).then(|| percent(share))
@@ -71,6 +71,17 @@ pub fn left_out(name: &str, files: usize) -> String {
     format!(
         "{name} lacks some requests, since its run left out {files}. No answer from it is exact."
     )
+}
+
+/// Says how much time the figures leave out, if any.
+pub(crate) fn gaps(gap_seconds: u64) -> Option<String> {
+    (gap_seconds > 0).then(|| {
+        format!(
+            "The logs have gaps of {} in all, with no lines or only stray ones. That time is left out of every \
+             mean, percentile and month.",
+            period(gap_seconds as f64)
+        )
+    })
 }
 
 /// Says how many sites and servers each cache stands for, since that decides what it models.
@@ -89,7 +100,7 @@ fn places(run: &Manifest) -> String {
     let mut named = counts.filter(|(number, _)| *number > 0).map(|(n, thing)| counted(n, thing));
     let named = named.join(" and ");
     if named.is_empty() {
-        let pooled = if run.classes.len() == 1 {
+        let pooled = if run.all_classes().count() == 1 {
             "all of their requests are pooled"
         } else {
             "each class is one cache"

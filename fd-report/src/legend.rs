@@ -1,9 +1,13 @@
 //! What the words in a table of answers mean.
 
-use fd_core::sizing::Basis;
+use fd_core::curve::{Answer, Basis};
+use itertools::Itertools;
 
-use crate::answers::{Figures, NEGATIVE_BYTES, WarmFigures};
 use crate::units::{period, sentence};
+
+/// Why a byte hit ratio can be below 0. It ends with no full stop, as a row's note does.
+pub const NEGATIVE_BYTES: &str = "a byte hit ratio is below 0 where the origin sends more than clients get: \
+     a miss fetches the whole object, even for a request that takes only a part of it";
 
 pub(crate) fn basis(basis: Basis) -> &'static str {
     match basis {
@@ -28,7 +32,7 @@ fn meaning(basis: Basis) -> Option<&'static str> {
              to a doubling; compute with --sizes to make a size exact."
         }
         Basis::LowerBound => {
-            "very many objects are larger than this cache, and one that passes them on may do better. \
+            "objects are or grow larger than this cache, and one that passes them on may do better. \
              For an exact answer, compute with --cache lru and this size in --sizes."
         }
         Basis::Rough => {
@@ -36,7 +40,9 @@ fn meaning(basis: Basis) -> Option<&'static str> {
              with this size in --sizes."
         }
         Basis::Ranges => "the logs do not give the whole size of some objects.",
-        Basis::Partial => "measured, but on only the logs that could be read.",
+        Basis::Partial => {
+            "measured, but some requests are missing: logs could not be read, or an older release kept nothing of a class's pre-warming."
+        }
         Basis::Sampled => {
             "from a sample of the objects. The truth is within the brackets 95 times in 100; where there are none, the error is not known. A sample overstates the origin's peak."
         }
@@ -46,40 +52,47 @@ fn meaning(basis: Basis) -> Option<&'static str> {
     })
 }
 
-/// For a page or a text that shows these rows.
-pub(crate) fn legend(whole: &[&Figures], warm: &[&WarmFigures]) -> Vec<String> {
-    let all = || whole.iter().copied().chain(warm.iter().map(|warm| &warm.figures));
-    let mut notes = Vec::new();
-    if let Some(seconds) = warm.iter().map(|warm| warm.origin_period_seconds).min() {
-        let mut note = format!(
-            "Origin peak: its busiest {}. p95: the busiest that is left when the busiest 5% are dropped, \
-             as links are billed.",
-            period(seconds as f64)
-        );
-        if warm.iter().any(|warm| !warm.origin_load_exact) {
-            note += " ~ marks an estimate.";
-        }
-        if warm.iter().any(|warm| warm.origin_load_smoothed) {
-            note += " Mixes, and classes with few requests, keep longer periods. Those flatten a peak, so do not size a link by it; they also blur p95, and may split the warm part.";
-        }
-        notes.push(note);
-    }
-    if all().any(|row| !row.log_fills_cache) {
+/// The time that a peak is the worst of, such as `5 min in 3.0 days`.
+pub(crate) fn peak_time(answer: &Answer) -> Option<String> {
+    Some(format!(
+        "{} in {}",
+        period(answer.warm?.period_seconds as f64),
+        period(answer.seconds as f64)
+    ))
+}
+
+/// The notes for a page or a text that shows these answers.
+pub(crate) fn legend(answers: &[&Answer]) -> Vec<String> {
+    let mut notes = Vec::from_iter(origin_load(answers));
+    if answers.iter().any(|answer| !answer.fills) {
         notes.push(NEVER_FULL.into());
     }
-    if warm.iter().any(|warm| warm.still_filling && warm.figures.log_fills_cache) {
+    if answers.iter().any(|answer| answer.fills && answer.is_still_filling()) {
         notes.push(STILL_FILLING.into());
     }
-    let mut bases: Vec<_> = all().map(|row| row.basis).collect();
-    bases.sort();
-    bases.dedup();
-    notes.extend(
-        bases.into_iter().filter_map(|one| Some(format!("{}: {}", basis(one), meaning(one)?))),
-    );
-    if all().any(|row| row.byte_hit_ratio < 0.0) {
+    let bases = answers.iter().map(|answer| answer.basis).sorted().dedup();
+    notes.extend(bases.filter_map(|one| Some(format!("{}: {}", basis(one), meaning(one)?))));
+    if answers.iter().any(|answer| answer.byte_hit_ratio() < 0.0) {
         notes.push(sentence(NEGATIVE_BYTES));
     }
     notes
+}
+
+fn origin_load(answers: &[&Answer]) -> Option<String> {
+    let warm = || answers.iter().filter_map(|answer| Some((*answer, answer.warm?)));
+    let (finest, _) = warm().min_by_key(|(_, warm)| warm.period_seconds)?;
+    let mut note = format!(
+        "Origin peak: its busiest {}; a longer log may have a busier one. p95: the busiest that is left \
+         when the busiest 5% are dropped, as links are billed.",
+        peak_time(finest)?
+    );
+    if warm().any(|(_, warm)| !warm.is_load_exact()) {
+        note += " ~ marks an estimate.";
+    }
+    if warm().any(|(_, warm)| warm.is_smoothed) {
+        note += " Mixes, and classes with few requests, keep longer periods. Those flatten a peak, so do not size a link by it; they also blur p95, and may split the warm part.";
+    }
+    Some(note)
 }
 
 const NEVER_FULL: &str = "never full: the log is too short to fill a cache this large, or its objects \

@@ -1,31 +1,35 @@
-//! Answers to "how much cache do I need?": as a table, as JSON, and as a page of charts.
+//! Puts answers into words: as a table, as JSON, and as a page of charts.
 //!
 //! A [`Subject`] is loaded from a run or from descriptors. [`answer`] gives the rows that answer a
-//! [`Question`] about it, which [`text`] lays out; [`page`] writes the report.
+//! [`Question`] about it, which [`text`] lays out; [`page`] writes the report. Every figure comes
+//! from an [`Answer`](fd_core::curve::Answer), and none is worked out here.
 
 mod answers;
 mod cache;
 mod calibration;
 mod cautions;
-mod fleet;
+mod cells;
+mod group;
+mod json;
 mod legend;
 mod load;
 mod page;
 mod planned;
 mod question;
-mod sharing;
 mod subject;
 mod table;
+mod text;
 pub mod units;
 
-pub use answers::{AnswerRow, Figures, NEGATIVE_BYTES, WarmFigures, answer};
-pub use cache::{Cache, Modelled};
+pub use answers::{AnswerRow, Finding, answer};
 pub use calibration::Calibrated;
 pub use cautions::{doubts, left_out, pooling};
 pub use fd_core::Target;
-pub use load::{Detail, LoadError, Scope};
+pub use legend::NEGATIVE_BYTES;
+pub use load::{LoadError, Scope};
 pub use page::{Choices, page};
-pub use planned::{Planned, out_of_reach};
+pub use planned::Planned;
 pub use question::Question;
 pub use subject::Subject;
-pub use table::{table, text};
+pub use table::table;
+pub use text::text;

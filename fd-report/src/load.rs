@@ -1,17 +1,16 @@
 //! Loads what `size` and `report` are asked about.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use fd_core::Descriptor;
-use fd_core::analysis::TRAFFIC;
 use fd_core::cache::Model;
+use fd_core::curve::{Errors, MissCurve};
 use fd_core::estimate::Estimate;
-use fd_core::exact::TrafficPeriod;
-use fd_core::forecast::{Forecast, Window};
+use fd_core::traffic::{Clock, Coverage, Window};
 use fd_run::names::FileKind;
 use fd_run::{
-    Baseline, DescriptorFile, Descriptors, MixRecord, Run, RunFault, Stream, natural_order,
+    Baseline, ClassCurves, DescriptorFile, Descriptors, EstimateRecord, MixRecord, Run, Stream,
+    natural_order,
 };
 use fd_settings::{Period, Value};
 use fd_store::{Cause, Location, Storage, StoreError, in_parallel};
@@ -19,23 +18,14 @@ use itertools::Itertools;
 
 use crate::cache::{Cache, Modelled};
 use crate::cautions::{doubts, pooling};
-use crate::planned::Planned;
 use crate::subject::Subject;
 use crate::units::period;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Detail {
-    /// Enough to answer questions of size.
-    Sizes,
-    /// A run's traffic too, for a report.
-    All,
-}
 
 /// What a question leaves out.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
-    /// The warm part begins this long after the log does. By default it follows pre-warming, or else is
-    /// the log's second half.
+    /// The warm part begins after so much covered time. By default it follows pre-warming, or else is
+    /// about the log's second half.
     pub after: Option<Period>,
     /// The only model that is wanted.
     pub cache: Option<Model>,
@@ -49,7 +39,7 @@ pub enum LoadError {
     Store(#[from] StoreError),
     #[error("{label} has no cache {asked}, but only {known}; compute with --cache {asked}")]
     NoSuchCache { label: String, asked: String, known: String },
-    #[error("--after {after} leaves no period of {label}, which counts {span} in all")]
+    #[error("--after {after} leaves no period of {label}, which covers {span} in all")]
     AfterTheEnd { label: String, after: String, span: String },
     #[error(
         "{0} does not say when its hits happened, so --after has no effect; compute the run again"
@@ -68,38 +58,65 @@ enum Implausible {
 }
 
 impl Subject {
-    pub fn load(
-        storage: &Storage,
-        location: &Location,
-        detail: Detail,
-        scope: &Scope,
-    ) -> Result<Self, LoadError> {
-        let found = Descriptors::open(storage, location)?;
-        let name = location.plain_name();
-        let mut subject = Self {
-            label: FileKind::Stdtime.suffix_of(name).unwrap_or(name).into(),
-            files: found.by_class.values().map(|descriptor| descriptor.file.clone()).collect(),
-            ..Self::default()
+    /// It has only the run's own classes, and none of the other descriptors that its folder may hold.
+    pub fn of_run(run: &Run, scope: &Scope) -> Result<Self, LoadError> {
+        let label = run.location().plain_name();
+        let curves = run.curves()?;
+        let window = warm_window(curves.clock.as_ref(), scope.after, label)?;
+        let errors =
+            if run.manifest.shares_objects() { Errors::Alike } else { Errors::Independent };
+        let specs = run.caches();
+        let modelled = |(spec, whole): (&String, MissCurve)| Modelled {
+            spec: spec.clone(),
+            warm: window.as_ref().and_then(|window| whole.within(window)),
+            whole,
         };
-        if let Some(run) = found.source() {
-            subject.files_left_out = run.manifest.unreadable.len();
-            if found.is_one_file {
-                subject.notes.push(pooling(&run.manifest));
-                subject.notes.extend(doubts(&run.manifest));
-                subject
-                    .notes
-                    .push(format!("Its run has measured answers: ask about {}.", found.folder));
-            } else {
-                let is_prewarmed = run.manifest.spec.counting.prewarm.seconds() > 0;
-                let window =
-                    warm_window(run.counted_window(), is_prewarmed, scope.after, &subject.label)?;
-                subject.is_all_warm = window.is_some() && window == run.counted_window();
-                let warm = |whole: &Forecast| whole.within(window.as_ref()?, subject.is_all_warm);
-                subject.caches = measured(run, detail, warm)?;
-                subject.manifest = Some(run.manifest.clone());
-                subject.planned = run.plan()?.map(|plan| Planned::new(plan, run));
+        let cache = |ClassCurves { class, by_cache, traffic }| Cache {
+            traffic,
+            observed: class.summary.observed,
+            errors,
+            ..Cache::new(
+                &class.name,
+                class.stream,
+                specs.iter().zip(by_cache).map(modelled).collect(),
+            )
+        };
+        let mut caches = curves.classes.into_iter().map(cache).collect_vec();
+        caches.sort_by_cached_key(|cache| natural_order(&cache.name));
+        let is_all_warm =
+            |cache: &Cache| cache.models[0].warm.as_ref().is_some_and(MissCurve::is_as_counted);
+        let traffic = caches.iter().flat_map(|cache| &cache.traffic);
+        Ok(Self {
+            label: label.into(),
+            manifest: Some(run.manifest.clone()),
+            files_left_out: run.manifest.unreadable.len(),
+            plan: run.plan()?,
+            coverage: match curves.clock {
+                Some(clock) => clock.coverage.clone(),
+                None => Coverage::of(traffic.map(|row| row.activity())),
+            },
+            is_all_warm: caches.iter().all(is_all_warm),
+            caches,
+            ..Self::default()
+        })
+    }
+
+    pub fn load(storage: &Storage, location: &Location, scope: &Scope) -> Result<Self, LoadError> {
+        let found = Descriptors::open(storage, location)?;
+        let mut subject = match found.source() {
+            Some(run) if found.is_one_file => {
+                let mut notes = vec![pooling(&run.manifest)];
+                notes.extend(doubts(&run.manifest));
+                notes.push(format!("Its run has measured answers: ask about {}.", found.folder));
+                Self { notes, files_left_out: run.manifest.unreadable.len(), ..Self::default() }
             }
-        }
+            Some(run) => Self::of_run(run, scope)?,
+            None => Self::default(),
+        };
+        let name = location.plain_name();
+        subject.label = FileKind::Stdtime.suffix_of(name).unwrap_or(name).into();
+        subject.files = found.by_class.values().map(|descriptor| descriptor.file.clone()).collect();
+
         let is_run = subject.manifest.is_some();
         let others =
             found.by_class.values().filter(|file| !(is_run && file.is_of_run())).collect_vec();
@@ -113,15 +130,13 @@ impl Subject {
             }
             subject.caches.push(cache);
         }
-        if scope.by_class && classes.is_empty() {
+        let has_classes = !classes.is_empty();
+        if scope.by_class && !has_classes {
             return Err(LoadError::NoClasses(subject.label));
         } else if scope.by_class {
             subject.caches = classes;
-        } else if !classes.is_empty() && detail == Detail::Sizes {
-            subject
-                .notes
-                .push("--by-class gives each class's hit ratio inside a mix's cache.".into());
         }
+        subject.has_classes_inside = !scope.by_class && has_classes;
         subject.caches.sort_by_cached_key(|cache| (!cache.in_fleet, natural_order(&cache.name)));
         if let Some(model) = &scope.cache {
             subject.keep_only(model)?;
@@ -148,22 +163,17 @@ impl Subject {
         }
         let mut classes = Vec::new();
         let stream = cache.stream;
-        if let Some(estimate) = &record.estimate {
+        if let Some(EstimateRecord(estimate)) = &record.estimate {
             cache.models =
-                of_estimate(&cache.name, stream, estimate, estimate.forecast(), scope)?.models;
-            for (class, forecast) in estimate.class_forecasts() {
-                classes.push(of_estimate(
-                    &format!("{}/{class}", cache.name),
-                    stream,
-                    estimate,
-                    forecast,
-                    scope,
-                )?);
+                of_estimate(&cache.name, stream, estimate, estimate.miss_curve(), scope)?.models;
+            for (class, curve) in estimate.class_curves() {
+                let name = format!("{}/{class}", cache.name);
+                classes.push(of_estimate(&name, stream, estimate, curve, scope)?);
             }
         }
-        if let Some(Baseline { estimate, .. }) = &record.baseline {
-            cache.baseline =
-                Some(of_estimate("Baseline", stream, estimate, estimate.forecast(), scope)?.into());
+        if let Some(Baseline { estimate: EstimateRecord(estimate), .. }) = &record.baseline {
+            let baseline = of_estimate("Baseline", stream, estimate, estimate.miss_curve(), scope)?;
+            cache.baseline = Some(baseline.into());
         }
         cache.record = Some(Arc::new(record));
         Ok(classes)
@@ -195,74 +205,37 @@ fn of_estimate(
     name: &str,
     stream: Stream,
     estimate: &Estimate,
-    whole: Forecast,
+    whole: MissCurve,
     scope: &Scope,
 ) -> Result<Cache, LoadError> {
-    let counted = estimate.counted_window();
-    let window = warm_window(Some(counted.clone()), estimate.is_prewarmed, scope.after, name)?;
-    let warm = window.and_then(|window| whole.within(&window, window == counted));
+    let window = warm_window(Some(&estimate.clock()), scope.after, name)?;
+    let warm = window.and_then(|window| whole.within(&window));
     Ok(Cache { in_fleet: false, ..Cache::of_lru(name, stream, whole, warm) })
 }
 
+/// With no `after`, a subject may have no warm part. One that is asked for must be there.
 fn warm_window(
-    counted: Option<Window>,
-    is_prewarmed: bool,
+    clock: Option<&Arc<Clock>>,
     after: Option<Period>,
     label: &str,
 ) -> Result<Option<Window>, LoadError> {
-    match (counted, after) {
-        (None, None) => Ok(None),
-        (None, Some(_)) => Err(LoadError::NoHistory(label.into())),
-        (Some(counted), None) if is_prewarmed => Ok(Some(counted)),
-        (Some(counted), None) => Ok(counted.second_half()),
-        (Some(counted), Some(after)) => {
-            let span = period(counted.seconds() as f64);
-            let past_the_end =
-                || LoadError::AfterTheEnd { label: label.into(), after: after.text(), span };
-            counted.after(after.seconds()).map(Some).ok_or_else(past_the_end)
-        }
+    let window =
+        clock.and_then(|clock| Window::warm(clock, after.map(|after| after.seconds()).into()));
+    match (window, after, clock) {
+        (None, Some(_), None) => Err(LoadError::NoHistory(label.into())),
+        (None, Some(after), Some(clock)) => Err(LoadError::AfterTheEnd {
+            label: label.into(),
+            after: after.text(),
+            span: period(clock.coverage.seconds() as f64),
+        }),
+        (window, ..) => Ok(window),
     }
-}
-
-fn measured(
-    run: &Run,
-    detail: Detail,
-    warm: impl Fn(&Forecast) -> Option<Forecast>,
-) -> Result<Vec<Cache>, StoreError> {
-    let classes = &run.manifest.classes;
-    let traffic = match detail {
-        Detail::Sizes => HashMap::new(),
-        Detail::All => run.table(&TRAFFIC)?,
-    };
-    let mut caches = Vec::new();
-    let specs = run.caches();
-    let modelled = |(spec, whole): (&String, Forecast)| Modelled {
-        spec: spec.clone(),
-        warm: warm(&whole),
-        whole,
-    };
-    for (class, forecasts) in classes.iter().zip(run.forecasts()?) {
-        let periods = traffic.get(&class.name).map(TrafficPeriod::all).transpose();
-        let periods = periods.map_err(|error| RunFault::Table(error).at(run.location()))?;
-        caches.push(Cache {
-            name: class.name.clone(),
-            stream: class.stream,
-            in_fleet: true,
-            models: specs.iter().zip(forecasts).map(modelled).collect(),
-            traffic: periods.unwrap_or_default(),
-            observed: class.observed,
-            shares_objects: run.manifest.shares_objects(),
-            record: None,
-            baseline: None,
-        });
-    }
-    Ok(caches)
 }
 
 fn estimated(storage: &Storage, file: &DescriptorFile) -> Result<Cache, StoreError> {
     let descriptor = file.read(storage)?;
     check(&descriptor).map_err(|fault| Cause::Invalid(fault.into()).at(&file.file.location))?;
-    Ok(Cache::estimated(&file.class, file.stream, &descriptor))
+    Ok(Cache::of_lru(&file.class, file.stream, MissCurve::of_descriptor(&descriptor), None))
 }
 
 fn check(descriptor: &Descriptor) -> Result<(), Implausible> {

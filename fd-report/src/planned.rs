@@ -1,76 +1,69 @@
 //! A plan in words and tables, for the terminal and the page alike.
 
-use comfy_table::CellAlignment;
+use fd_core::curve::{Answer, Basis};
 use fd_core::plan::{Costed, Goal, Plan};
-use fd_core::sizing::{Basis, Metric};
-use fd_run::Run;
+use fd_core::traffic::Metric;
+use fd_run::PlanRecord;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::answers::NEGATIVE_BYTES;
-use crate::table::{Rows, table};
+use crate::cautions::gaps;
+use crate::cells::{ratio, ratio_if_any};
+use crate::legend::{NEGATIVE_BYTES, peak_time};
+use crate::table::Rows;
 use crate::units::{bit_rate, clock, count, counted, money, percent, period, sentence, size};
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Planned {
-    #[serde(flatten)]
-    pub plan: Plan,
-    pub basis: Basis,
+#[derive(Clone, Copy, Debug)]
+pub struct Planned<'a> {
+    pub plan: &'a Plan,
 }
 
-/// Says what can be reached, where the goal cannot.
-pub fn out_of_reach(plan: &Plan) -> String {
-    let best = &plan.best;
-    match plan.brief.goal {
-        Goal::Reach(metric, target) => {
-            let ratio =
-                if metric == Metric::Requests { best.hit_ratio } else { best.byte_hit_ratio };
-            let hint = if plan.brief.parent.is_none() && best.edges.len() > 1 {
-                ". A parent may reach more: give parent_storage a price or, with no prices, pass --parent lru"
-            } else {
-                ""
-            };
-            format!(
-                "no design keeps {} of the {} from the origin. The most is {:.2}%, with {} of storage; the \
-                 rest is first requests, and what the caches refuse or let expire{hint}",
-                percent(target),
-                metric.noun(),
-                (ratio * 1e4).floor() / 100.0,
-                size(best.total_bytes())
-            )
+impl<'a> Planned<'a> {
+    pub fn new(plan: &'a Plan) -> Self {
+        Self { plan }
+    }
+
+    /// Says what can be reached, where the goal cannot.
+    pub fn out_of_reach(&self) -> String {
+        let Plan { best, spec, .. } = self.plan;
+        match spec.goal {
+            Goal::Reach(target) => {
+                let hint = if spec.parent.is_none() && best.edges.len() > 1 {
+                    ". A parent may reach more: give parent_storage a price or, with no prices, pass --parent lru"
+                } else {
+                    ""
+                };
+                format!(
+                    "no design keeps {} of the {} from the origin. The most is {:.2}%, with {} of storage; the \
+                     rest is first requests, and what the caches refuse or let expire{hint}",
+                    percent(target.ratio),
+                    target.metric.noun(),
+                    (best.overall.ratio(target.metric) * 1e4).floor() / 100.0,
+                    size(best.total_bytes())
+                )
+            }
+            Goal::Budget(_) | Goal::LeastCost => format!(
+                "no design is within the budget. The cheapest costs {} a month, traffic included, with {} of \
+                 storage and a hit ratio of {}",
+                money(best.monthly_cost()),
+                size(best.total_bytes()),
+                percent(best.overall.hit_ratio())
+            ),
         }
-        Goal::Budget(_) | Goal::LeastCost => format!(
-            "no design is within the budget. The cheapest costs {} a month, traffic included, with {} of \
-             storage and a hit ratio of {}",
-            money(best.monthly_cost),
-            size(best.total_bytes()),
-            percent(best.hit_ratio)
-        ),
-    }
-}
-
-impl Planned {
-    pub fn new(plan: Plan, run: &Run) -> Self {
-        let basis = Some(run.least_basis()).filter(|basis| !basis.is_exact());
-        Self { plan, basis: basis.unwrap_or(Basis::Simulated) }
     }
 
-    /// Without the traffic over time, which is for the page.
     pub fn json(&self) -> serde_json::Result<String> {
-        let plan = Plan { over_time: Vec::new(), ..self.plan.clone() };
-        serde_json::to_string_pretty(&Self { plan, basis: self.basis })
+        #[derive(Serialize)]
+        struct Printed {
+            #[serde(flatten)]
+            plan: PlanRecord,
+            basis: Basis,
+        }
+        let plan = PlanRecord::from(self.plan).without_charts();
+        serde_json::to_string_pretty(&Printed { plan, basis: self.plan.best.overall.basis })
     }
 
     pub fn text(&self) -> String {
-        let laid_out = |rows: Rows| {
-            let mut table =
-                table(&rows.headings.iter().map(String::as_str).collect_vec(), rows.rows);
-            table
-                .column_iter_mut()
-                .skip(1)
-                .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-            table.trim_fmt()
-        };
         let tables = [Some(self.purchase()), self.costs(), Some(self.alternatives())];
         let negative = self.has_negative_ratio().then(|| sentence(NEGATIVE_BYTES));
         let notes = [self.flatness(), Some(self.method()), negative];
@@ -78,21 +71,23 @@ impl Planned {
         format!(
             "{}\n\n{}\n\n{}\n",
             self.headline(),
-            tables.into_iter().flatten().map(laid_out).join("\n\n"),
+            tables.into_iter().flatten().map(|rows| rows.text(1..usize::MAX)).join("\n\n"),
             notes.format("\n")
         )
     }
 
-    /// Among the byte hit ratios of its tables. A parent's is negative if it adds to what the edges fetch.
+    /// Whether any byte hit ratio in its tables is below 0. A parent's is if it adds to what the edges fetch.
     fn has_negative_ratio(&self) -> bool {
-        let Plan { best, edge_traffic, .. } = &self.plan;
-        best.byte_hit_ratio < best.edge_byte_hit_ratio
-            || edge_traffic.values().any(|edge| edge.byte_hit_ratio < 0.0)
-            || self.designs().any(|(_, design)| design.byte_hit_ratio < 0.0)
+        let at_parent = self.plan.best.at_parent();
+        let overall = self.designs().map(|(_, design)| &design.overall);
+        overall
+            .chain(self.plan.each_edge.values())
+            .chain(&at_parent)
+            .any(|answer| answer.byte_hit_ratio() < 0.0)
     }
 
     pub(crate) fn is_priced(&self) -> bool {
-        self.plan.brief.prices.is_some()
+        self.plan.spec.prices.is_some()
     }
 
     pub(crate) fn headline(&self) -> String {
@@ -105,16 +100,16 @@ impl Planned {
                 format!("Buy {} and a parent of {}", self.edges_in_words(edges), size(parent))
             }
         };
-        let about = if self.basis.is_exact() { "" } else { "an estimated " };
+        let about = if best.overall.basis.is_exact() { "" } else { "an estimated " };
         let cost = if self.is_priced() {
-            format!(", for {} a month", money(best.monthly_cost))
+            format!(", for {} a month", money(best.monthly_cost()))
         } else {
             String::new()
         };
         format!(
             "{buy}. That keeps {about}{} of requests and {} of bytes from the origin{cost}.",
-            percent(best.hit_ratio),
-            percent(best.byte_hit_ratio)
+            ratio(&best.overall, Metric::Requests),
+            ratio(&best.overall, Metric::Bytes)
         )
     }
 
@@ -128,12 +123,12 @@ impl Planned {
     /// Why this design, and no other.
     pub(crate) fn reason(&self) -> String {
         let least = if self.is_priced() { "The cheapest design" } else { "The least storage" };
-        match self.plan.brief.goal {
+        match self.plan.spec.goal {
             Goal::LeastCost => format!("{least} that was found, counting storage and traffic."),
-            Goal::Reach(metric, target) => format!(
+            Goal::Reach(target) => format!(
                 "{least} that was found to keep {} of {} from the origin.",
-                percent(target),
-                metric.noun()
+                percent(target.ratio),
+                target.metric.noun()
             ),
             Goal::Budget(budget) => {
                 format!("The highest hit ratio that was found for {} a month.", money(budget))
@@ -142,41 +137,24 @@ impl Planned {
     }
 
     pub(crate) fn purchase(&self) -> Rows {
-        let Plan { best, brief, edge_traffic, .. } = &self.plan;
-        let grown = |requests: f64| count((requests * brief.growth).round() as u64);
-        let edges = best
-            .edges
-            .iter()
-            .zip(edge_traffic.values())
-            .sorted_by_key(|((_, bytes), _)| std::cmp::Reverse(**bytes));
-        let edges = edges.map(|((name, bytes), traffic)| {
-            let ratios = [traffic.hit_ratio, traffic.byte_hit_ratio]
-                .map(|ratio| if traffic.requests > 0 { percent(ratio) } else { "-".into() });
-            [name.clone(), size(*bytes), grown(traffic.requests as f64)]
-                .into_iter()
-                .chain(ratios)
-                .collect()
-        });
-        let requests = edge_traffic.values().map(|traffic| traffic.requests as f64).sum::<f64>();
-        let of_misses = |overall: f64, of_edges: f64| {
-            if of_edges < 1.0 {
-                percent(1.0 - (1.0 - overall) / (1.0 - of_edges))
-            } else {
-                "-".into()
-            }
-        };
-        let parent = (best.parent_bytes > 0).then(|| {
+        let row = |name: &str, answer: &Answer| {
             vec![
-                "(parent)".into(),
-                size(best.parent_bytes),
-                grown(requests * (1.0 - best.edge_hit_ratio)),
-                of_misses(best.hit_ratio, best.edge_hit_ratio),
-                of_misses(best.byte_hit_ratio, best.edge_byte_hit_ratio),
+                name.into(),
+                size(answer.cache_bytes()),
+                count(answer.demand.requests.round() as u64),
+                ratio_if_any(answer, Metric::Requests),
+                ratio_if_any(answer, Metric::Bytes),
             ]
-        });
+        };
+        let parent = self.plan.best.at_parent().map(|answer| row("(parent)", &answer));
+        let edges = self
+            .plan
+            .each_edge
+            .iter()
+            .sorted_by_key(|(_, answer)| std::cmp::Reverse(answer.cache_bytes()));
         Rows::new(
             &["Cache", "Size", "Requests", "Hit ratio", "Byte hit ratio"],
-            parent.into_iter().chain(edges),
+            parent.into_iter().chain(edges.map(|(name, answer)| row(name, answer))),
         )
     }
 
@@ -187,48 +165,39 @@ impl Planned {
             .parts()
             .into_iter()
             .filter(|(_, cost)| *cost > 0.0)
-            .chain([("Total", best.monthly_cost)]);
+            .chain([("Total", best.monthly_cost())]);
         let row = |(name, cost): (&str, f64)| vec![name.into(), money(cost)];
         self.is_priced().then(|| Rows::new(&["Cost", "A month"], parts.map(row)))
     }
 
     /// The plan and those that it is compared with, each with its name.
-    fn designs(&self) -> impl Iterator<Item = (&'static str, &Costed)> {
-        let Plan { best, without_parent, equal_edges, today, scaled, .. } = &self.plan;
-        let nearest = |factor: f64| {
-            let distance = |design: &&Costed| {
-                (design.total_bytes() as f64 / best.total_bytes() as f64 / factor).ln().abs()
-            };
-            scaled
-                .iter()
-                .filter(|design| distance(design) < 0.05)
-                .min_by(|a, b| distance(a).total_cmp(&distance(b)))
-        };
+    fn designs(&self) -> impl Iterator<Item = (&'static str, &'a Costed)> {
+        let Plan { best, without_parent, equal_edges, today, .. } = self.plan;
         let designs = [
             ("This plan", Some(best)),
             ("Today", today.as_ref()),
             ("Best with no parent", without_parent.as_ref()),
             ("Best with equal edges", equal_edges.as_ref()),
-            ("Half the storage", nearest(0.5)),
-            ("Twice the storage", nearest(2.0)),
+            ("Half the storage", self.plan.scaled_by(0.5)),
+            ("Twice the storage", self.plan.scaled_by(2.0)),
         ];
         designs.into_iter().filter_map(|(name, design)| Some((name, design?)))
     }
 
     pub(crate) fn alternatives(&self) -> Rows {
         let row = |(name, design): (&str, &Costed)| {
-            let verdict = match self.plan.brief.goal {
+            let verdict = match self.plan.spec.goal {
                 _ if design.meets_goal => "",
                 Goal::Budget(_) => " (over budget)",
-                Goal::Reach(..) | Goal::LeastCost => " (misses the target)",
+                Goal::Reach(_) | Goal::LeastCost => " (misses the target)",
             };
             let mut cells = vec![
                 format!("{name}{verdict}"),
                 size(design.edge_bytes()),
                 Some(design.parent_bytes).filter(|bytes| *bytes > 0).map_or("none".into(), size),
-                percent(design.hit_ratio),
-                percent(design.byte_hit_ratio),
-                bit_rate(design.origin_peak_bits_per_second),
+                percent(design.overall.hit_ratio()),
+                percent(design.overall.byte_hit_ratio()),
+                design.overall.warm.map_or("-".into(), |warm| bit_rate(warm.peak_bits_per_second)),
             ];
             cells.extend(self.is_priced().then(|| self.cost_against_best(design)));
             cells
@@ -246,25 +215,14 @@ impl Planned {
     }
 
     pub(crate) fn cost_against_best(&self, design: &Costed) -> String {
-        let change = design.monthly_cost / self.plan.best.monthly_cost - 1.0;
-        let change = if change.is_finite() && change.abs() >= 0.0005 {
-            format!(" ({:+.1}%)", 100.0 * change)
-        } else {
-            String::new()
-        };
-        money(design.monthly_cost) + &change
+        let change = self.plan.extra_cost_of(design).filter(|share| share.abs() >= 0.0005);
+        let change = change.map_or(String::new(), |share| format!(" ({:+.1}%)", 100.0 * share));
+        money(design.monthly_cost()) + &change
     }
 
     /// How far the storage can be from the plan's, at little cost.
     pub(crate) fn flatness(&self) -> Option<String> {
-        let Plan { best, scaled, brief, .. } = &self.plan;
-        let is_near = |design: &&Costed| design.monthly_cost <= 1.05 * best.monthly_cost;
-        let place = scaled
-            .iter()
-            .position(|design| design == best)
-            .filter(|_| brief.goal == Goal::LeastCost && scaled.len() > 1)?;
-        let least = scaled[..=place].iter().rev().take_while(is_near).last()?.total_bytes();
-        let most = scaled[place..].iter().take_while(is_near).last()?.total_bytes();
+        let (least, most) = self.plan.flat_range()?;
         Some(if least == most {
             "The optimum is sharp: the nearest smaller and larger designs that were tried cost over 5% more.".into()
         } else {
@@ -277,44 +235,52 @@ impl Planned {
     }
 
     pub(crate) fn method(&self) -> String {
-        let Plan { brief, warm_start, warm_seconds, origin_period_seconds, best, .. } = &self.plan;
-        let parent = brief.parent.as_ref().filter(|_| best.parent_bytes > 0);
+        let Plan { spec, best, is_priced_by_whole_day, .. } = self.plan;
+        let overall = &best.overall;
+        let parent = spec.parent.as_ref().filter(|_| best.parent_bytes > 0);
         let parent = parent.map_or(String::new(), |model| format!(" and the parent as {model}"));
-        let month = if self.is_priced() { ", scaled to 30 days" } else { "" };
-        let growth = if brief.growth == 1.0 {
-            String::new()
-        } else {
-            format!(" Traffic is {} times the logs', for the same objects.", brief.growth)
+        let mut text = format!(
+            "Each design was replayed, with the edges as {}{parent}. The figures are of the warm part: the {} from {} UTC",
+            spec.edge,
+            period(overall.seconds as f64),
+            clock(overall.warm.map_or(0, |warm| warm.start)),
+        );
+        text += match (self.is_priced(), is_priced_by_whole_day) {
+            (false, _) => ".",
+            (true, false) => ", scaled to 30 days.",
+            (true, true) => {
+                ". That is less than a day, so a month is priced at its miss ratios and a whole day's traffic."
+            }
         };
-        format!(
-            "Each design was replayed, with the edges as {}{parent}. The figures are of the warm part: the {} from {} UTC{month}. \
-             The origin's peak is its busiest {}.{growth}",
-            brief.edge,
-            period(*warm_seconds as f64),
-            clock(*warm_start),
-            period(*origin_period_seconds as f64),
-        )
+        text += &format!(
+            " The origin's peak is its busiest {}.",
+            peak_time(overall).unwrap_or_default()
+        );
+        if spec.growth != 1.0 {
+            text += &format!(" Traffic is {} times the logs', for the same objects.", spec.growth);
+        }
+        text
     }
 
     pub(crate) fn cautions(&self) -> Vec<String> {
-        let mut notes = Vec::new();
-        if self.plan.best.still_filling {
+        let Plan { best, spec, gap_seconds, .. } = self.plan;
+        let mut notes = Vec::from_iter(gaps(*gap_seconds));
+        if best.overall.is_still_filling() {
             notes.push(
                 "These caches were still filling when the warm part began. A real one would hit more, and a \
                  larger one may pay; plan on a longer log."
                     .into(),
             );
         }
-        let Plan { best, brief, .. } = &self.plan;
-        if let Some(step) = brief.step_bytes.filter(|_| best.total_bytes() == 0) {
+        if let Some(step) = spec.step_bytes.filter(|_| best.total_bytes() == 0) {
             notes.push(format!("No cache of {} pays; a smaller --step may.", size(step)));
         }
-        if brief.prices.is_some_and(|prices| prices.edge_storage == 0.0) {
+        if spec.prices.is_some_and(|prices| prices.edge_storage == 0.0) {
             notes.push(
                 "edge_storage has no price, so the edges are as large as is of any use.".into(),
             );
         }
-        if self.basis == Basis::Sampled {
+        if best.overall.basis == Basis::Sampled {
             notes.push(
                 "This is from a sample, whose noise makes the origin's peak and 95th percentile too high. \
                  Another --sample-seed shows how much the design moves."

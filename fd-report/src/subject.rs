@@ -1,59 +1,64 @@
 //! What is being sized: a run, a folder of descriptors, or one descriptor.
 
 use fd_core::cache::Ladder;
-use fd_core::forecast::MIN_WARM_SHARE;
+use fd_core::plan::Plan;
+use fd_core::traffic::{Coverage, MIN_WARM_SHARE};
 use fd_run::{Manifest, Stream};
 use fd_store::StoredFile;
 
 use crate::cache::Cache;
-use crate::cautions::{doubts, left_out, pooling};
-use crate::fleet::Fleet;
-use crate::planned::Planned;
+use crate::cautions::{doubts, gaps, left_out, pooling};
+use crate::group::Group;
 use crate::units::percent;
 
 #[derive(Clone, Debug, Default)]
 pub struct Subject {
     pub label: String,
-    /// `None` unless it is a whole run.
+    /// It is `None` unless the subject is a whole run.
     pub manifest: Option<Manifest>,
-    pub planned: Option<Planned>,
-    pub caches: Vec<Cache>,
-    /// Whether every counted request is in the warm part.
-    pub is_all_warm: bool,
     /// How many damaged logs its run did not read.
     pub files_left_out: usize,
-    /// What its loader has to tell the reader.
-    pub notes: Vec<String>,
     /// Its descriptors' files.
     pub files: Vec<StoredFile>,
+    pub(crate) plan: Option<Plan>,
+    pub(crate) caches: Vec<Cache>,
+    /// The time that its run's logs cover.
+    pub(crate) coverage: Coverage,
+    /// Whether the warm part has all the counted requests, and no others.
+    pub(crate) is_all_warm: bool,
+    /// Whether it has mixes whose classes could be shown one by one.
+    pub(crate) has_classes_inside: bool,
+    /// What its loader has to tell the reader.
+    pub(crate) notes: Vec<String>,
 }
 
 impl Subject {
-    /// One for each stream that it has. They are never added up, since a miss is also a served request.
-    pub(crate) fn fleets(&self) -> Vec<Fleet<'_>> {
+    /// Gives one for each stream that it has. They are never added up, since a miss is also a served request.
+    pub(crate) fn groups(&self) -> Vec<Group<'_>> {
         let of_stream = |stream| {
             let caches =
                 self.caches.iter().filter(|cache| cache.in_fleet && cache.stream == stream);
-            Fleet::new(caches.collect())
+            Group::new(caches.collect())
         };
         [Stream::Served, Stream::Miss].into_iter().filter_map(of_stream).collect()
     }
 
-    /// What a page is about: its first fleet, or else its first mix.
-    pub(crate) fn leading(&self) -> Option<Fleet<'_>> {
-        self.fleets().into_iter().next().or(self.caches.first().map(Fleet::of_one))
+    /// A page is about its first fleet, or else about its first mix.
+    pub(crate) fn leading(&self) -> Option<Group<'_>> {
+        self.groups().into_iter().next().or(self.caches.first().map(Group::of_one))
     }
 
     /// The sizes to show if none is asked for: those that the run was given, or else useful ones.
-    pub(crate) fn usual_sizes(&self, fleet: &Fleet<'_>) -> Vec<u64> {
+    pub(crate) fn usual_sizes(&self, group: &Group<'_>) -> Vec<u64> {
         match self.manifest.as_ref().and_then(|run| run.spec.counting.sizes.as_ref()) {
             Some(Ladder::Given(sizes)) => sizes.clone(),
-            Some(Ladder::Automatic) | None => fleet.useful_sizes(),
+            Some(Ladder::Automatic) | None => group.fleet.useful_sizes(),
         }
     }
 
     /// What a reader must know before acting on any of its numbers.
     pub(crate) fn cautions(&self) -> Vec<String> {
+        let groups = self.groups();
         let mut notes = self.notes.clone();
         match &self.manifest {
             Some(run) => {
@@ -63,10 +68,13 @@ impl Subject {
                     notes.push(ONLY_MISSES.into());
                 }
             }
-            None if self.fleets().iter().any(Fleet::has_several) => notes.push(NO_MANIFEST.into()),
+            None if groups.iter().any(|group| group.fleet.has_several()) => {
+                notes.push(NO_MANIFEST.into())
+            }
             None => {}
         }
-        let warm_share = self.fleets().first().and_then(Fleet::warm_share);
+        notes.extend(self.leading().and_then(|group| gaps(group.fleet.at(0).gap_seconds)));
+        let warm_share = groups.first().and_then(Group::warm_share);
         if let Some(share) = warm_share.filter(|share| *share < MIN_WARM_SHARE) {
             notes.push(format!(
                 "The warm part has only {} of the requests, too few to decide on. Begin it earlier with \
@@ -76,6 +84,11 @@ impl Subject {
         }
         notes.extend(self.left_out());
         notes
+    }
+
+    /// A plan keeps its figures and not its requests, so what format version 2 got wrong cannot be mended.
+    pub(crate) fn has_old_plan(&self) -> bool {
+        self.plan.is_some() && self.manifest.as_ref().is_some_and(|run| run.format_version <= 2)
     }
 
     pub(crate) fn left_out(&self) -> Option<String> {

@@ -1,45 +1,39 @@
-//! A class is the requests that one cache sees. A run has a descriptor for each.
+//! A class is the requests that one cache sees. A run has a descriptor for each that has a counted request.
 
-use fd_core::exact::{Observed, Verdicts};
+use fd_core::estimate::{ListedObjects, SampleDraw};
+use fd_core::tables::{Summary, Tables};
 use fd_core::{Header, MISS_SUFFIX};
 use serde::{Deserialize, Serialize};
 
+use crate::spec::RunSpec;
+
 /// A class as its run's manifest records it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Class {
     pub name: String,
     /// What its requests were routed by: a site, say, or a number. A served stream and its miss
     /// stream have one key, and so have objects in common.
     pub key: String,
     pub stream: Stream,
-    /// Its descriptor's file, without any `.keyN`.
+    /// Its descriptor's file, without any `.keyN`. It is empty, and the header all 0, if there is none.
     pub file: String,
     pub header: Header,
-    /// The Unix second of its first request. Version 1 kept neither this nor the next four.
-    pub first_second: Option<u64>,
-    /// The Unix second at which counting began.
-    pub counted_from: Option<u64>,
-    pub last_second: Option<u64>,
-    /// The length of the periods in its tables.
-    pub period_seconds: Option<u64>,
-    /// The same for its table of reuses, if it has one.
-    pub reuse_period_seconds: Option<u64>,
     /// Whether it holds only some of its objects.
     pub sampled: bool,
     /// What a sample's numbers were multiplied by. Version 1 did not keep it.
     pub sample_weight: Option<u64>,
-    /// The size of every object that entered the stack: a larger cache never fills.
-    pub stack_bytes: u64,
-    /// The size of the largest of those. It and `exact_from` are 0 in a sample and in version 1.
-    #[serde(default)]
-    pub largest_object: u64,
-    /// For a smaller cache, the hit ratio is only a lower bound.
-    #[serde(default)]
-    pub exact_from: u64,
-    /// What the logs said happened, if they say.
-    pub observed: Option<Observed>,
-    /// How that agrees with the ids.
-    pub verdicts: Option<Verdicts>,
+    pub summary: Summary,
+}
+
+impl Class {
+    pub fn has_descriptor(&self) -> bool {
+        !self.file.is_empty()
+    }
+
+    pub(crate) fn listed_objects(&self, tables: &Tables, spec: &RunSpec) -> ListedObjects {
+        let seed = spec.logs.selection.sample_seed;
+        ListedObjects::new(tables, self.sample_weight.map(|rate| SampleDraw { rate, seed }))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -52,7 +46,7 @@ pub enum Stream {
 }
 
 impl Stream {
-    /// As in SQL and JSON.
+    /// The name that it has in SQL and JSON.
     pub fn name(self) -> &'static str {
         match self {
             Self::Served => "served",

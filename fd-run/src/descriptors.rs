@@ -27,7 +27,7 @@ pub struct Descriptors {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DescriptorFile {
     pub class: String,
-    /// As in [`Class::key`].
+    /// It means what [`Class::key`] does.
     pub key: String,
     pub stream: Stream,
     pub file: StoredFile,
@@ -48,7 +48,7 @@ impl DescriptorFile {
             stream: class.stream,
             file,
             sha256: Some(sha256.into()),
-            has_profile: class.reuse_period_seconds.is_some(),
+            has_profile: class.summary.reuse_period_seconds.is_some(),
             record: None,
         })
     }

@@ -1,6 +1,7 @@
 //! What can be wrong with a run's folder or files.
 
-use fd_core::table::TableError;
+use fd_core::replay::CountingError;
+use fd_core::tables::TableError;
 use fd_core::text::LineError;
 use fd_store::{Cause, StoreError};
 
@@ -41,6 +42,12 @@ pub enum RunFault {
     ClassTwice(String),
     #[error("it holds another run; pass --overwrite to replace it")]
     HoldsRun,
+    #[error(
+        "a plan writes its report under this name; move the file, or pass --overwrite to replace it"
+    )]
+    HoldsReport,
+    #[error("its settings contradict each other: {0}")]
+    Settings(CountingError),
     #[error(
         "it holds files that no manifest lists, so Footprint will neither replace them nor put a run \
          beside them; move them, or choose another folder:{0}"

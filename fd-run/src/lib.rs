@@ -6,27 +6,31 @@
 //! back, refusing any file that is not as it was written.
 
 mod class;
+mod curves;
 mod descriptors;
 mod fault;
-mod forecasts;
 mod manifest;
 mod mix_record;
 pub mod names;
+mod old_run;
 mod prices;
-mod profiles;
 mod run;
 mod spec;
+mod stored;
 pub mod tables;
 mod version_1;
+mod version_2;
 mod writer;
 
 pub use class::{Class, Stream, natural_order};
+pub use curves::{ClassCurves, RunCurves};
 pub use descriptors::{DescriptorFile, Descriptors};
 pub use fault::RunFault;
-pub use forecasts::LRU;
 pub use manifest::{FORMAT_VERSION, Manifest, Output};
 pub use mix_record::{Baseline, MixLine, MixRecord, SourceRun};
 pub use prices::read_prices;
 pub use run::{Run, files_of_run};
 pub use spec::{Layer, RunSpec};
-pub use writer::{ClassResult, RunWriter, ScanSummary};
+pub use stored::estimate::EstimateRecord;
+pub use stored::plan::PlanRecord;
+pub use writer::{ClassResult, RunWriter, ScanSummary, StagedRun};

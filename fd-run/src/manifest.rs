@@ -16,10 +16,11 @@ use crate::class::Class;
 use crate::fault::RunFault;
 use crate::spec::RunSpec;
 
-/// Of the manifest and of the Parquet files. `docs/formats.md` says which changes raise it.
-pub const FORMAT_VERSION: u32 = 2;
+/// It is the version of the manifest, the Parquet files, the plan and the records of mixes.
+/// `docs/formats.md` says which changes raise it.
+pub const FORMAT_VERSION: u32 = 3;
 
-/// A few objects in two classes, as where one's size varies, hardly change a mix.
+/// A few objects can be in two classes by accident, as where their sizes vary.
 const MAX_SHARED_PERCENT: u8 = 5;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,11 +48,14 @@ pub struct Manifest {
     /// The values that `--groups` lacks, in a sentence.
     #[serde(default)]
     pub ungrouped: Option<String>,
-    /// Where the classes are split by SQL, the percentage of the objects that are in several.
+    /// The percentage of the objects that are in several classes, unless those are sites, servers or numbers.
     #[serde(default)]
     pub shared_percent: u8,
     #[serde(rename = "descriptors")]
     pub classes: Vec<Class>,
+    /// These had traffic, but only during their pre-warming or outside the sample.
+    #[serde(default)]
+    pub classes_without_descriptor: Vec<Class>,
     /// Every other file of the run, by name.
     pub outputs: Vec<Output>,
     pub inputs: Vec<StoredFile>,
@@ -59,7 +63,7 @@ pub struct Manifest {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
-    /// Without any `.keyN`.
+    /// It has no `.keyN`.
     pub name: String,
     pub size: u64,
     pub sha256: String,
@@ -73,13 +77,22 @@ struct Sealed<'a> {
 }
 
 impl Manifest {
-    /// Whether its classes are like sites, which hold copies of the same objects.
-    pub fn shares_objects(&self) -> bool {
-        matches!(self.split_by, Some(Split::Site | Split::Server))
-            || self.shared_percent > MAX_SHARED_PERCENT
+    /// Gives those with a descriptor first.
+    pub fn all_classes(&self) -> impl Iterator<Item = &Class> {
+        self.classes.iter().chain(&self.classes_without_descriptor)
     }
 
-    /// The same for two runs that counted the same requests, however they divided them into classes.
+    /// Whether its classes are sites or servers.
+    pub fn is_split_by_place(&self) -> bool {
+        matches!(self.split_by, Some(Split::Site | Split::Server))
+    }
+
+    /// Whether its classes are like sites, which hold copies of the same objects.
+    pub fn shares_objects(&self) -> bool {
+        self.is_split_by_place() || self.shared_percent > MAX_SHARED_PERCENT
+    }
+
+    /// It is the same for two runs that counted the same requests, however they divided them into classes.
     pub fn requests_id(&self) -> String {
         let mut sizes: Vec<_> = self.inputs.iter().map(|input| input.size).collect();
         sizes.sort_unstable();
@@ -99,7 +112,7 @@ impl Manifest {
         Ok(serde_json::to_string_pretty(&Sealed { checksum, manifest: self })? + "\n")
     }
 
-    /// Reads the current version.
+    /// Reads version 2 or later.
     pub(crate) fn from_json(json: &str) -> Result<Self, RunFault> {
         #[derive(Deserialize)]
         struct Seal {
@@ -113,7 +126,7 @@ impl Manifest {
     }
 }
 
-/// Of the JSON itself and not of our structs, so that it holds whatever a later release adds. Layout
+/// The checksum is of the JSON itself and not of our structs, so that it holds whatever a later release adds. Layout
 /// and the order of keys do not matter.
 fn checksum_of(json: &str) -> Result<String, RunFault> {
     // A million inputs are skipped as text, without being parsed into values.
@@ -146,7 +159,7 @@ fn without_paths(key: &str, mut part: Value) -> Value {
     part
 }
 
-/// With no spaces, and its keys in order.
+/// Writes it with no spaces, and with its keys in order.
 fn sorted(mut value: Value) -> serde_json::Result<Box<RawValue>> {
     value.sort_all_objects();
     to_raw_value(&value)
@@ -175,6 +188,7 @@ mod tests {
             ungrouped: None,
             shared_percent: 0,
             classes: Vec::new(),
+            classes_without_descriptor: Vec::new(),
             outputs: Vec::new(),
             inputs: Vec::new(),
         };

@@ -1,41 +1,52 @@
 //! `_mix.SUFFIX`: where the descriptor `stdtime.SUFFIX` came from, and a better estimate than it holds.
 
-use fd_core::estimate::Estimate;
-use fd_core::mix::Operation;
+use fd_core::descriptor::mix::Operation;
 use fd_core::text::decode;
 use fd_store::{Storage, StoreError, StoredFile, checksum};
 use serde::{Deserialize, Serialize};
 
 use crate::fault::RunFault;
 use crate::manifest::FORMAT_VERSION;
+use crate::stored::estimate::EstimateRecord;
+
+/// Earlier versions wrote no records.
+const FIRST_VERSION: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MixRecord {
     pub format_version: u32,
-    /// Of the descriptor that it belongs to.
+    /// It is the checksum of the descriptor that the record belongs to.
     pub sha256: String,
-    /// False where the outputs of one job are caches that work side by side.
+    /// It is false where the outputs of one job are caches that work side by side.
     pub is_alternative: bool,
     pub config: String,
     pub lines: Vec<MixLine>,
     pub runs: Vec<SourceRun>,
-    /// `None` if some class has no profile, or if `concat` made it.
-    pub estimate: Option<Estimate>,
+    /// It is `None` if some class has no profile, or if `concat` made it.
+    pub estimate: Option<EstimateRecord>,
     pub baseline: Option<Baseline>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MixLine {
     pub class: String,
+    #[serde(with = "StoredOperation")]
     pub operation: Operation,
     pub scale: String,
     pub share: String,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Operation", rename_all = "lowercase")]
+enum StoredOperation {
+    Add,
+    Sub,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceRun {
     pub location: String,
-    /// As [`Manifest::requests_id`](crate::Manifest::requests_id).
+    /// It is the run's [`Manifest::requests_id`](crate::Manifest::requests_id).
     pub requests_id: String,
     pub files_left_out: usize,
     /// What speaks against its numbers, in sentences.
@@ -48,7 +59,7 @@ pub struct Baseline {
     pub classes: Vec<String>,
     /// Whether those are all the classes of the first run.
     pub is_whole_run: bool,
-    pub estimate: Estimate,
+    pub estimate: EstimateRecord,
 }
 
 impl MixRecord {
@@ -68,7 +79,7 @@ impl MixRecord {
             if head.sha256 != checksum(descriptor) {
                 return Ok(None);
             }
-            if head.format_version != FORMAT_VERSION {
+            if !(FIRST_VERSION..=FORMAT_VERSION).contains(&head.format_version) {
                 return Err(RunFault::UnknownVersion {
                     found: head.format_version,
                     latest: FORMAT_VERSION,
@@ -76,6 +87,6 @@ impl MixRecord {
             }
             serde_json::from_str(json).map_err(RunFault::NotAMixRecord)
         };
-        parse(&decode(&storage.read(file)?)).map_err(|fault| fault.at(&file.location))
+        parse(&decode(&storage.read_any_size(file)?)).map_err(|fault| fault.at(&file.location))
     }
 }

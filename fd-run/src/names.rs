@@ -4,12 +4,13 @@
 //! are. One that cannot (it has a `/`, is too long, or ends like `.key1`) is percent-encoded, cut
 //! to fit, and followed by `~` and a hash of the whole name.
 
-use fd_core::table::TableSchema;
+use fd_core::tables::TableSchema;
 use fd_store::{checksum, without_key};
 use percent_encoding::{percent_decode_str, percent_encode_byte};
 
 pub const MANIFEST: &str = "_manifest.json";
 pub const PLAN: &str = "_plan.json";
+pub const REPORT: &str = "report.html";
 
 /// Leaves room for `.keyN` below the 255 bytes of a file system's names.
 const MAX_FILE_NAME_BYTES: usize = 245;

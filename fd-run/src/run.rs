@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use bytes::Bytes;
 use fd_core::plan::Plan;
-use fd_core::table::{Table, TableSchema};
+use fd_core::tables::{Table, TableSchema};
 use fd_core::text::{decode, quoted};
 use fd_core::{Descriptor, Header};
 use fd_store::{Folder, Location, Storage, StoreError, StoredFile, checksum, in_parallel};
@@ -12,7 +13,8 @@ use serde::Deserialize;
 use crate::class::Class;
 use crate::fault::RunFault;
 use crate::manifest::{FORMAT_VERSION, Manifest, Output};
-use crate::names::{MANIFEST, PLAN, table_file};
+use crate::names::{MANIFEST, PLAN, REPORT, table_file};
+use crate::stored::plan::PlanRecord;
 use crate::{tables, version_1};
 
 #[derive(Clone, Debug)]
@@ -22,6 +24,8 @@ pub struct Run {
     storage: Storage,
     /// The manifest's outputs, by name.
     outputs: HashMap<String, Output>,
+    /// Before a run is committed, the files that can be read are here, by name.
+    staged: HashMap<String, Bytes>,
 }
 
 impl Run {
@@ -38,14 +42,29 @@ impl Run {
         folder: &Folder,
     ) -> Result<Option<Self>, StoreError> {
         let Some(file) = folder.file(MANIFEST)? else { return Ok(None) };
-        let manifest = parse_manifest(&decode(&storage.read(&file)?));
+        let manifest = parse_manifest(&decode(&storage.read_any_size(&file)?));
         let manifest = manifest.map_err(|fault| fault.at(&file.location))?;
         Ok(Some(Self::new(storage, folder.clone(), manifest)))
     }
 
     pub(crate) fn new(storage: &Storage, folder: Folder, manifest: Manifest) -> Self {
         let outputs = manifest.outputs.iter().map(|output| (output.name.clone(), output.clone()));
-        Self { outputs: outputs.collect(), manifest, folder, storage: storage.clone() }
+        Self {
+            outputs: outputs.collect(),
+            manifest,
+            folder,
+            storage: storage.clone(),
+            staged: HashMap::new(),
+        }
+    }
+
+    pub(crate) fn staged(
+        storage: &Storage,
+        folder: Folder,
+        manifest: Manifest,
+        staged: HashMap<String, Bytes>,
+    ) -> Self {
+        Self { staged, ..Self::new(storage, folder, manifest) }
     }
 
     pub fn location(&self) -> &Location {
@@ -60,9 +79,19 @@ impl Run {
         Ok((file, &output.sha256))
     }
 
-    fn read(&self, name: &str) -> Result<Vec<u8>, StoreError> {
+    fn has(&self, name: &str) -> bool {
+        self.outputs.contains_key(name) || self.staged.contains_key(name)
+    }
+
+    fn read(&self, name: &str) -> Result<Bytes, StoreError> {
+        if let Some(content) = self.staged.get(name) {
+            return Ok(content.clone());
+        }
         let (file, sha256) = self.output(name)?;
-        read_checked(&self.storage, &file, Some(sha256))
+        if self.outputs.get(name).is_some_and(|output| output.size != file.size) {
+            return Err(RunFault::ChangedFile.at(&file.location));
+        }
+        Ok(read_checked(&self.storage, &file, Some(sha256))?.into())
     }
 
     pub fn descriptor(&self, class: &Class) -> Result<Descriptor, StoreError> {
@@ -73,11 +102,12 @@ impl Run {
 
     /// `None` unless `plan` made it.
     pub fn plan(&self) -> Result<Option<Plan>, StoreError> {
-        if !self.outputs.contains_key(PLAN) {
+        if !self.has(PLAN) {
             return Ok(None);
         }
-        let plan = serde_json::from_slice(&self.read(PLAN)?).map_err(RunFault::NotAPlan);
-        plan.map_err(|fault| fault.at(&self.location().join(PLAN)))
+        let record: PlanRecord = serde_json::from_slice(&self.read(PLAN)?)
+            .map_err(|error| RunFault::NotAPlan(error).at(&self.location().join(PLAN)))?;
+        Ok(Some(record.to_plan(self.least_basis())))
     }
 
     /// A table's file, after a check of its content, for readers that open it themselves.
@@ -87,16 +117,23 @@ impl Run {
         Ok(self.output(&name)?.0)
     }
 
-    /// A table for each class that has rows in it.
-    pub fn table(&self, table: &'static TableSchema) -> Result<HashMap<String, Table>, StoreError> {
+    pub(crate) fn has_table(&self, table: &TableSchema) -> bool {
+        self.has(&table_file(table))
+    }
+
+    /// Gives a table for each class that has rows in it.
+    pub(crate) fn table(
+        &self,
+        table: &'static TableSchema,
+    ) -> Result<HashMap<String, Table>, StoreError> {
         let name = self.name_of(table)?;
-        let by_class = tables::read(table, self.read(&name)?);
+        let by_class = tables::read(table, self.read(&name)?, self.manifest.format_version);
         by_class.map_err(|fault| fault.at(&self.location().join(&name)))
     }
 
     fn name_of(&self, table: &'static TableSchema) -> Result<String, StoreError> {
         let name = table_file(table);
-        if !self.outputs.contains_key(&name) {
+        if !self.has(&name) {
             return Err(RunFault::NoSuchTable(table.name).at(self.location()));
         }
         Ok(name)
@@ -128,25 +165,27 @@ fn parse_manifest(json: &str) -> Result<Manifest, RunFault> {
     let versioned: Versioned = serde_json::from_str(json)?;
     match versioned.format_version {
         1 => version_1::upgrade(json),
-        FORMAT_VERSION => Manifest::from_json(json),
+        2..=FORMAT_VERSION => Manifest::from_json(json),
         found => Err(RunFault::UnknownVersion { found, latest: FORMAT_VERSION }),
     }
 }
 
-/// Reads a whole file, which must have the checksum if one is given.
+/// Reads a whole file, which must have the checksum if one is given. Whatever a run has written can be
+/// read, however large it is.
 pub(crate) fn read_checked(
     storage: &Storage,
     file: &StoredFile,
     sha256: Option<&str>,
 ) -> Result<Vec<u8>, StoreError> {
-    let bytes = storage.read(file)?;
+    let bytes = if sha256.is_some() { storage.read_any_size(file)? } else { storage.read(file)? };
     if sha256.is_some_and(|expected| expected != checksum(&bytes)) {
         return Err(RunFault::ChangedFile.at(&file.location));
     }
     Ok(bytes)
 }
 
-/// The names of the files that the folder's run wrote; none if it holds no run.
+/// The names of the files that the folder's run relies on, which no other job may replace. Nothing
+/// reads a plan's report, so that is not among them.
 ///
 /// It reads only the manifest's list of outputs, so it also serves for a run that cannot be opened.
 pub fn files_of_run(storage: &Storage, folder: &Folder) -> Result<BTreeSet<String>, StoreError> {
@@ -155,8 +194,20 @@ pub fn files_of_run(storage: &Storage, folder: &Folder) -> Result<BTreeSet<Strin
         outputs: Vec<Output>,
     }
     let Some(file) = folder.file(MANIFEST)? else { return Ok(BTreeSet::new()) };
-    let listed: Listed = serde_json::from_str(&decode(&storage.read(&file)?))
+    let listed: Listed = serde_json::from_str(&decode(&storage.read_any_size(&file)?))
         .map_err(|error| RunFault::NotAManifest(error).at(&file.location))?;
-    let names = listed.outputs.into_iter().map(|output| output.name);
+    let names = listed.outputs.into_iter().map(|output| output.name).filter(|name| name != REPORT);
     Ok(names.chain([MANIFEST.into()]).collect())
+}
+
+#[test]
+fn only_a_file_that_no_run_wrote_has_a_limit_of_size() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len((1 << 30) + 1).unwrap();
+    let storage = Storage::new(Default::default());
+    let file = storage.file(&file.path().to_str().unwrap().parse().unwrap()).unwrap();
+    let refusal = |sha256| read_checked(&storage, &file, sha256).map(drop).unwrap_err().to_string();
+    assert!(refusal(None).contains("over 1 GiB"));
+    // It takes the whole content to find that the checksum is wrong.
+    assert_eq!(refusal(Some("")), RunFault::ChangedFile.at(&file.location).to_string());
 }

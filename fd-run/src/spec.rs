@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use fd_core::replay::{Classes, CountingError, CountingSettings, Options};
+use fd_core::replay::{CountingError, CountingSettings, Options};
+use fd_core::traffic::Classes;
 use fd_logs::{LogSettings, Route};
 use fd_settings::{Arity, SettingError, Settings, Unused, settings};
 use fd_store::Location;

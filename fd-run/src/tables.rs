@@ -6,12 +6,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, RecordBatch, StringArray, TimestampMillisecondArray, UInt64Array,
+    Array, ArrayRef, AsArray, Float64Array, RecordBatch, StringArray, TimestampMillisecondArray,
+    UInt64Array,
 };
 use arrow::datatypes::{
-    DataType, Field, Schema, SchemaRef, TimeUnit, TimestampMillisecondType, UInt64Type,
+    DataType, Field, Float64Type, Schema, SchemaRef, TimeUnit, TimestampMillisecondType, UInt64Type,
 };
-use fd_core::table::{ColumnSchema, Kind, Table, TableSchema, Values};
+use bytes::Bytes;
+use fd_core::tables::{ColumnSchema, Kind, Table, TableSchema, Values};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::basic::{Compression, Encoding};
@@ -20,6 +22,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
 use crate::fault::RunFault;
 use crate::manifest::FORMAT_VERSION;
+use crate::version_2;
 
 /// The first column of every table's file.
 const CLASS: &str = "class";
@@ -31,6 +34,7 @@ pub fn schema(table: &TableSchema) -> SchemaRef {
     let field = |column: &ColumnSchema| {
         let data_type = match column.kind {
             Kind::Number => DataType::UInt64,
+            Kind::Float => DataType::Float64,
             Kind::Time => DataType::Timestamp(TimeUnit::Millisecond, None),
             Kind::Text => DataType::Utf8,
         };
@@ -43,6 +47,7 @@ pub fn to_batch(table: Table) -> Result<RecordBatch, RunFault> {
     let array = |values: Values| -> ArrayRef {
         match values {
             Values::Numbers(numbers) => Arc::new(UInt64Array::from(numbers)),
+            Values::Floats(floats) => Arc::new(Float64Array::from(floats)),
             Values::Times(times) => {
                 let times = times.into_iter().map(u64::cast_signed);
                 Arc::new(TimestampMillisecondArray::from_iter_values(times))
@@ -71,11 +76,17 @@ impl TableWriter {
             .set_key_value_metadata(Some(vec![version]))
             .set_compression(Compression::SNAPPY)
             .set_statistics_enabled(EnabledStatistics::None);
-        // Numbers rarely repeat but often rise, so differences are smaller and faster than a dictionary.
-        for column in table.columns.iter().filter(|column| column.kind != Kind::Text) {
+        for column in table.columns {
+            let encoding = match column.kind {
+                // Numbers rarely repeat but often rise, so differences are smaller and faster than a dictionary.
+                Kind::Number | Kind::Time => Encoding::DELTA_BINARY_PACKED,
+                // Whole numbers leave a float's low bytes 0, and those pack well once they lie together.
+                Kind::Float => Encoding::BYTE_STREAM_SPLIT,
+                Kind::Text => continue,
+            };
             properties = properties
                 .set_column_dictionary_enabled(column.name.into(), false)
-                .set_column_encoding(column.name.into(), Encoding::DELTA_BINARY_PACKED);
+                .set_column_encoding(column.name.into(), encoding);
         }
         let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()))?;
         Ok(Self { schema, writer })
@@ -93,12 +104,14 @@ impl TableWriter {
     }
 }
 
-/// Each class's table, from the bytes of its file. Columns are found by name, and others ignored.
+/// Reads each class's table from the bytes of its file. Columns are found by name, and others ignored.
 pub(crate) fn read(
     table: &'static TableSchema,
-    file: Vec<u8>,
+    file: Bytes,
+    format_version: u32,
 ) -> Result<HashMap<String, Table>, RunFault> {
-    let reader = ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(file))?;
+    let reader = ParquetRecordBatchReaderBuilder::try_new(file)?;
+    let lacking: &[&str] = if format_version <= 2 { &version_2::LACKS_COLUMNS } else { &[] };
     let mut by_class: HashMap<String, Vec<Values>> = HashMap::new();
     for batch in reader.with_batch_size(BATCH_ROWS).build()? {
         let batch = batch?;
@@ -108,17 +121,45 @@ pub(crate) fn read(
             let class = names.value(rows.start).to_owned();
             let columns =
                 by_class.entry(class).or_insert_with(|| Table::empty(table).into_columns());
-            let rows = batch.slice(rows.start, rows.len());
-            for (column, values) in table.columns.iter().zip(columns) {
-                let array = rows.column_by_name(column.name);
-                array
-                    .and_then(|array| append(values, array))
-                    .ok_or(RunFault::WrongColumn(column.name))?;
-            }
+            append_rows(table, columns, &batch.slice(rows.start, rows.len()), lacking)?;
         }
     }
-    let finish = |(class, columns)| Ok((class, Table::new(table, columns)?));
+    let finish = |(class, mut columns): (String, Vec<Values>)| {
+        let rows = columns.first().map_or(0, Values::rows);
+        for (column, values) in table.columns.iter().zip(&mut columns) {
+            if lacking.contains(&column.name) {
+                *values = Values::zeros(column.kind, rows);
+            }
+        }
+        Ok((class, Table::new(table, columns)?))
+    };
     by_class.into_iter().map(finish).collect()
+}
+
+pub(crate) fn from_batch(
+    table: &'static TableSchema,
+    rows: &RecordBatch,
+) -> Result<Table, RunFault> {
+    let mut columns = Table::empty(table).into_columns();
+    append_rows(table, &mut columns, rows, &[])?;
+    Ok(Table::new(table, columns)?)
+}
+
+fn append_rows(
+    table: &TableSchema,
+    columns: &mut [Values],
+    rows: &RecordBatch,
+    lacking: &[&str],
+) -> Result<(), RunFault> {
+    for (column, values) in table.columns.iter().zip(columns) {
+        if !lacking.contains(&column.name) {
+            let array = rows.column_by_name(column.name);
+            array
+                .and_then(|array| append(values, array))
+                .ok_or(RunFault::WrongColumn(column.name))?;
+        }
+    }
+    Ok(())
 }
 
 /// `None` if the array has another type.
@@ -126,6 +167,9 @@ fn append(values: &mut Values, array: &dyn Array) -> Option<()> {
     match values {
         Values::Numbers(numbers) => {
             numbers.extend_from_slice(array.as_primitive_opt::<UInt64Type>()?.values());
+        }
+        Values::Floats(floats) => {
+            floats.extend_from_slice(array.as_primitive_opt::<Float64Type>()?.values());
         }
         Values::Times(times) => {
             let array = array.as_primitive_opt::<TimestampMillisecondType>()?;
@@ -150,6 +194,7 @@ mod tests {
         name: "every_kind",
         columns: &[
             ColumnSchema { name: "count", kind: Kind::Number },
+            ColumnSchema { name: "sum", kind: Kind::Float },
             ColumnSchema { name: "at", kind: Kind::Time },
             ColumnSchema { name: "unit", kind: Kind::Text },
         ],
@@ -158,6 +203,7 @@ mod tests {
     fn table(rows: u64) -> Table {
         let columns = vec![
             Values::Numbers((0..rows).map(|row| u64::MAX - row).collect()),
+            Values::Floats((0..rows).map(|row| row as f64 / 3.0).collect()),
             Values::Times((0..rows).map(|row| row * 1000).collect()),
             Values::Texts((0..rows).map(|row| (row / 3).to_string().into()).collect()),
         ];
@@ -171,10 +217,10 @@ mod tests {
         for (class, table) in &tables {
             writer.write(class, &to_batch(table.clone()).unwrap()).unwrap();
         }
-        let read = read(&EVERY_KIND, writer.finish().unwrap()).unwrap();
+        let read = read(&EVERY_KIND, writer.finish().unwrap().into(), FORMAT_VERSION).unwrap();
         assert_eq!(read.len(), 2);
         for (class, table) in &tables {
-            assert_eq!(read[*class].columns(), table.columns());
+            assert_eq!(read[*class], *table);
         }
     }
 }

@@ -1,11 +1,10 @@
-//! Reads the manifest of format version 1, which release 0.1.0 wrote. Its Parquet files need no
-//! upgrade.
+//! Reads the manifest of format version 1, which release 0.1.0 wrote. Its Parquet files are like
+//! those of version 2.
 
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use fd_core::Header;
-use fd_core::exact::Observed;
+use fd_core::tables::Summary;
 use fd_logs::{Lines, Split};
 use fd_store::StoredFile;
 use serde::Deserialize;
@@ -15,6 +14,7 @@ use crate::class::{Class, Stream, key_of};
 use crate::fault::RunFault;
 use crate::manifest::{Manifest, Output};
 use crate::spec::RunSpec;
+use crate::stored::class::{StoredHeader, StoredObserved};
 
 #[derive(Deserialize)]
 struct ManifestV1 {
@@ -35,10 +35,10 @@ struct ManifestV1 {
 struct ClassV1 {
     name: String,
     stream: Stream,
-    header: Header,
+    header: StoredHeader,
     sampled: bool,
     stack_bytes: u64,
-    observed: Option<Observed>,
+    observed: Option<StoredObserved>,
 }
 
 pub(crate) fn upgrade(json: &str) -> Result<Manifest, RunFault> {
@@ -54,19 +54,14 @@ pub(crate) fn upgrade(json: &str) -> Result<Manifest, RunFault> {
         file: format!("stdtime.{}", old.name),
         name: old.name,
         stream: old.stream,
-        header: old.header,
-        first_second: None,
-        counted_from: None,
-        last_second: None,
-        period_seconds: None,
-        reuse_period_seconds: None,
+        header: old.header.into(),
         sampled: old.sampled,
         sample_weight: None,
-        stack_bytes: old.stack_bytes,
-        largest_object: 0,
-        exact_from: 0,
-        observed: old.observed,
-        verdicts: None,
+        summary: Summary {
+            stack_bytes: old.stack_bytes,
+            observed: old.observed.unwrap_or_default().into(),
+            ..Summary::default()
+        },
     };
     Ok(Manifest {
         format_version: 1,
@@ -83,6 +78,7 @@ pub(crate) fn upgrade(json: &str) -> Result<Manifest, RunFault> {
         ungrouped: None,
         shared_percent: 0,
         classes: old.descriptors.into_iter().map(class).collect(),
+        classes_without_descriptor: Vec::new(),
         outputs: old.outputs,
         inputs: old.inputs,
     })

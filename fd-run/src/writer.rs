@@ -1,29 +1,27 @@
-//! Turns a job's results into a run, and decides which files of its folder the run may replace.
+//! Turns a job's results into a run.
 
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::num::NonZeroU64;
 use std::sync::mpsc;
 
 use arrow::array::RecordBatch;
+use bytes::Bytes;
 use fd_core::Header;
-use fd_core::analysis::TABLES;
-use fd_core::replay::Totals;
-use fd_core::table::TableSchema;
-use fd_logs::{Split, Tally};
-use fd_store::{
-    Cause, Commit, Folder, Location, Scratch, Storage, StoreError, StoredFile, checksum,
-};
+use fd_core::estimate::{ListedObjects, shared_share};
+use fd_core::tables::{OBJECTS, Summary, TableSchema, Tables};
+use fd_logs::{Route, Split, Tally};
+use fd_store::{Commit, Folder, Location, Scratch, Storage, StoreError, StoredFile, checksum};
 
 use crate::class::{Class, Stream, key_of};
 use crate::fault::RunFault;
 use crate::manifest::{FORMAT_VERSION, Manifest, Output};
-use crate::names::{FileKind, MANIFEST, PLAN, table_file};
-use crate::run::{Run, files_of_run};
+use crate::names::{FileKind, MANIFEST, PLAN, REPORT, table_file};
+use crate::old_run;
+use crate::run::Run;
 use crate::spec::RunSpec;
-use crate::tables::TableWriter;
+use crate::tables::{self, TableWriter};
 
-const MAX_FILES_LISTED: usize = 20;
 /// How many classes may wait for the thread that encodes their tables.
 const TABLE_QUEUE: usize = 64;
 
@@ -32,15 +30,13 @@ const TABLE_QUEUE: usize = 64;
 pub struct ClassResult {
     pub name: String,
     pub stream: Stream,
-    /// `None` if it was not sampled.
+    /// It is `None` if the class was not sampled.
     pub sample_weight: Option<NonZeroU64>,
-    /// The `stdtime` text.
-    pub descriptor: String,
+    /// The `stdtime` text. A class with no counted request has none.
+    pub descriptor: Option<String>,
     pub serial_info: Option<String>,
-    pub totals: Totals,
+    pub summary: Summary,
     pub tables: ClassTables,
-    /// The JSON of the run's plan, which one of its classes brings.
-    pub plan: Option<String>,
 }
 
 type ClassTables = Vec<(&'static TableSchema, RecordBatch)>;
@@ -59,7 +55,16 @@ pub struct RunWriter {
     commit: Commit,
     /// The files of the old run.
     replaced: BTreeSet<String>,
+    overwrite: bool,
     outputs: Vec<Output>,
+    /// These are the new files that answers are made from, by name.
+    staged: HashMap<String, Bytes>,
+}
+
+/// A run whose files are all made, and that can be read, but that is not yet in its folder.
+pub struct StagedRun {
+    writer: RunWriter,
+    run: Run,
 }
 
 impl RunWriter {
@@ -73,40 +78,69 @@ impl RunWriter {
         let commit = Commit::begin(storage, scratch, folder)?;
         let replaced = match commit.interrupted() {
             Some(names) => names.clone(),
-            None => old_run(commit.storage(), commit.folder(), overwrite)?,
+            None => old_run::files(commit.storage(), commit.folder(), overwrite)?,
         };
-        Ok(Self { commit, replaced, outputs: Vec::new() })
+        Ok(Self { commit, replaced, overwrite, outputs: Vec::new(), staged: HashMap::new() })
     }
 
-    /// Commits the classes, which the manifest and the tables keep in this order.
-    pub fn write<E: From<StoreError>>(
+    /// Fails now if the folder has a report that the run could not replace with its own.
+    pub fn claim_report(&mut self) -> Result<(), StoreError> {
+        let folder = self.commit.folder();
+        if let Some(file) =
+            folder.file(REPORT)?.filter(|_| !self.overwrite && !self.replaced.contains(REPORT))
+        {
+            return Err(RunFault::HoldsReport.at(&file.location));
+        }
+        self.replaced.insert(REPORT.into());
+        Ok(())
+    }
+
+    /// Makes the plan part of the run. `json` is its [`PlanRecord`](crate::PlanRecord).
+    pub fn add_plan(&mut self, json: String) -> Result<(), StoreError> {
+        self.add_readable(PLAN.into(), json.into())
+    }
+
+    /// Stages the classes, which the manifest and the tables keep in this order.
+    pub fn stage<E: From<StoreError>>(
         mut self,
         spec: &RunSpec,
         scan: ScanSummary<'_>,
         results: impl Iterator<Item = Result<ClassResult, E>>,
-    ) -> Result<Run, E> {
+    ) -> Result<StagedRun, E> {
         let location = self.commit.folder().location.clone();
         let has_both_streams = spec.logs.selection.served_and_misses;
+        // Sites and servers are known to share objects, and an object has only one serial or bucket.
+        let may_share = !matches!(scan.split_by, Some(Split::Site | Split::Server))
+            && !matches!(spec.logs.route(), Route::Serial | Route::UrlBucket);
+        let mut classes = Vec::new();
+        let mut listed = Vec::new();
         // Encoding the tables takes about as long as staging the descriptors, so both run at once.
-        let (classes, table_files) = std::thread::scope(|scope| {
+        let table_files = std::thread::scope(|scope| {
             let (queue, queued) = mpsc::sync_channel(TABLE_QUEUE);
             let encoder = scope.spawn(move || encode_tables(queued));
-            let mut classes = Vec::new();
             for result in results {
                 let result = result?;
-                classes.push(self.add_class(&result, has_both_streams)?);
+                let class = self.add_class(&result, has_both_streams)?;
+                if may_share && !(has_both_streams && class.stream == Stream::Miss) {
+                    listed.push(
+                        listed_objects(&class, &result.tables, spec)
+                            .map_err(|fault| fault.at(&location))?,
+                    );
+                }
+                classes.push(class);
                 // If the encoder has failed, joining it gives its error.
                 _ = queue.send((result.name, result.tables));
             }
             drop(queue);
             let files = encoder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            Ok::<_, E>((classes, files.map_err(|fault| fault.at(&location))?))
+            Ok::<_, E>(files.map_err(|fault| fault.at(&location))?)
         })?;
         for (name, content) in table_files {
-            self.add(name, &content)?;
+            self.add_readable(name, content.into())?;
         }
 
-        self.outputs.sort_by(|a, b| a.name.cmp(&b.name));
+        let (classes, classes_without_descriptor) =
+            classes.into_iter().partition(Class::has_descriptor);
         let manifest = Manifest {
             format_version: FORMAT_VERSION,
             footprint_version: env!("CARGO_PKG_VERSION").into(),
@@ -120,16 +154,16 @@ impl RunWriter {
             servers: scan.tally.servers.len(),
             split_by: scan.split_by,
             ungrouped: scan.tally.ungrouped(),
-            shared_percent: scan.tally.overlap.percent(),
+            shared_percent: (100.0 * shared_share(&listed)) as u8,
             classes,
-            outputs: self.outputs,
+            classes_without_descriptor,
+            outputs: Vec::new(),
             inputs: scan.inputs,
         };
-        let json = manifest.to_json().map_err(|fault| fault.at(&location))?;
-        self.commit.add(MANIFEST, json.as_bytes())?;
-        let storage = self.commit.storage().clone();
-        self.commit.finish(&self.replaced)?;
-        Ok(Run::new(&storage, Folder::open(&storage, &location)?, manifest))
+        let staged = std::mem::take(&mut self.staged);
+        let run =
+            Run::staged(self.commit.storage(), self.commit.folder().clone(), manifest, staged);
+        Ok(StagedRun { writer: self, run })
     }
 
     fn add_class(
@@ -137,37 +171,31 @@ impl RunWriter {
         result: &ClassResult,
         has_both_streams: bool,
     ) -> Result<Class, StoreError> {
-        let file = FileKind::Stdtime.file_name(&result.name);
-        let header = Header::of_text(&result.descriptor);
-        let header = header.map_err(|error| RunFault::Descriptor(error).at(&file))?;
-        self.add(file.clone(), result.descriptor.as_bytes())?;
-        if let Some(text) = &result.serial_info {
-            self.add(FileKind::SerialInfo.file_name(&result.name), text.as_bytes())?;
-        }
-        if let Some(json) = &result.plan {
-            self.add(PLAN.into(), json.as_bytes())?;
-        }
-        let observed = result.totals.observed;
-        Ok(Class {
+        let mut class = Class {
             name: result.name.clone(),
             key: key_of(&result.name, has_both_streams),
             stream: result.stream,
-            file,
-            header,
-            first_second: Some(result.totals.first_second),
-            counted_from: Some(result.totals.counted_from),
-            last_second: Some(result.totals.last_second),
-            period_seconds: Some(result.totals.period_seconds),
-            reuse_period_seconds: Some(result.totals.reuse_period_seconds)
-                .filter(|seconds| *seconds > 0),
+            file: String::new(),
+            header: Header::default(),
             sampled: result.sample_weight.is_some(),
             sample_weight: result.sample_weight.map(NonZeroU64::get),
-            stack_bytes: result.totals.stack_bytes,
-            largest_object: result.totals.largest_object,
-            exact_from: result.totals.exact_from,
-            observed: (observed.requests > 0).then_some(observed),
-            verdicts: (observed.requests > 0).then_some(result.totals.verdicts),
-        })
+            summary: result.summary,
+        };
+        let Some(descriptor) = &result.descriptor else { return Ok(class) };
+        class.file = FileKind::Stdtime.file_name(&result.name);
+        class.header = Header::of_text(descriptor)
+            .map_err(|error| RunFault::Descriptor(error).at(&class.file))?;
+        self.add(class.file.clone(), descriptor.as_bytes())?;
+        if let Some(text) = &result.serial_info {
+            self.add(FileKind::SerialInfo.file_name(&result.name), text.as_bytes())?;
+        }
+        Ok(class)
+    }
+
+    fn add_readable(&mut self, name: String, content: Bytes) -> Result<(), StoreError> {
+        self.add(name.clone(), &content)?;
+        self.staged.insert(name, content);
+        Ok(())
     }
 
     fn add(&mut self, name: String, content: &[u8]) -> Result<(), StoreError> {
@@ -177,7 +205,44 @@ impl RunWriter {
     }
 }
 
-/// A file for each table that any class has, by its name.
+impl StagedRun {
+    /// Its tables and its plan can be read already, but its descriptors cannot.
+    pub fn run(&self) -> &Run {
+        &self.run
+    }
+
+    /// Makes the page part of the run. The writer must have [claimed](RunWriter::claim_report) its name.
+    pub fn add_report(&mut self, page: &str) -> Result<(), StoreError> {
+        self.writer.add(REPORT.into(), page.as_bytes())
+    }
+
+    /// Replaces the old run with all of the new files, or leaves it whole.
+    pub fn commit(self) -> Result<Run, StoreError> {
+        let RunWriter { mut commit, replaced, mut outputs, .. } = self.writer;
+        let location = commit.folder().location.clone();
+        outputs.sort_by(|a, b| a.name.cmp(&b.name));
+        let manifest = Manifest { outputs, ..self.run.manifest };
+        let json = manifest.to_json().map_err(|fault| fault.at(&location))?;
+        commit.add(MANIFEST, json.as_bytes())?;
+        let storage = commit.storage().clone();
+        commit.finish(&replaced)?;
+        Ok(Run::new(&storage, Folder::open(&storage, &location)?, manifest))
+    }
+}
+
+fn listed_objects(
+    class: &Class,
+    batches: &ClassTables,
+    spec: &RunSpec,
+) -> Result<ListedObjects, RunFault> {
+    let mut own = Tables::default();
+    for (table, rows) in batches.iter().filter(|(table, _)| **table == OBJECTS.schema) {
+        own.insert(tables::from_batch(table, rows)?);
+    }
+    Ok(class.listed_objects(&own, spec))
+}
+
+/// Makes a file for each table that any class has, and gives it with its name.
 fn encode_tables(
     classes: mpsc::Receiver<(String, ClassTables)>,
 ) -> Result<Vec<(String, Vec<u8>)>, RunFault> {
@@ -192,49 +257,4 @@ fn encode_tables(
         }
     }
     writers.into_iter().map(|(name, writer)| Ok((name, writer.finish()?))).collect()
-}
-
-/// Only a manifest proves that Footprint wrote a file, so nothing else is ever replaced.
-fn old_run(
-    storage: &Storage,
-    folder: &Folder,
-    overwrite: bool,
-) -> Result<BTreeSet<String>, StoreError> {
-    let like_a_run = files_like_a_runs(folder);
-    if folder.file(MANIFEST)?.is_none() {
-        if like_a_run.is_empty() {
-            return Ok(BTreeSet::new());
-        }
-        return Err(RunFault::ForeignFiles(listed(&like_a_run)).at(&folder.location));
-    }
-    if !overwrite {
-        return Err(RunFault::HoldsRun.at(&folder.location));
-    }
-    // A manifest that fails its checks could name any file.
-    let checked = Run::in_folder(storage, folder).and_then(|_| files_of_run(storage, folder));
-    checked.map_err(|error| {
-        let Cause::Invalid(cause) = &error.cause else { return error };
-        let fault =
-            RunFault::UnknownOldRun { cause: cause.to_string(), files: listed(&like_a_run) };
-        fault.at(&folder.location)
-    })
-}
-
-fn files_like_a_runs(folder: &Folder) -> Vec<&str> {
-    let is_like_a_runs = |name: &str| {
-        FileKind::Stdtime.suffix_of(name).is_some()
-            || FileKind::SerialInfo.suffix_of(name).is_some()
-            || TABLES.iter().any(|table| table_file(table) == name)
-    };
-    let files = folder.files().iter().filter(|file| is_like_a_runs(file.location.plain_name()));
-    files.map(|file| file.location.name()).collect()
-}
-
-fn listed(names: &[&str]) -> String {
-    let shown = names.iter().take(MAX_FILES_LISTED);
-    let mut list: String = shown.map(|name| format!("\n  {}", name.escape_debug())).collect();
-    if names.len() > MAX_FILES_LISTED {
-        list += &format!("\n  and {} more", names.len() - MAX_FILES_LISTED);
-    }
-    list
 }

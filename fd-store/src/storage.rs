@@ -117,6 +117,12 @@ impl Storage {
             let cause = "it is over 1 GiB, the limit for a file that is not a log";
             return Err(Cause::other(cause).at(&file.location));
         }
+        self.read_any_size(file)
+    }
+
+    /// Reads a whole file that Footprint itself wrote. The limit is there for a log that is named by
+    /// mistake, and must not lock anyone out of a large run.
+    pub fn read_any_size(&self, file: &StoredFile) -> Result<Vec<u8>, StoreError> {
         let mut bytes = Vec::with_capacity(file.size as usize);
         self.open(file)?.read_to_end(&mut bytes).at(&file.location)?;
         Ok(bytes)

@@ -14,11 +14,13 @@ use datafusion::arrow::json::ReaderBuilder;
 use datafusion::datasource::MemTable;
 use datafusion::error::Result;
 use datafusion::logical_expr::LogicalPlan;
-use fd_report::{AnswerRow, Detail, LoadError, Question, Scope, Subject, Target};
+use fd_report::{AnswerRow, LoadError, Question, Scope, Subject, Target};
 use fd_settings::Value;
 
 use crate::call::Call;
 use crate::error::failure;
+
+const TIME_COLUMNS: [&str; 3] = ["covered_seconds", "gap_seconds", "origin_peak_days"];
 
 pub(crate) fn cache_curve(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let location = call.location()?;
@@ -35,7 +37,7 @@ pub(crate) fn cache_curve(call: &mut Call<'_>) -> Result<LogicalPlan> {
     );
     let question =
         question.ok_or_else(|| call.error("it takes one of at, hit_ratio and byte_hit_ratio"))?;
-    let subject = Subject::load(&call.planning.host.storage, &location, Detail::Sizes, &scope);
+    let subject = Subject::load(&call.planning.host.storage, &location, &scope);
     let subject = subject.map_err(|error| match error {
         LoadError::Store(error) => failure(error),
         LoadError::NoClasses(_)
@@ -84,6 +86,8 @@ pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
         ("cache_bytes_interval", DataType::new_list(UInt64, true)),
         ("each_bytes", UInt64),
         ("in_fleet_bytes", UInt64),
+        ("covered_seconds", UInt64),
+        ("gap_seconds", UInt64),
     ];
     let only_warm = [
         ("start", UInt64),
@@ -93,6 +97,7 @@ pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
         ("origin_period_seconds", UInt64),
         ("origin_load_smoothed", Boolean),
         ("origin_load_exact", Boolean),
+        ("origin_peak_days", Float64),
     ];
     let names = [("descriptor", Utf8), ("cache", Utf8)];
     let of_run = [
@@ -129,5 +134,7 @@ pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
             columns.push((field.name().replace("interval", word), ends, true));
         }
     }
+    // A spreadsheet knows a column by its position, so those of time come after all the others.
+    columns.sort_by_key(|(name, ..)| TIME_COLUMNS.iter().any(|ending| name.ends_with(ending)));
     Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
 }

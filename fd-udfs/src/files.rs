@@ -17,7 +17,7 @@ use datafusion::error::Result;
 use datafusion::execution::object_store::ObjectStoreRegistry;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::object_store::ObjectStore;
-use fd_core::table::TableSchema;
+use fd_core::tables::TableSchema;
 use fd_run::Run;
 use fd_store::{Location, ReadOnlyStore, Storage, StoredFile};
 use url::Url;

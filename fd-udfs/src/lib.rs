@@ -41,7 +41,7 @@ pub use logs::{Filter, Logs, Preview, PreviewedRows};
 pub use memory::suggested_limit;
 pub use parameters::{Parameter, Parameters, Statement};
 pub use registry::{decode_step, encode_step, table_function_names};
-pub use replay::{agreements, class_results, read_brief};
+pub use replay::{ClassRows, agreements, read_plan_spec};
 pub use sources::Sources;
 pub use spool::Spool;
 pub use sql::{MAX_JOB_BYTES, STACK_BYTES, write_csv};

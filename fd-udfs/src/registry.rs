@@ -9,8 +9,8 @@ use datafusion::logical_expr::planner::{
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::sql::sqlparser::ast::TableFactor;
-use fd_core::analysis::TABLES;
-use fd_core::table::TableSchema;
+use fd_core::tables::TABLES;
+use fd_core::tables::TableSchema;
 use serde::de::DeserializeOwned;
 
 use crate::call::{Call, Planning};

@@ -1,7 +1,7 @@
 //! A config of `mix` or `concat`, or a side file of `compute`.
 #![no_main]
 
-use fd_core::config::{parse_concat, parse_customers, parse_mix};
+use fd_core::descriptor::config::{parse_concat, parse_customers, parse_mix};
 use fd_core::{Descriptor, Share};
 use fd_fuzz::scan;
 

@@ -1,10 +1,11 @@
 //! A `stdtime` file, and all that the tools do with one.
 #![no_main]
 
-use fd_core::concat::{Machines, concat};
-use fd_core::curve::Axis;
-use fd_core::mix::{Durations, Mix, Operation, Term};
-use fd_core::sizing::{Metric, Sizing};
+use fd_core::descriptor::concat::{Machines, concat};
+use fd_core::descriptor::curve::Axis;
+use fd_core::descriptor::mix::{Durations, Mix, Operation, Term};
+use fd_core::curve::{Fleet, HitTarget, MissCurve};
+use fd_core::traffic::Metric;
 use fd_core::{Descriptor, GapRule};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
@@ -12,9 +13,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     assert_eq!(descriptor.to_string().parse().as_ref(), Ok(&descriptor));
 
     descriptor.curve(Axis::Mib, true).to_string();
-    let sizing = Sizing::estimated(&descriptor);
-    sizing.at(sizing.saturation() / 2);
-    sizing.smallest_for(Metric::Bytes, 0.5);
+    let curve = MissCurve::of_descriptor(&descriptor);
+    let fleet = Fleet::of_one(&curve);
+    fleet.at(fleet.ceiling().cache_bytes() / 2);
+    fleet.reaching(HitTarget { metric: Metric::Bytes, ratio: 0.5 });
     _ = descriptor.clone().thinned("5".parse().unwrap(), GapRule::MoreThan);
     _ = descriptor.clone().scaled("10G".parse().unwrap());
 

@@ -7,7 +7,7 @@ SELECT *, cached AS if_kept FROM cache_replay((SELECT * FROM cdn_logs($logs)), s
 SELECT date_bin(INTERVAL '10 minutes', time, $wipe::timestamp) AS start,
        round(100 * avg(cached::int), 1) AS hit_percent,
        round(100 * avg(if_kept::int), 1) AS hit_percent_if_kept,
-       round(sum(CASE WHEN NOT cached THEN greatest(size, bytes) ELSE 0 END) * 8 / 600e6, 1) AS origin_mbit_per_second
+       round(sum(fetched_bytes) * 8 / 600e6, 1) AS origin_mbit_per_second
 FROM cache_replay((SELECT * FROM kept WHERE time >= $wipe::timestamp), size => $size)
 GROUP BY start
 ORDER BY start;

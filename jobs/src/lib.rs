@@ -4,6 +4,7 @@
 //! [`cli`] does those, and turns flags into the session's typed arguments.
 //!
 //! ```no_run
+//! use fd_core::curve::Fleet;
 //! use fd_run::RunSpec;
 //! use fd_settings::Settings;
 //! use footprint::{ComputeOptions, Session, SessionSettings};
@@ -12,8 +13,9 @@
 //! let spec = RunSpec::from_pairs([("input", "logs"), ("split-by", "site")])?;
 //! let session = Session::start("example", &SessionSettings::default(), Box::new(|_| {})).await?;
 //! let computed = session.compute(&spec, &ComputeOptions::new("run".parse()?)).await?;
-//! for (class, caches) in computed.run.manifest.classes.iter().zip(computed.run.forecasts()?) {
-//!     println!("{}: {}", class.name, caches[0].at(1 << 30).hit_ratio);
+//! for class in computed.run.curves()?.classes {
+//!     let answer = Fleet::of_one(&class.by_cache[0]).at(1 << 30);
+//!     println!("{}: {}", class.class.name, answer.hit_ratio());
 //! }
 //! # Ok(())
 //! # }

@@ -2,7 +2,7 @@
 //!
 //! A hit waits for its entry to come from memory, and one of this size never lies across two cache lines.
 
-use crate::request::TIME_BITS;
+use crate::trace::request::TIME_BITS;
 
 /// Some of an entry's bits.
 #[derive(Clone, Copy)]
@@ -31,6 +31,8 @@ const _: () = assert!(ROOM.start + ROOM.bits == u128::BITS);
 
 /// 16 PiB, which is 16 times the largest object.
 pub(super) const MAX_ROOM: u64 = ROOM.largest();
+/// A queue's ring may be three times as long as its objects, and its positions must stay distinct.
+pub(super) const MAX_SIMULATED_OBJECTS: usize = 350_000_000;
 
 #[derive(Clone, Copy, Debug)]
 #[repr(align(16))]
@@ -45,7 +47,7 @@ impl Entry {
         Self(object.into()).with(ROOM, room).with(FETCHED_MS, fetched_ms)
     }
 
-    /// For an object whose uses are only being counted.
+    /// Makes the entry of an object whose uses are only being counted.
     #[inline(always)]
     pub(super) fn counting(object: u32, uses: u8) -> Self {
         Self::new(object, 0, uses.into()).used()
@@ -105,7 +107,7 @@ impl Entry {
         self.with(HITS, hits.into())
     }
 
-    /// False if it has had no request after the one that fetched it.
+    /// It is false if the object has had no request after the one that fetched it.
     #[inline(always)]
     pub(super) fn is_used(self) -> bool {
         self.get(IS_USED) == 1
@@ -129,8 +131,7 @@ impl Entry {
 
 #[test]
 fn the_largest_values_leave_each_other_alone() {
-    use crate::cache::queues::MAX_SIMULATED_OBJECTS;
-    use crate::request::TIME_LIMIT_MS;
+    use crate::trace::request::TIME_LIMIT_MS;
 
     let object = MAX_SIMULATED_OBJECTS as u32;
     let entry = Entry::new(object, MAX_ROOM, TIME_LIMIT_MS - 1);

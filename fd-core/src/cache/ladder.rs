@@ -4,11 +4,11 @@ use bytesize::ByteSize;
 use fd_settings::Value;
 use serde::{Deserialize, Serialize};
 
+use crate::base::sizes::MAX_CACHE_BYTES;
+
 /// The default ladder reaches down to this share of the footprint.
 const SMALLEST_SHARE: u64 = 4096;
 const MAX_SIZES: usize = 256;
-/// 4 EiB, which leaves room to add objects to a full cache in 64 bits.
-const MAX_SIZE: u64 = 1 << 62;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ladder {
@@ -24,8 +24,13 @@ impl Ladder {
     pub(crate) fn sizes(&self) -> Vec<u64> {
         match self {
             Self::Automatic => {
-                let doublings = (1..MAX_SIZE.ilog2()).flat_map(|power| [2 << power, 3 << power]);
-                [1, 2, 3].into_iter().chain(doublings).filter(|size| *size <= MAX_SIZE).collect()
+                let doublings =
+                    (1..MAX_CACHE_BYTES.ilog2()).flat_map(|power| [2 << power, 3 << power]);
+                [1, 2, 3]
+                    .into_iter()
+                    .chain(doublings)
+                    .filter(|size| *size <= MAX_CACHE_BYTES)
+                    .collect()
             }
             Self::Given(sizes) => sizes.clone(),
         }
@@ -40,12 +45,6 @@ impl Ladder {
     }
 }
 
-/// 1, 2, 3, and then four even steps to each doubling.
-pub(crate) fn quarter_doublings() -> impl Iterator<Item = u64> {
-    (1..4)
-        .chain((0..MAX_SIZE.ilog2() - 2).flat_map(|power| (4..8).map(move |steps| steps << power)))
-}
-
 impl Value for Ladder {
     const PLACEHOLDER: &str = "SIZES";
 
@@ -54,7 +53,7 @@ impl Value for Ladder {
             return Ok(Self::Automatic);
         }
         let size = |text: &str| match ByteSize::parse(text.trim()) {
-            Ok(ByteSize(bytes @ 1..=MAX_SIZE)) => Ok(bytes),
+            Ok(ByteSize(bytes @ 1..=MAX_CACHE_BYTES)) => Ok(bytes),
             Ok(_) | Err(_) => Err("expected sizes from 1 B to 4 EiB, such as 1TiB,4TiB".to_owned()),
         };
         let mut sizes: Vec<_> = text.split(',').map(size).collect::<Result<_, _>>()?;
@@ -82,7 +81,7 @@ mod tests {
     fn the_automatic_ladder_has_two_sizes_a_doubling() {
         let sizes = Ladder::Automatic.sizes();
         assert_eq!(sizes[..8], [1, 2, 3, 4, 6, 8, 12, 16]);
-        assert_eq!(sizes.last(), Some(&MAX_SIZE));
+        assert_eq!(sizes.last(), Some(&MAX_CACHE_BYTES));
     }
 
     #[test]

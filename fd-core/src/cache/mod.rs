@@ -1,30 +1,34 @@
-//! Simulated caches: what one [`Model`] does at one size, request by request.
+//! Simulated caches: what one [`Model`] does at one size, use by use.
 //!
 //! Only plain LRU has a stack that answers for every size at once, so any other cache is simulated.
 //! The work is cut in two, so that many sizes can share the first half:
 //!
 //! ```text
-//! requests ─► Gate ─► accesses ─┬─► a Simulator of 1 GiB ─► outcomes
-//!                               └─► a Simulator of 2 GiB ─► outcomes
+//! uses ─► AdmissionFilter ─► accesses ─┬─► a Simulator of 1 GiB ─► hits and misses
+//!                                      └─► a Simulator of 2 GiB ─► hits and misses
 //! ```
 //!
-//! The `gate` applies every rule that does not depend on the cache's size. A `simulator` holds its
-//! objects in `queues`, and leaves their order to a `policy`.
+//! The `admission` filter applies every rule that does not depend on the cache's size. A `simulator`
+//! holds its objects in `queues`, and leaves their order to a `policy`.
 
+mod access;
+mod admission;
 mod entry;
-mod gate;
 mod ladder;
 mod model;
 mod policy;
 mod queues;
 mod servers;
 mod simulator;
+mod single;
 
-pub(crate) use gate::{Access, Gate};
+pub(crate) use access::{Access, Served};
+pub(crate) use admission::AdmissionFilter;
+pub use admission::RunRules;
 pub use ladder::Ladder;
-pub(crate) use ladder::quarter_doublings;
 pub use model::{BadModel, Model};
 pub use policy::PolicyName;
-pub(crate) use queues::{BYTES_PER_ENTRY, BYTES_PER_SLOT, MAX_SIMULATED_OBJECTS};
+pub(crate) use queues::{BYTES_PER_ENTRY, BYTES_PER_SLOT};
 pub use servers::{SERVERS, Server};
-pub(crate) use simulator::{Cache, Served};
+pub(crate) use simulator::Cache;
+pub use single::{SingleCache, Verdict};

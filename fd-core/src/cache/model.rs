@@ -8,11 +8,11 @@ use bytesize::ByteSize;
 use fd_settings::{Period, Value, nearest};
 use serde::{Deserialize, Serialize};
 
+use crate::base::percent::Percent;
+use crate::base::text::quoted;
 use crate::cache::policy::PolicyName;
 use crate::cache::servers::SERVERS;
-use crate::percent::Percent;
-use crate::request::SIZE_LIMIT;
-use crate::text::quoted;
+use crate::trace::request::SIZE_LIMIT;
 
 const OPTIONS: [&str; 8] =
     ["admit", "min-uses", "chance", "max-object", "overhead", "block", "idle", "usable"];

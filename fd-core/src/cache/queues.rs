@@ -13,8 +13,6 @@ use crate::cache::entry::Entry;
 
 const POSITION_BITS: u32 = 30;
 const POSITION_MASK: u32 = (1 << POSITION_BITS) - 1;
-/// A ring may be three times as long as its objects, and its positions must stay distinct.
-pub(crate) const MAX_SIMULATED_OBJECTS: usize = 350_000_000;
 pub(crate) const BYTES_PER_SLOT: usize = size_of::<Place>();
 pub(crate) const BYTES_PER_ENTRY: usize = size_of::<Entry>();
 

@@ -2,22 +2,48 @@
 
 use std::fmt::Debug;
 
-use crate::cache::entry::Entry;
-use crate::cache::gate::{Access, AccessKind};
-use crate::cache::policy::Policy;
-use crate::cache::queues::{Place, Queues};
+use super::access::{Access, AccessKind, Served};
+use super::entry::Entry;
+use super::model::Model;
+use super::policy::fifo::Fifo;
+use super::policy::lru::Lru;
+use super::policy::s3fifo::S3Fifo;
+use super::policy::sieve::Sieve;
+use super::policy::{Policy, PolicyName};
+use super::queues::{Place, Queues};
+use crate::base::sizes::least_passing;
 
 /// How many accesses apart the stages of prefetching are.
 const PREFETCH_DISTANCE: usize = 12;
 
-/// What a cache did with an access.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Served {
-    /// Or the access was no request.
-    Miss,
-    /// It held the object, but had to ask the origin whether that had changed.
-    Revalidated,
-    Hit,
+impl Model {
+    /// An empty cache, all of whose capacity holds objects.
+    pub(crate) fn empty_cache(&self, capacity: u64) -> Box<dyn Cache> {
+        let start = match self.policy {
+            PolicyName::Lru => Simulator::<Lru>::boxed,
+            PolicyName::Fifo => Simulator::<Fifo>::boxed,
+            PolicyName::Sieve => Simulator::<Sieve>::boxed,
+            PolicyName::S3Fifo => Simulator::<S3Fifo>::boxed,
+        };
+        start(capacity, self.min_uses.get())
+    }
+
+    /// The room of the largest object that a cache of this size takes. Until all objects together
+    /// need more than that, it does just what an unlimited cache does.
+    pub(crate) fn largest_room(&self, cache_bytes: u64) -> u64 {
+        let largest = match self.policy {
+            PolicyName::Lru => Lru::largest,
+            PolicyName::Fifo => Fifo::largest,
+            PolicyName::Sieve => Sieve::largest,
+            PolicyName::S3Fifo => S3Fifo::largest,
+        };
+        largest(self.capacity(cache_bytes))
+    }
+
+    /// The smallest size that does just what an unlimited cache does, where all objects take this much room.
+    pub(crate) fn never_full_size(&self, footprint: u64) -> u64 {
+        least_passing(0, u64::MAX, |size| footprint <= self.largest_room(size))
+    }
 }
 
 /// A [`Simulator`] of any policy. It is called once for many accesses, so its loop is inlined.
@@ -25,13 +51,9 @@ pub(crate) trait Cache: Debug + Send + Sync {
     /// Replaces `served` with what it did for each access. Object numbers are below `objects`.
     fn serve(&mut self, accesses: &[Access], objects: usize, served: &mut Vec<Served>);
 
-    /// As `serve`, but wherever the log says otherwise, it then does what the real cache did.
+    /// It serves as `serve` does, but wherever the log says otherwise, it then does what the real cache did.
     /// So one wrong verdict, or an object from before the log, does not cause others.
     fn follow(&mut self, accesses: &[Access], objects: usize, served: &mut Vec<Served>);
-
-    /// The largest object that it would take at this capacity. Until all objects together have
-    /// more room than that, it does just what an unlimited cache does.
-    fn largest_at(&self, capacity: u64) -> u64;
 
     /// A copy with another capacity.
     fn resized(&self, capacity: u64) -> Box<dyn Cache>;
@@ -46,20 +68,14 @@ pub(crate) trait Cache: Debug + Send + Sync {
 pub(crate) struct Evictions {
     /// When it first had to make room.
     pub(crate) first_ms: Option<u64>,
-    /// Of the objects that were evicted with no request after the one that fetched them.
-    unused: u64,
-    unused_stay_ms: u128,
-}
-
-impl Evictions {
-    /// How long an object stays if nobody asks for it again.
-    pub(crate) fn age_ms(&self) -> Option<u64> {
-        self.unused_stay_ms.checked_div(self.unused.into()).map(|mean| mean as u64)
-    }
+    /// How many objects were evicted with no request after the one that fetched them, and the sum of
+    /// their stays. The mean of those is the cache's age.
+    pub(crate) unused: u64,
+    pub(crate) unused_stay_ms: u128,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Simulator<P> {
+struct Simulator<P> {
     policy: P,
     queues: Queues,
     capacity: u64,
@@ -68,7 +84,7 @@ pub(super) struct Simulator<P> {
 }
 
 impl<P: Policy> Simulator<P> {
-    pub(super) fn boxed(capacity: u64, min_uses: u8) -> Box<dyn Cache> {
+    fn boxed(capacity: u64, min_uses: u8) -> Box<dyn Cache> {
         let evictions = Evictions::default();
         Box::new(Self {
             policy: P::default(),
@@ -116,8 +132,9 @@ impl<P: Policy> Simulator<P> {
             if let Some(place) = place {
                 self.queues.remove(place);
             }
-            return Served::Miss;
+            return Served::Bypassed;
         }
+        let place = if access.growth > 0 { self.grow_in_place(place, access) } else { place };
         if let Some(place) = self.holding(place) {
             return self.reuse(place, access);
         }
@@ -135,29 +152,32 @@ impl<P: Policy> Simulator<P> {
         }
     }
 
-    /// The place, unless it has only a ghost or a count of uses.
+    /// Gives the place if the object itself is there, and not only its ghost or a count of its uses.
     #[inline(always)]
     fn holding(&mut self, place: Option<Place>) -> Option<Place> {
         place.filter(|place| !place.is_ghost() && self.queues.entry(*place).room() > 0)
     }
 
+    /// An object that grows was that large all along, but the log had shown only a part of it. So it
+    /// takes its room where it is, which may push it out. This gives its place after that.
+    #[cold]
+    fn grow_in_place(&mut self, place: Option<Place>, access: &Access) -> Option<Place> {
+        let Some(held) = self.holding(place) else { return place };
+        let room = self.fetched_by(access).room().max(self.queues.entry(held).room());
+        self.queues.enlarge(held, room);
+        self.make_room(0, access.time_ms);
+        self.queues.find(access.object)
+    }
+
     #[inline(always)]
     fn reuse(&mut self, place: Place, access: &Access) -> Served {
-        let room = self.fetched_by(access).room();
         let entry = self.queues.entry(place);
         *entry = entry.used();
         let is_fresh = access.finds_fresh(entry.fetched_ms());
         if !is_fresh {
             *entry = entry.revalidated(access.time_ms);
         }
-        let has_grown = room > entry.room();
-        if has_grown {
-            self.queues.enlarge(place, room);
-        }
         self.policy.hit(&mut self.queues, place);
-        if has_grown {
-            self.make_room(0, access.time_ms);
-        }
         if is_fresh { Served::Hit } else { Served::Revalidated }
     }
 
@@ -224,10 +244,6 @@ impl<P: Policy> Cache for Simulator<P> {
 
     fn follow(&mut self, accesses: &[Access], objects: usize, served: &mut Vec<Served>) {
         self.for_each(accesses, objects, served, Self::follow_one);
-    }
-
-    fn largest_at(&self, capacity: u64) -> u64 {
-        P::largest(capacity)
     }
 
     fn resized(&self, capacity: u64) -> Box<dyn Cache> {

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-const DAY: i64 = 86_400;
+use crate::traffic::DAY_SECONDS;
+
+const DAY: i64 = DAY_SECONDS.cast_signed();
 const WEEK: i64 = 7 * DAY;
 
 /// The seconds to add to the times of `log` to lay it over `reference`.

@@ -2,72 +2,89 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::Estimate;
 use super::distinct::DistinctBytes;
 use super::slices::{ScaledCell, Slice, cut, period_for};
-use crate::analysis::origin::Fetches;
-use crate::analysis::simulated::SimulatedRow;
-use crate::forecast::{Demand, Forecast, History};
-use crate::periods::TrafficPeriod;
-use crate::sample::Margins;
-use crate::sizing::Basis;
+use crate::base::sizes::quarter_doublings;
+use crate::traffic::Traffic;
 
+/// A curve reaches down to the first of these shares of the footprint, and its error is known from the second.
+const SMALLEST_SHARE: f64 = 1.0 / 8192.0;
+pub(super) const MEASURED_SHARE: f64 = 0.01;
 /// A cell's requests are taken to come at these shares of the way through their slice, with their
 /// gaps spread by these factors, as they are over a bucket.
 const MOMENTS: [(f64, f64); 4] = [(0.125, 0.98), (0.375, 1.06), (0.625, 0.94), (0.875, 1.02)];
 
-/// Each pair is requests and bytes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Curve {
-    period_seconds: u64,
-    /// In rising order, from 0. The last holds everything.
-    sizes: Vec<u64>,
-    /// For each size, if known: the cache's age, and when it filled.
-    ages_ms: Vec<Option<u64>>,
-    filled_ms: Vec<Option<u64>>,
-    periods: Vec<CurvePeriod>,
+#[derive(Clone, Debug, PartialEq)]
+pub struct MixCurve {
+    pub period_seconds: u64,
+    /// They are in rising order, from 0. The last holds everything.
+    pub sizes: Vec<u64>,
+    /// These have, for each size and where it is known, the cache's age and when it filled.
+    pub ages_ms: Vec<Option<u64>>,
+    pub filled_ms: Vec<Option<u64>>,
+    pub periods: Vec<MixPeriod>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct CurvePeriod {
-    start: u64,
-    demand: [u64; 2],
-    /// For each size.
-    origin: Vec<[u64; 2]>,
+#[derive(Clone, Debug, PartialEq)]
+pub struct MixPeriod {
+    /// The Unix second at which it begins.
+    pub start: u64,
+    pub demand: Traffic,
+    /// What the origin gets at each size.
+    pub origin: Vec<Traffic>,
+}
+
+/// The sizes of a curve, up to the first that holds it all.
+pub(super) fn sizes_for(footprint: f64) -> Vec<u64> {
+    let sizes: Vec<_> =
+        quarter_doublings().filter(|size| *size as f64 >= footprint * SMALLEST_SHARE).collect();
+    let too_small = sizes.partition_point(|size| (*size as f64) < footprint);
+    sizes.into_iter().take(too_small + 1).collect()
 }
 
 /// A curve as it is being added up.
 #[derive(Debug)]
 pub(super) struct CurveSums<'a> {
     sizes: &'a [u64],
-    /// By a stretch's first second and end: the demand, what the origin gets with no cache, and
-    /// then what each size spares it beyond the size before.
-    stretches: BTreeMap<(u64, u64), Vec<[f64; 2]>>,
-    /// The reuses that first hit at each size, and the sum of their gaps.
-    gaps: Vec<[f64; 2]>,
+    /// They go by a stretch's first second and its end.
+    stretches: BTreeMap<(u64, u64), StretchSums>,
+    /// For each size, the reuses that first hit there.
+    reuses: Vec<ReuseSums>,
 }
 
-const DEMAND: usize = 0;
-const UNCACHED: usize = 1;
-const SPARED: usize = 2;
-
-fn add(sum: &mut [f64; 2], more: [f64; 2], factor: f64) {
-    *sum = [sum[0] + factor * more[0], sum[1] + factor * more[1]];
+#[derive(Clone, Debug)]
+struct StretchSums {
+    demand: Traffic<f64>,
+    /// The first is what the origin gets from a cache that holds nothing. Each of the others says how
+    /// that changes at a size, from the size before it.
+    origin_changes: Vec<Traffic<f64>>,
 }
 
-fn add_each(sums: &mut [[f64; 2]], more: &[[f64; 2]], factor: f64) {
-    sums.iter_mut().zip(more).for_each(|(sum, more)| add(sum, *more, factor));
+#[derive(Clone, Copy, Debug, Default)]
+struct ReuseSums {
+    count: f64,
+    gap_seconds: f64,
+}
+
+impl StretchSums {
+    fn new(sizes: &[u64]) -> Self {
+        Self {
+            demand: Traffic::default(),
+            origin_changes: vec![Traffic::default(); 1 + sizes.len()],
+        }
+    }
+
+    fn add(&mut self, more: &Self, factor: f64) {
+        self.demand += more.demand * factor;
+        for (sum, more) in self.origin_changes.iter_mut().zip(&more.origin_changes) {
+            *sum += *more * factor;
+        }
+    }
 }
 
 impl<'a> CurveSums<'a> {
     pub(super) fn new(sizes: &'a [u64]) -> Self {
-        Self { sizes, stretches: BTreeMap::new(), gaps: vec![[0.0; 2]; sizes.len()] }
-    }
-
-    fn empty(&self) -> Vec<[f64; 2]> {
-        vec![[0.0; 2]; SPARED + self.sizes.len()]
+        Self { sizes, stretches: BTreeMap::new(), reuses: vec![ReuseSums::default(); sizes.len()] }
     }
 
     /// `distances` gives those of a cell's requests, if they come at these Unix seconds after these gaps.
@@ -79,12 +96,12 @@ impl<'a> CurveSums<'a> {
         let earliest = slices.first().map_or(0.0, |slice| slice.seconds.start as f64);
         for slice in slices {
             let Some(demand) = slice.demand else { continue };
-            let empty = self.empty();
-            let sums =
-                self.stretches.entry((slice.seconds.start, slice.seconds.end)).or_insert(empty);
-            add(&mut sums[DEMAND], demand, slice.sign);
+            let key = (slice.seconds.start, slice.seconds.end);
+            let sums = self.stretches.entry(key).or_insert_with(|| StretchSums::new(self.sizes));
+            sums.demand += demand * slice.sign;
             for cell in &slice.cells {
-                add(&mut sums[UNCACHED], [cell.requests, cell.miss_bytes], slice.sign);
+                let if_missed = Traffic { requests: cell.requests, bytes: cell.miss_bytes };
+                sums.origin_changes[0] += if_missed * slice.sign;
                 if cell.gap.is_infinite() {
                     continue;
                 }
@@ -95,10 +112,11 @@ impl<'a> CurveSums<'a> {
                     .map(|(along, factor)| (start + along * (end - start), cell.gap * factor));
                 for distance in distances(cell, moments) {
                     let too_small = self.sizes.partition_point(|size| (*size as f64) < distance);
-                    let place = too_small.min(self.sizes.len() - 1);
+                    let index = too_small.min(self.sizes.len() - 1);
                     let share = slice.sign / MOMENTS.len() as f64;
-                    add(&mut sums[SPARED + place], [cell.requests, cell.miss_bytes], share);
-                    add(&mut self.gaps[place], [1.0, cell.gap], share * cell.requests);
+                    sums.origin_changes[1 + index] += if_missed * -share;
+                    self.reuses[index].count += share * cell.requests;
+                    self.reuses[index].gap_seconds += share * cell.requests * cell.gap;
                 }
             }
         }
@@ -106,65 +124,78 @@ impl<'a> CurveSums<'a> {
 
     pub(super) fn merge(&mut self, other: &Self) {
         for (seconds, more) in &other.stretches {
-            let empty = self.empty();
-            add_each(self.stretches.entry(*seconds).or_insert(empty), more, 1.0);
+            self.stretches
+                .entry(*seconds)
+                .or_insert_with(|| StretchSums::new(self.sizes))
+                .add(more, 1.0);
         }
-        add_each(&mut self.gaps, &other.gaps, 1.0);
+        for (sums, more) in self.reuses.iter_mut().zip(&other.reuses) {
+            sums.count += more.count;
+            sums.gap_seconds += more.gap_seconds;
+        }
     }
 
-    /// In at most so many periods of at least `shortest` seconds. `None` if it has no requests.
-    pub(super) fn curve(&self, shortest: u64, most: u64) -> Option<Curve> {
+    /// The curve has at most so many periods, of at least `shortest` seconds. `None` if it has no requests.
+    pub(super) fn curve(&self, shortest: u64, most: u64) -> Option<MixCurve> {
         let period_seconds = period_for(self.stretches.keys(), shortest, most);
-        let mut by_period: BTreeMap<u64, Vec<[f64; 2]>> = BTreeMap::new();
+        let mut by_period: BTreeMap<u64, StretchSums> = BTreeMap::new();
         for (&(start, end), sums) in &self.stretches {
             for (period, part) in cut((start, end), period_seconds) {
                 let share = (part.end - part.start) as f64 / (end - start) as f64;
-                add_each(by_period.entry(period).or_insert_with(|| self.empty()), sums, share);
+                by_period
+                    .entry(period)
+                    .or_insert_with(|| StretchSums::new(self.sizes))
+                    .add(sums, share);
             }
         }
         // What rounding takes from one period is carried to the next, so that no traffic is lost.
-        let mut carried = self.empty();
+        let mut carried_demand = Traffic::default();
+        let mut carried_origin = vec![Traffic::default(); 1 + self.sizes.len()];
         let mut periods = Vec::new();
-        for (start, mut sums) in by_period {
-            for place in SPARED..sums.len() {
-                let spared = std::mem::take(&mut sums[place]);
-                sums[place] = sums[place - 1];
-                add(&mut sums[place], spared, -1.0);
+        for (start, sums) in by_period {
+            let mut at_size = Traffic::default();
+            let mut origin = Vec::new();
+            for (change, carried) in sums.origin_changes.into_iter().zip(&mut carried_origin) {
+                at_size += change;
+                origin.push(rounded(at_size, carried));
             }
-            add_each(&mut carried, &sums, 1.0);
-            let rounded: Vec<_> =
-                carried.iter_mut().map(|pair| pair.each_mut().map(take_whole)).collect();
-            periods.push(CurvePeriod {
+            periods.push(MixPeriod {
                 start,
-                demand: rounded[DEMAND],
-                origin: rounded[UNCACHED..].into(),
+                demand: rounded(sums.demand, &mut carried_demand),
+                origin,
             });
         }
-        let age_ms = |place: usize| {
-            let near = &self.gaps[place..self.gaps.len().min(place + 2)];
-            let [reuses, seconds] =
-                [0, 1].map(|part| near.iter().map(|pair| pair[part]).sum::<f64>());
-            (reuses >= 1.0).then(|| (1000.0 * seconds / reuses) as u64)
-        };
-        let curve = Curve {
+        let curve = MixCurve {
             period_seconds,
             sizes: [0].iter().chain(self.sizes).copied().collect(),
-            ages_ms: [None].into_iter().chain((0..self.sizes.len()).map(age_ms)).collect(),
+            ages_ms: [None]
+                .into_iter()
+                .chain((0..self.sizes.len()).map(|index| self.age_ms(index)))
+                .collect(),
             filled_ms: Vec::new(),
             periods,
         };
-        (curve.demand()[0] > 0.0).then_some(curve)
+        (curve.demand().requests > 0.0).then_some(curve)
+    }
+
+    /// A cache's age is the mean gap of the reuses that only just hit in it, or only just miss.
+    fn age_ms(&self, index: usize) -> Option<u64> {
+        let near = &self.reuses[index..self.reuses.len().min(index + 2)];
+        let count: f64 = near.iter().map(|sums| sums.count).sum();
+        let gap_seconds: f64 = near.iter().map(|sums| sums.gap_seconds).sum();
+        (count >= 1.0).then(|| (1000.0 * gap_seconds / count) as u64)
     }
 }
 
-/// Takes the nearest whole number out of it, but none below 0.
-fn take_whole(number: &mut f64) -> u64 {
-    let whole = number.round().max(0.0);
-    *number -= whole;
-    whole as u64
+/// Rounds traffic and what was carried to whole numbers that are not below 0, and carries the rest on.
+fn rounded(traffic: Traffic<f64>, carried: &mut Traffic<f64>) -> Traffic {
+    *carried += traffic;
+    let whole = carried.map(f64::round).at_least_zero();
+    *carried = *carried - whole;
+    whole.map(|amount| amount as u64)
 }
 
-impl Curve {
+impl MixCurve {
     pub(super) fn note_filling(&mut self, together: &DistinctBytes, footprint: f64) {
         let end = self.periods.last().map_or(0, |period| period.start + self.period_seconds) as f64;
         let filled_ms = |size: &u64| {
@@ -174,75 +205,19 @@ impl Curve {
         self.filled_ms = self.sizes.iter().map(filled_ms).collect();
     }
 
-    /// A class's curve, with the age and the filling of the cache that it shares.
-    pub(super) fn inside(&self, shared: &Self) -> Self {
-        Self {
-            ages_ms: shared.ages_ms.clone(),
-            filled_ms: shared.filled_ms.clone(),
-            ..self.clone()
-        }
+    pub(super) fn demand(&self) -> Traffic<f64> {
+        self.periods.iter().map(|period| period.demand.as_floats()).sum()
     }
 
-    pub(super) fn demand(&self) -> [f64; 2] {
-        [0, 1].map(|metric| self.periods.iter().map(|period| period.demand[metric] as f64).sum())
-    }
-
-    /// Of all its periods, along a line between the nearest sizes.
-    pub(super) fn origin_at(&self, cache_bytes: u64) -> [f64; 2] {
+    /// What the origin gets in all its periods, along a line between the nearest sizes.
+    pub(super) fn origin_at(&self, cache_bytes: u64) -> Traffic<f64> {
         let upper =
             self.sizes.partition_point(|size| *size < cache_bytes).clamp(1, self.sizes.len() - 1);
-        let [low, high] = [self.sizes[upper - 1], self.sizes[upper]];
-        let along = ((cache_bytes - low) as f64 / (high - low) as f64).min(1.0);
-        let mut origin = [0.0; 2];
-        for period in &self.periods {
-            add(&mut origin, period.origin[upper - 1].map(|number| number as f64), 1.0 - along);
-            add(&mut origin, period.origin[upper].map(|number| number as f64), along);
-        }
-        origin
-    }
-
-    /// `error` is in ratios, as the estimate's own is.
-    pub(super) fn forecast(&self, estimate: &Estimate, error: Option<[f64; 2]>) -> Forecast {
-        let [requests, bytes] = self.demand();
-        let margins = error.map(|error| Margins {
-            requests: error[0] * requests,
-            bytes: error[1] * bytes,
-            cache_bytes: 0.0,
-        });
-        // Sizes are at most a quarter apart, so this is the last one at or below the measured range.
-        let is_measured = |size: u64| size.saturating_add(size / 4) > estimate.measured_from;
-        let rung = |(place, &cache_bytes): (usize, &u64)| {
-            let known = |numbers: &[Option<u64>]| numbers.get(place).copied().flatten();
-            let filled_ms = known(&self.filled_ms);
-            let row = SimulatedRow {
-                cache_bytes,
-                age_ms: filled_ms.and(known(&self.ages_ms)),
-                filled_ms,
-                margins: margins.filter(|_| is_measured(cache_bytes)),
-                ..SimulatedRow::default()
-            };
-            let fetches = |period: &CurvePeriod| {
-                let [requests, bytes] = period.origin.get(place).copied().unwrap_or_default();
-                Fetches { requests, bytes }
-            };
-            (row, self.periods.iter().map(fetches).collect())
-        };
-        let traffic = |period: &CurvePeriod| TrafficPeriod {
-            start: period.start,
-            requests: period.demand[0],
-            bytes: period.demand[1],
-        };
-        let history = History::estimated(
-            self.period_seconds,
-            estimate.counted_from,
-            self.periods.iter().map(traffic).collect(),
-            self.sizes.iter().enumerate().map(rung),
-        );
-        let demand = Demand {
-            requests,
-            bytes,
-            seconds: estimate.log.end.saturating_sub(estimate.counted_from + 1),
-        };
-        Forecast::new(demand, Basis::Estimated, None, Some(history))
+        let low_size = self.sizes[upper - 1];
+        let along =
+            ((cache_bytes - low_size) as f64 / (self.sizes[upper] - low_size) as f64).min(1.0);
+        let at =
+            |index: usize| self.periods.iter().map(|period| period.origin[index].as_floats()).sum();
+        Traffic::toward(at(upper - 1), at(upper), Traffic::from_fn(|_| along))
     }
 }

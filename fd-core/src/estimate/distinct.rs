@@ -10,14 +10,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::slices::{Slice, cut, period_for};
-use crate::analysis::lru::cells::{GAP_BUCKETS, gap_bucket, gap_edge_ms};
+use crate::replay::gap_buckets::{GAP_BUCKETS, gap_bucket, gap_edge_ms};
 
-/// At the lower edge of each gap bucket, and one more.
+/// It has a value at the lower edge of each gap bucket, and one more.
 type Intake = [f64; GAP_BUCKETS + 1];
 
 #[derive(Debug)]
 pub(super) struct DistinctBytes {
-    /// In time order, and not overlapping.
+    /// They are in time order, and do not overlap.
     stretches: Vec<(Range<u64>, Intake)>,
 }
 
@@ -60,7 +60,7 @@ fn add_into(sum: &mut Intake, intake: &Intake, factor: f64) {
 }
 
 impl DistinctBytes {
-    /// Of one class, whatever its sign.
+    /// Takes the slices of one class, whatever its sign.
     pub(super) fn of_one(slices: &[Slice]) -> Self {
         Self {
             stretches: slices
@@ -70,7 +70,7 @@ impl DistinctBytes {
         }
     }
 
-    /// Of any classes together, in periods of at least `shortest` seconds, of which there are at most `most`.
+    /// Sums the slices of any classes, in periods of at least `shortest` seconds, of which there are at most `most`.
     pub(super) fn summed(slices: impl Iterator<Item = Slice>, shortest: u64, most: u64) -> Self {
         // Most classes' slices are the same few periods, so those are summed before they are cut.
         let mut by_seconds: BTreeMap<(u64, u64), Intake> = BTreeMap::new();
@@ -95,7 +95,7 @@ impl DistinctBytes {
         Self { stretches: by_period.into_values().map(as_rates).collect() }
     }
 
-    /// In the `gap` seconds up to this moment.
+    /// The distinct bytes in the `gap` seconds up to this moment.
     pub(super) fn in_window(&self, moment: f64, gap: f64) -> f64 {
         let from = moment - gap;
         let first = self.stretches.partition_point(|(seconds, _)| seconds.end as f64 <= from);

@@ -1,64 +1,57 @@
 //! Several classes in one cache, estimated from when their requests came.
 //!
-//! A [mix](crate::mix) of descriptors averages over the whole log, but real classes are bursty. Here a
+//! A [mix](crate::descriptor::mix) of descriptors averages over the whole log, but real classes are bursty. Here a
 //! reuse's distance is its own, plus the distinct bytes that the other classes brought in during its
 //! gap, *at that hour*. Each class's [`Profile`] is placed on one clock as `slices`, from which
 //! `distinct` gives those bytes for any window. `curve` sums the result by time and size.
+//!
+//! Two things can make it wrong: the method, whose `error` is measured on each class, and objects that
+//! several classes have, which `overlap` finds.
 
 mod alignment;
 mod curve;
 mod distinct;
+mod error;
+mod overlap;
 mod profile;
 mod slices;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
-
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 use self::alignment::shift_onto;
-pub use self::curve::Curve;
-use self::curve::CurveSums;
+use self::curve::{CurveSums, MEASURED_SHARE, sizes_for};
+pub use self::curve::{MixCurve, MixPeriod};
 use self::distinct::DistinctBytes;
-pub use self::profile::Profile;
+pub use self::overlap::{ListedObjects, Member, SampleDraw, shared_share, sharing_error};
+pub use self::profile::{Profile, Term};
 use self::slices::{Placement, Slice};
-use crate::cache::quarter_doublings;
-use crate::forecast::{Forecast, Window};
-use crate::mix::{Durations, Operation};
-use crate::scale::{Scale, Share};
+use crate::curve::history::{History, Margins, Period, Point, Simulation};
+use crate::curve::{Basis, MissCurve};
+use crate::descriptor::mix::{Durations, Operation};
+use crate::tables::Phase;
+use crate::traffic::{Clock, Coverage, Traffic};
 
-/// A curve reaches down to this share of the footprint, and its error is known from the second.
-const SMALLEST_SHARE: f64 = 1.0 / 8192.0;
-const MEASURED_SHARE: f64 = 0.01;
 /// The most periods of the mix's own curve, and of all its classes' curves together.
 const MAX_PERIODS: u64 = 2304;
 const MAX_CLASS_PERIODS: u64 = 256;
 /// Classes with this share of the bytes between them hardly move a peak.
 const SHARE_BELOW_NOTICE: f64 = 0.05;
 
-/// One line of a config, with its class.
-#[derive(Clone, Debug)]
-pub struct Term {
-    pub profile: Profile,
-    pub class: String,
-    pub operation: Operation,
-    pub scale: Scale,
-    pub share: Share,
-}
-
 /// What a mix would do in an LRU cache.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Estimate {
-    /// The Unix seconds that it spans, pre-warming included.
-    pub log: Range<u64>,
+    /// The time that any of its classes covers, pre-warming included.
+    pub coverage: Coverage,
+    /// The Unix second at which counting begins.
     pub counted_from: u64,
     pub is_prewarmed: bool,
     /// How far off its hit ratio and its byte hit ratio may be, from `measured_from` bytes up.
-    pub error: [f64; 2],
+    pub error: Traffic<f64>,
     pub measured_from: u64,
-    pub curve: Curve,
+    pub curve: MixCurve,
     /// Each class's own requests inside the shared cache.
-    pub classes: BTreeMap<String, Curve>,
+    pub classes: BTreeMap<String, MixCurve>,
 }
 
 impl Estimate {
@@ -67,16 +60,21 @@ impl Estimate {
         let added = || {
             terms.iter().filter(|term| term.operation == Operation::Add).map(|term| &term.profile)
         };
-        let reference = added().rev().max_by_key(|profile| profile.log.end - profile.log.start)?;
+        let reference = added().rev().max_by_key(|profile| profile.coverage.seconds())?;
         let longest = added().map(|profile| profile.duration).max()?;
         let place = |term: &Term| {
-            let equalized = (durations == Durations::Equalize).then_some((longest, &reference.log));
-            Placement::new(term, shift_onto(&term.profile.log, &reference.log), equalized)
+            let equalized =
+                (durations == Durations::Equalize).then_some((longest, &reference.coverage));
+            Placement::new(
+                term,
+                shift_onto(&term.profile.coverage.body(), &reference.coverage.body()),
+                equalized,
+            )
         };
         let placed: Vec<_> = terms.iter().map(|term| (term, place(term))).collect();
         let placements = || placed.iter().map(|(_, placement)| placement);
-        let log = placements().map(|one| one.log.start).min()?
-            ..placements().map(|one| one.log.end).max()?;
+        let stretches = placements().flat_map(|one| one.coverage.stretches()).cloned();
+        let coverage = Coverage::new(reference.coverage.span(), stretches);
         let shortest_period = terms.iter().map(|term| term.profile.period_seconds).min()?;
 
         // Slices are made twice, so that only one class's are in memory at a time.
@@ -113,7 +111,7 @@ impl Estimate {
         Some(Self {
             counted_from: placements().map(|one| one.counted_from).min()?,
             is_prewarmed: reference.is_prewarmed,
-            log,
+            coverage,
             error: error(&placed, &curve),
             measured_from: largest_object.max((footprint * MEASURED_SHARE) as u64),
             curve,
@@ -121,27 +119,59 @@ impl Estimate {
         })
     }
 
-    /// All the time that it counts.
-    pub fn counted_window(&self) -> Window {
-        Window::counted(self.log.clone(), self.counted_from)
+    pub fn clock(&self) -> Arc<Clock> {
+        let prewarmed_until = self.is_prewarmed.then_some(self.counted_from);
+        Clock::new(self.coverage.clone(), self.counted_from, prewarmed_until).into()
     }
 
-    pub fn forecast(&self) -> Forecast {
-        self.curve.forecast(self, Some(self.error))
+    pub fn miss_curve(&self) -> MissCurve {
+        self.miss_curve_of(&self.curve, Some(self.error))
     }
 
-    /// The error is measured only for the mix as a whole, so these have no intervals.
-    pub fn class_forecasts(&self) -> impl Iterator<Item = (&str, Forecast)> {
-        self.classes
-            .iter()
-            .map(|(class, curve)| (class.as_str(), curve.inside(&self.curve).forecast(self, None)))
+    /// Each class's curve inside the shared cache. The error is measured only for the mix as a whole,
+    /// so these have no intervals.
+    pub fn class_curves(&self) -> impl Iterator<Item = (&str, MissCurve)> {
+        self.classes.iter().map(|(class, curve)| (class.as_str(), self.miss_curve_of(curve, None)))
+    }
+
+    /// The cache's age and its filling are always those of the whole mix.
+    fn miss_curve_of(&self, curve: &MixCurve, error: Option<Traffic<f64>>) -> MissCurve {
+        let margins =
+            error.map(|error| Margins { origin: error * curve.demand(), cache_bytes: 0.0 });
+        // Sizes are at most a quarter apart, so this takes in the last one at or below the measured range.
+        let is_measured = |size: u64| size.saturating_add(size / 4) > self.measured_from;
+        let point = |(index, &cache_bytes): (usize, &u64)| {
+            let seconds = |all_ms: &[Option<u64>]| Some((*all_ms.get(index)?)? as f64 / 1000.0);
+            let filled_at = seconds(&self.curve.filled_ms);
+            let simulation = Simulation {
+                age_seconds: filled_at.and(seconds(&self.curve.ages_ms)),
+                filled_at,
+                margins: margins.filter(|_| is_measured(cache_bytes)),
+                ..Simulation::default()
+            };
+            let fetched = curve.periods.iter().map(|period| period.origin[index]);
+            Point { cache_bytes, fetched: fetched.collect(), simulation: Some(simulation) }
+        };
+        let period = |period: &MixPeriod| Period {
+            seconds: period.start.max(self.counted_from)
+                ..period.start.saturating_add(curve.period_seconds),
+            phase: Phase::Counted,
+            demand: period.demand,
+        };
+        let history = History {
+            periods: curve.periods.iter().map(period).collect(),
+            points: curve.sizes.iter().enumerate().map(point).collect(),
+            period_seconds: curve.period_seconds,
+            ..History::default()
+        };
+        MissCurve::of_history(history, Basis::Estimated, &self.clock())
     }
 }
 
 /// The longest period among the classes that matter to the origin. Shorter ones would claim a peak that
 /// those classes' periods have flattened.
 fn period_of_load(terms: &[Term]) -> Option<u64> {
-    let bytes = |term: &Term| term.profile.demand()[1];
+    let bytes = |term: &Term| term.profile.demand().bytes;
     let mut unseen = terms.iter().map(bytes).sum::<f64>() * SHARE_BELOW_NOTICE;
     let mut longest_first: Vec<_> = terms.iter().collect();
     longest_first.sort_by_key(|term| std::cmp::Reverse(term.profile.period_seconds));
@@ -150,14 +180,6 @@ fn period_of_load(terms: &[Term]) -> Option<u64> {
         unseen <= 0.0
     });
     first_noticed.map(|term| term.profile.period_seconds)
-}
-
-/// Up to the first that holds it all.
-fn sizes_for(footprint: f64) -> Vec<u64> {
-    let sizes: Vec<_> =
-        quarter_doublings().filter(|size| *size as f64 >= footprint * SMALLEST_SHARE).collect();
-    let too_small = sizes.partition_point(|size| (*size as f64) < footprint);
-    sizes.into_iter().take(too_small + 1).collect()
 }
 
 /// Adds one term's requests, each at its distance in the shared cache.
@@ -173,12 +195,10 @@ fn add_hits(slices: &[Slice], together: &DistinctBytes, sums: &mut CurveSums<'_>
 }
 
 /// Each class's own error, by its share of the traffic. One that is taken away adds its error too.
-fn error(placed: &[(&Term, Placement)], curve: &Curve) -> [f64; 2] {
-    let demand = curve.demand();
-    [0, 1].map(|metric| {
-        let of_term = |(term, placement): &(&Term, Placement)| {
-            term.profile.error[metric] * placement.traffic(&term.profile)[metric]
-        };
-        (placed.iter().map(of_term).sum::<f64>() / demand[metric].max(1.0)).min(1.0)
-    })
+fn error(placed: &[(&Term, Placement)], curve: &MixCurve) -> Traffic<f64> {
+    let of_term = |(term, placement): &(&Term, Placement)| {
+        term.profile.error * placement.traffic(&term.profile)
+    };
+    let errors: Traffic<f64> = placed.iter().map(of_term).sum();
+    errors.share_of(curve.demand()).map(|error| error.min(1.0))
 }

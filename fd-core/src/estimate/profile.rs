@@ -1,98 +1,135 @@
 //! All that an estimate needs to know of one class of a run.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
-use super::curve::CurveSums;
-use super::distinct::DistinctBytes;
-use super::slices::Placement;
-use super::{MEASURED_SHARE, sizes_for};
-use crate::analysis::lru::cells::Cell;
-use crate::exact::edge_at_or_above;
-use crate::forecast::Forecast;
-use crate::periods::TrafficPeriod;
+use crate::curve::MeasuredClass;
+use crate::descriptor::mix::Operation;
+use crate::descriptor::{Scale, Share};
+use crate::tables::{Phase, REUSES, ReuseRow};
+use crate::traffic::periods::period_start;
+use crate::traffic::{Clock, Coverage, Traffic};
 
-/// The error is looked for at sizes that are this factor apart.
-const CHECK_STEP: f64 = 1.03;
+/// One line of a config, with its class.
+#[derive(Clone, Debug)]
+pub struct Term {
+    pub profile: Profile,
+    pub class: String,
+    pub operation: Operation,
+    pub scale: Scale,
+    pub share: Share,
+}
 
+/// Its times are Unix seconds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
-    /// The Unix seconds of its whole run, which all of that run's classes have in common.
-    pub log: Range<u64>,
-    pub is_prewarmed: bool,
-    pub first_second: u64,
-    pub counted_from: u64,
+    /// It is that of its whole run, which all of that run's classes have in common.
+    pub(super) coverage: Coverage,
+    pub(super) is_prewarmed: bool,
+    pub(super) first_second: u64,
+    pub(super) counted_from: u64,
     /// The seconds from then to its last request.
-    pub duration: u64,
-    pub largest_object: u64,
-    /// Of the cells' periods.
-    pub period_seconds: u64,
-    pub cells: Vec<Cell>,
-    /// What clients asked for, by the same periods or by shorter ones.
-    pub traffic: Vec<TrafficPeriod>,
+    pub(super) duration: u64,
+    pub(super) largest_object: u64,
+    /// The length of the periods of its cells and of its traffic.
+    pub(super) period_seconds: u64,
+    pub(super) cells: Vec<Cell>,
+    /// What clients asked for in each counted period, by its first second.
+    pub(super) traffic: Vec<(u64, Traffic)>,
     /// How far its cells can be from its true hit ratio and byte hit ratio.
-    pub error: [f64; 2],
+    pub(super) error: Traffic<f64>,
+}
+
+/// The first requests of one period, or its reuses of one bucket of gaps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Cell {
+    pub(super) start: u64,
+    pub(super) is_counted: bool,
+    pub(super) requests: u64,
+    pub(super) object_bytes: u64,
+    pub(super) excess_bytes: u64,
+    /// Both are means. The distance is 0 for first requests.
+    pub(super) gap_ms: u64,
+    pub(super) distance: u64,
 }
 
 impl Profile {
-    /// Joins its traffic into the cells' periods, and measures its error against its run's own curve.
-    ///
-    /// A mix finds what other classes add to a distance from their cells' bytes and gaps alone. So
-    /// this finds the class's own distances in that way, and sees how far off their curve is.
-    pub fn checked_against(mut self, measured: &Forecast) -> Self {
-        let seconds = self.period_seconds.max(1);
-        let joined = |periods: &[TrafficPeriod]| TrafficPeriod {
-            start: periods[0].start / seconds * seconds,
-            requests: periods.iter().map(|period| period.requests).fold(0, u64::saturating_add),
-            bytes: periods.iter().map(|period| period.bytes).fold(0, u64::saturating_add),
+    /// It counts from when the class's own descriptor does, and has no error yet. `None` if the class
+    /// has no table of reuses.
+    pub(super) fn as_counted(class: &MeasuredClass<'_>, clock: &Clock) -> Option<Self> {
+        Self::counted_from(class, clock, class.summary.times?.counted_from)
+    }
+
+    /// It counts from the end of the whole log's pre-warming, so that a class which begins late does
+    /// not lose its first hours.
+    pub(super) fn on_the_runs_clock(class: &MeasuredClass<'_>, clock: &Clock) -> Option<Self> {
+        let times = class.summary.times?;
+        let prewarm_end = clock.prewarmed_until.filter(|_| times.prewarm_period_seconds.is_some());
+        let whole_period = prewarm_end
+            .and_then(|end| end.checked_next_multiple_of(class.summary.reuse_period_seconds?));
+        let counted_from =
+            whole_period.unwrap_or(u64::MAX).max(times.first_second).min(times.counted_from);
+        Self::counted_from(class, clock, counted_from)
+    }
+
+    fn counted_from(class: &MeasuredClass<'_>, clock: &Clock, counted_from: u64) -> Option<Self> {
+        let times = class.summary.times?;
+        let period_seconds = class.summary.reuse_period_seconds?.max(1);
+        let first_period = period_start(counted_from, period_seconds);
+        let is_counted = |phase: Phase, start: u64| {
+            phase == Phase::Counted || (counted_from < times.counted_from && start >= first_period)
         };
-        self.traffic = self
-            .traffic
-            .chunk_by(|a, b| a.start / seconds == b.start / seconds)
-            .map(joined)
-            .collect();
 
-        let placement = Placement::as_it_is(&self);
-        let slices = placement.slices(&self);
-        let own = DistinctBytes::of_one(&slices);
-        let footprint = placement.footprint(&self).max(1.0);
-        let sizes = sizes_for(footprint);
-        let mut sums = CurveSums::new(&sizes);
-        sums.add(&slices, |cell, moments| {
-            moments.map(|(second, gap)| cell.mean_size() + own.in_window(second, gap))
-        });
-        let Some(rebuilt) = sums.curve(seconds, 1) else { return self };
-
-        // In a mix, a class may get less than its share of the cache.
-        let smallest = (footprint * MEASURED_SHARE / 2.0)
-            .max(self.largest_object as f64)
-            .clamp(1.0, footprint);
-        let checked = std::iter::successors(Some(smallest), |size| Some(size * CHECK_STEP));
-        let demand = [measured.demand.requests, measured.demand.bytes];
-        for size in checked
-            .take_while(|size| *size <= footprint * CHECK_STEP)
-            .map(|size| edge_at_or_above(size as u64))
-        {
-            let answer = measured.at(size);
-            let truth = measured
-                .bounds(size)
-                .unwrap_or([[answer.origin_requests; 2], [answer.origin_bytes; 2]]);
-            let estimate = rebuilt.origin_at(size);
-            for metric in 0..2 {
-                let [low, high] = truth[metric];
-                let furthest = (estimate[metric] - low).max(high - estimate[metric]);
-                self.error[metric] = self.error[metric].max(furthest / demand[metric].max(1.0));
+        let mut traffic: Vec<(u64, Traffic)> = Vec::new();
+        for phase in Phase::BOTH {
+            for row in class.tables.rows(&phase.tables().periods) {
+                let start = period_start(row.start.second(), period_seconds);
+                match traffic.last_mut().filter(|(last_start, _)| *last_start == start) {
+                    Some((_, sum)) => *sum += row.traffic(),
+                    None if is_counted(phase, start) => traffic.push((start, row.traffic())),
+                    None => {}
+                }
             }
         }
-        self
+        let cell = |row: ReuseRow| {
+            let phase = if row.counted { Phase::Counted } else { Phase::Prewarm };
+            let mean = |sum: f64| (sum / row.requests.max(1) as f64) as u64;
+            Cell {
+                start: row.start.second(),
+                is_counted: is_counted(phase, row.start.second()),
+                requests: row.requests,
+                object_bytes: row.object_bytes,
+                excess_bytes: row.excess_bytes,
+                gap_ms: mean(row.gap_ms_sum),
+                distance: mean(row.distance_sum),
+            }
+        };
+        // Stray lines before or after the log would stretch the class, so they are left out.
+        let body = clock.coverage.body();
+        let counted_from = counted_from.max(body.start);
+        Some(Self {
+            coverage: clock.coverage.clone(),
+            is_prewarmed: clock.prewarmed_until.is_some(),
+            first_second: times.first_second.clamp(body.start, counted_from),
+            counted_from,
+            duration: times
+                .last_second
+                .min(body.end.saturating_sub(1))
+                .saturating_sub(counted_from),
+            largest_object: class.summary.largest_object,
+            period_seconds,
+            cells: class.tables.rows(&REUSES).map(cell).collect(),
+            traffic,
+            error: Traffic::default(),
+        })
     }
 
     /// Its counted requests and bytes.
-    pub(super) fn demand(&self) -> [f64; 2] {
-        let sum = |number: fn(&TrafficPeriod) -> u64| {
-            self.traffic.iter().map(|period| number(period) as f64).sum()
-        };
-        [sum(|period| period.requests), sum(|period| period.bytes)]
+    pub(super) fn demand(&self) -> Traffic<f64> {
+        self.traffic.iter().map(|(_, demand)| demand.as_floats()).sum()
+    }
+
+    /// Its duration, less the gaps in that.
+    pub(super) fn covered_duration(&self) -> u64 {
+        self.coverage.seconds_in(self.counted_from..self.counted_from + self.duration)
     }
 }

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use super::Term;
-use super::profile::Profile;
-use crate::analysis::lru::cells::Cell;
-use crate::mix::Operation;
+use super::profile::{Cell, Profile, Term};
+use crate::descriptor::mix::Operation;
+use crate::traffic::periods::longer_period;
+use crate::traffic::{Coverage, DAY_SECONDS as DAY, Traffic};
 
-const DAY: u64 = 86_400;
 /// A class that spans this share of the longest one's time is not worth equalizing.
 const NEARLY_ALL: f64 = 0.95;
 
@@ -15,10 +14,10 @@ const NEARLY_ALL: f64 = 0.95;
 #[derive(Clone, Debug)]
 pub(super) struct Slice {
     pub(super) seconds: Range<u64>,
-    /// -1 for a class that is taken away. The other numbers do not have it.
+    /// It is -1 for a class that is taken away. The other numbers do not have it.
     pub(super) sign: f64,
     /// The requests and bytes that clients asked for. `None` during pre-warming.
-    pub(super) demand: Option<[f64; 2]>,
+    pub(super) demand: Option<Traffic<f64>>,
     pub(super) cells: Vec<ScaledCell>,
 }
 
@@ -27,7 +26,7 @@ pub(super) struct ScaledCell {
     pub(super) requests: f64,
     pub(super) object_bytes: f64,
     pub(super) miss_bytes: f64,
-    /// In seconds, and infinite for first requests.
+    /// It is in seconds, and infinite for first requests.
     pub(super) gap: f64,
     pub(super) distance: f64,
 }
@@ -40,8 +39,10 @@ impl ScaledCell {
 
 #[derive(Clone, Debug)]
 pub(super) struct Placement {
-    /// Of its run, on the mix's clock.
-    pub(super) log: Range<u64>,
+    /// The time that its run covers, on the mix's clock.
+    pub(super) coverage: Coverage,
+    /// Whether it is repeated or stretched over another class's log, whose gaps it must then leave empty.
+    is_equalized: bool,
     pub(super) counted_from: u64,
     sign: f64,
     speed: f64,
@@ -55,7 +56,8 @@ pub(super) struct Placement {
 impl Placement {
     pub(super) fn as_it_is(profile: &Profile) -> Self {
         Self {
-            log: profile.log.clone(),
+            coverage: profile.coverage.clone(),
+            is_equalized: false,
             counted_from: profile.counted_from,
             sign: 1.0,
             speed: 1.0,
@@ -66,15 +68,20 @@ impl Placement {
     }
 
     /// `equalized` is the duration that it is to be brought up to, and the log that it then fills.
-    pub(super) fn new(term: &Term, shift: i64, equalized: Option<(u64, &Range<u64>)>) -> Self {
+    pub(super) fn new(term: &Term, shift: i64, equalized: Option<(u64, &Coverage)>) -> Self {
         let profile = &term.profile;
         let moved = |second: u64| second.saturating_add_signed(shift);
         let share = term.share.0.as_float();
+        let move_range = |seconds: &Range<u64>| moved(seconds.start)..moved(seconds.end);
+        let stretches = profile.coverage.stretches().iter().map(move_range);
         let mut placement = Self {
-            log: moved(profile.log.start)..moved(profile.log.end),
+            coverage: Coverage::new(move_range(&profile.coverage.span()), stretches),
+            is_equalized: false,
             counted_from: moved(profile.counted_from),
             sign: if term.operation == Operation::Add { 1.0 } else { -1.0 },
-            speed: term.scale.approximate_speed(profile.demand()[1] * share, profile.duration),
+            speed: term
+                .scale
+                .approximate_speed(profile.demand().bytes * share, profile.covered_duration()),
             share,
             starts: vec![moved(profile.first_second)],
             stretch: 1.0,
@@ -88,7 +95,8 @@ impl Placement {
     }
 
     /// A class of whole days is repeated, which keeps its times of day. Any other is stretched.
-    fn fill(&mut self, profile: &Profile, longest: u64, log: &Range<u64>) {
+    fn fill(&mut self, profile: &Profile, longest: u64, coverage: &Coverage) {
+        let log = coverage.body();
         let span = profile.counted_from + profile.duration + 1 - profile.first_second;
         let days = span.next_multiple_of(DAY);
         if span as f64 >= NEARLY_ALL * days as f64 {
@@ -103,11 +111,12 @@ impl Placement {
             self.stretch = (longest as f64 / profile.duration.max(1) as f64)
                 .min((log.end - log.start) as f64 / span as f64);
         }
-        self.log = log.clone();
+        self.coverage = coverage.clone();
+        self.is_equalized = true;
         self.counted_from = log.start + (profile.counted_from - profile.first_second);
     }
 
-    /// In time order.
+    /// Gives its slices in time order.
     pub(super) fn slices(&self, profile: &Profile) -> Vec<Slice> {
         let periods =
             || profile.cells.chunk_by(|a, b| (a.start, a.is_counted) == (b.start, b.is_counted));
@@ -123,16 +132,16 @@ impl Placement {
                     .binary_search_by_key(&(second, true), |cell| (cell.start, cell.is_counted))
                     .is_ok()
             };
-            let bare = profile.traffic.iter().filter(|period| !has_cells(period.start));
+            let bare = profile.traffic.iter().filter(|(period, _)| !has_cells(*period));
             slices.extend(
-                bare.filter_map(|period| self.slice(profile, period.start, true, &[], *start)),
+                bare.filter_map(|(period, _)| self.slice(profile, *period, true, &[], *start)),
             );
         }
         slices.sort_by_key(|slice| slice.seconds.start);
         slices
     }
 
-    /// Of the period that begins at `period`, in the playing that begins at `start`.
+    /// Makes the slice of the period that begins at `period`, in the playing that begins at `start`.
     fn slice(
         &self,
         profile: &Profile,
@@ -153,20 +162,22 @@ impl Placement {
             start + (since_first as f64 * self.stretch) as u64
         };
         let whole = placed(period)..placed(period + profile.period_seconds);
-        let seconds = whole.start.max(self.log.start)..whole.end.min(self.log.end);
-        if seconds.is_empty() {
+        let log = self.coverage.body();
+        let seconds = whole.start.max(log.start)..whole.end.min(log.end);
+        let covered_seconds = self.coverage.seconds_in(seconds.clone());
+        if covered_seconds == 0 {
             return None;
         }
-        let inside = (seconds.end - seconds.start) as f64 / (whole.end - whole.start) as f64;
+        let kept_seconds =
+            if self.is_equalized { covered_seconds } else { seconds.end - seconds.start };
+        let inside = kept_seconds as f64 / (whole.end - whole.start) as f64;
         let factor = self.speed * self.share * self.stretch * inside;
-        let traffic = profile.traffic.binary_search_by_key(&period, |traffic| traffic.start);
-        let demand = traffic.map_or([0; 2], |place| {
-            [profile.traffic[place].requests, profile.traffic[place].bytes]
-        });
+        let found = profile.traffic.binary_search_by_key(&period, |(start, _)| *start);
+        let demand = found.map_or_else(|_| Traffic::default(), |index| profile.traffic[index].1);
         Some(Slice {
             seconds,
             sign: self.sign,
-            demand: is_counted.then(|| demand.map(|number| number as f64 * factor)),
+            demand: is_counted.then(|| demand.as_floats() * factor),
             cells: cells.iter().map(|cell| self.scaled(cell, factor)).collect(),
         })
     }
@@ -195,8 +206,8 @@ impl Placement {
     }
 
     /// About how many requests and bytes it adds or takes away.
-    pub(super) fn traffic(&self, profile: &Profile) -> [f64; 2] {
-        profile.demand().map(|number| number * self.share * self.speed * self.playings())
+    pub(super) fn traffic(&self, profile: &Profile) -> Traffic<f64> {
+        profile.demand() * (self.share * self.speed * self.playings())
     }
 
     fn playings(&self) -> f64 {
@@ -219,9 +230,7 @@ pub(super) fn period_for<'a>(
         };
         stretches.clone().map(new_periods).sum::<u64>()
     };
-    let lengths = std::iter::successors(Some(shortest.max(1)), |length| {
-        crate::periods::longer_period(*length)
-    });
+    let lengths = std::iter::successors(Some(shortest.max(1)), |length| longer_period(*length));
     lengths.clone().find(|length| count(*length) <= most).or(lengths.last()).unwrap_or(1)
 }
 

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
+use std::ops::RangeInclusive;
 
-use crate::exact::edge_at_or_above;
+use crate::base::edge_at_or_above;
 
 /// Between two sizes that are nearer than this factor and rank alike, none is much better.
 const NEAR: f64 = 1.1;
 const ALIKE: f64 = 0.001;
 
-/// In rising order, from 0. They are about 1% apart, or one step.
+/// Sizes in rising order, from 0. They are about 1% apart, or one step.
 #[derive(Debug)]
-pub(super) struct Grid(pub(super) Vec<u64>);
+pub(super) struct Grid(Vec<u64>);
 
-/// The lower, the better.
+/// How good a design is. The lower it is, the better.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(super) struct Rank {
     /// How far it is from its target or over its budget; 0 if it meets the goal.
@@ -44,38 +45,52 @@ impl Grid {
         Self(std::iter::successors(Some(0), after).collect())
     }
 
-    /// Of the first size that is at least this, or else of the last.
-    pub(super) fn place_of(&self, size: u64) -> usize {
-        self.0.partition_point(|smaller| *smaller < size).min(self.0.len() - 1)
+    pub(super) fn size(&self, index: usize) -> u64 {
+        self.0[index]
     }
 
-    /// The places of some sizes from `largest` down to `smallest`, at least so many doublings apart.
+    pub(super) fn last_index(&self) -> usize {
+        self.0.len() - 1
+    }
+
+    /// Its sizes up to the first that is at least this.
+    pub(super) fn up_to(&self, size: u64) -> &[u64] {
+        &self.0[..=self.index_of(size)]
+    }
+
+    /// The index of the first size that is at least this, or else of the last.
+    pub(super) fn index_of(&self, size: u64) -> usize {
+        self.0.partition_point(|smaller| *smaller < size).min(self.last_index())
+    }
+
+    /// The indexes of some sizes from `largest` down to `smallest`, at least so many doublings apart.
     pub(super) fn coarse(&self, smallest: u64, largest: u64, doublings: f64) -> Vec<usize> {
-        let mut places = vec![self.place_of(largest)];
-        let mut most = self.0[places[0]] as f64 / doublings.exp2();
-        for place in (self.place_of(smallest.max(1))..places[0]).rev() {
-            if self.0[place] as f64 <= most {
-                places.push(place);
-                most = self.0[place] as f64 / doublings.exp2();
+        let mut indexes = vec![self.index_of(largest)];
+        let mut most = self.0[indexes[0]] as f64 / doublings.exp2();
+        for index in (self.index_of(smallest.max(1))..indexes[0]).rev() {
+            if self.0[index] as f64 <= most {
+                indexes.push(index);
+                most = self.0[index] as f64 / doublings.exp2();
             }
         }
-        places
+        indexes
     }
 
-    /// The best place from `first` to `last`. It ranks those of `starts`, and then looks between the best
+    /// Finds the best of the allowed indexes. It ranks those of `starts`, and then looks between the best
     /// so far and its neighbours until nothing is left there.
     pub(super) fn minimize<E>(
         &self,
-        [first, last]: [usize; 2],
+        allowed: RangeInclusive<usize>,
         mut starts: Vec<usize>,
         mut rank_all: impl FnMut(&[usize]) -> Result<Vec<Rank>, E>,
     ) -> Result<(usize, Rank), E> {
+        let (first, last) = allowed.into_inner();
         let mut ranks = BTreeMap::new();
         loop {
-            starts.iter_mut().for_each(|place| *place = first.max(last.min(*place)));
+            starts.iter_mut().for_each(|index| *index = first.max(last.min(*index)));
             starts.sort_unstable();
             starts.dedup();
-            starts.retain(|place| !ranks.contains_key(place));
+            starts.retain(|index| !ranks.contains_key(index));
             ranks.extend(starts.iter().copied().zip(rank_all(&starts)?));
             let (&best, &rank) =
                 ranks.iter().min_by(|a, b| a.1.order(b.1)).expect("there is a start");
@@ -84,7 +99,7 @@ impl Grid {
             }
             let between = |(&other, its_rank): (&usize, &Rank)| {
                 let [low, high] =
-                    [best.min(other), best.max(other)].map(|place| self.0[place] as f64);
+                    [best.min(other), best.max(other)].map(|index| self.0[index] as f64);
                 if high < NEAR * low && rank.is_like(its_rank) {
                     best
                 } else {
@@ -92,7 +107,7 @@ impl Grid {
                 }
             };
             // Where the best is the last that was tried, the search reaches out twice as far.
-            let reach = ranks.keys().map(|place| place.abs_diff(best)).max().unwrap_or(0).max(1);
+            let reach = ranks.keys().map(|index| index.abs_diff(best)).max().unwrap_or(0).max(1);
             starts = vec![
                 ranks.range(..best).next_back().map_or(best.saturating_sub(reach), between),
                 ranks.range((Excluded(best), Unbounded)).next().map_or(best + reach, between),

@@ -2,38 +2,39 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::traffic::{DAY_SECONDS, Traffic};
+
 const TIB: f64 = (1_u64 << 40) as f64;
-const MONTH_SECONDS: f64 = 30.0 * 86_400.0;
+const MONTH_SECONDS: f64 = 30.0 * DAY_SECONDS as f64;
 
 /// All are in one currency, whichever that is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Prices {
-    /// Of a TiB, for a month.
+    /// This and the next are the price of a TiB for a month.
     pub edge_storage: f64,
-    /// `None` if there is to be no parent.
+    /// It is `None` if there is to be no parent.
     pub parent_storage: Option<f64>,
-    /// Of 10^9 bytes.
+    /// This and the next are the price of 10^9 bytes.
     pub parent_transfer: f64,
     pub origin_transfer: f64,
-    /// Of a million.
+    /// This is the price of a million requests.
     pub origin_requests: f64,
-    /// Of a Mbit/s, for a month.
+    /// This is the price of a Mbit/s for a month.
     pub origin_p95: f64,
 }
 
 /// What a design holds and moves. Its traffic is by the second.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Usage {
+pub(super) struct Usage {
     pub edge_bytes: f64,
     pub parent_bytes: f64,
     pub parent_bytes_per_second: f64,
-    pub origin_bytes_per_second: f64,
-    pub origin_requests_per_second: f64,
+    pub origin_per_second: Traffic<f64>,
     pub origin_p95_bits_per_second: f64,
 }
 
-/// For a month of 30 days, by the price that each part comes from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// The cost of a month of 30 days, by the price that each part comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Cost {
     pub edge_storage: f64,
     pub parent_storage: f64,
@@ -44,7 +45,7 @@ pub struct Cost {
 }
 
 impl Prices {
-    pub fn cost(&self, usage: &Usage) -> Cost {
+    pub(super) fn cost(&self, usage: &Usage) -> Cost {
         let monthly_gigabytes = |bytes_per_second: f64| bytes_per_second * MONTH_SECONDS / 1e9;
         Cost {
             edge_storage: self.edge_storage * usage.edge_bytes / TIB,
@@ -52,9 +53,9 @@ impl Prices {
             parent_transfer: self.parent_transfer
                 * monthly_gigabytes(usage.parent_bytes_per_second),
             origin_transfer: self.origin_transfer
-                * monthly_gigabytes(usage.origin_bytes_per_second),
+                * monthly_gigabytes(usage.origin_per_second.bytes),
             origin_requests: self.origin_requests
-                * usage.origin_requests_per_second
+                * usage.origin_per_second.requests
                 * MONTH_SECONDS
                 / 1e6,
             origin_p95: self.origin_p95 * usage.origin_p95_bits_per_second / 1e6,
@@ -68,7 +69,7 @@ impl Prices {
 }
 
 impl Cost {
-    /// Each with its name in words.
+    /// Gives each part with its name in words.
     pub fn parts(&self) -> [(&'static str, f64); 6] {
         [
             ("Edge storage", self.edge_storage),
@@ -78,6 +79,14 @@ impl Cost {
             ("Requests to the origin", self.origin_requests),
             ("Origin bandwidth", self.origin_p95),
         ]
+    }
+
+    pub fn storage(&self) -> f64 {
+        self.edge_storage + self.parent_storage
+    }
+
+    pub fn traffic(&self) -> f64 {
+        self.parent_transfer + self.origin_transfer + self.origin_requests + self.origin_p95
     }
 
     pub fn total(&self) -> f64 {

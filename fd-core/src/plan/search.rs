@@ -1,4 +1,4 @@
-//! Looks for good designs. Each one that it thinks of is replayed, and kept with its true traffic.
+//! Looks for good designs. Each one that it thinks of is replayed, and kept with its true rank.
 //!
 //! For a total of edge storage, the edges' own curves say how best to share it out. That leaves two
 //! numbers to search: the total, and the parent's size. Where a trace is small enough, single edges
@@ -8,99 +8,84 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::brief::{Brief, Goal};
+use super::edges::Edges;
 use super::grid::{Grid, Rank};
-use super::prices::{Cost, Usage};
-use super::tiers::Tiers;
-use super::trace::Trace;
-use super::warm::Warm;
-use crate::allocation::{Choice, cheapest};
-use crate::analysis::origin::Fetches;
-use crate::outcome::ReplayError;
-use crate::sizing::{Metric, RATIO_TOLERANCE, ratio_kept};
+use super::parent::Parent;
+use super::pricing::{Design, Flows, Pricing};
+use super::spec::Goal;
+use crate::base::sizes::total_size;
+use crate::cache::Model;
+use crate::curve::sharing::Sharing;
+use crate::trace::ReplayError;
+use crate::traffic::{Metric, Traffic};
 
-/// A first look at a cache's sizes reaches down to this share of its ample size.
+/// A first look at a cache's sizes reaches down to this share of the size at which it never fills.
 const SMALLEST_SHARE: u64 = 4096;
+/// A grid of sizes reaches down so many halvings from its largest, at most.
+const MAX_HALVINGS: u32 = 20;
 /// Single edges are moved if the requests times the edges are fewer than this, for so many tries at most.
 const MAX_POLISH_WORK: usize = 500_000;
 const MAX_POLISH_TRIES: usize = 2000;
-
-/// A size for each edge, and one for the parent, which is 0 if there is none.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Design {
-    pub(super) edges: Vec<u64>,
-    pub(super) parent: u64,
-}
-
-/// Of the warm part.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Traffic {
-    pub(super) from_edges: Fetches,
-    pub(super) origin: Fetches,
-    /// It may be left at 0 if it has no price.
-    pub(super) p95_bits_per_second: f64,
-}
+/// Below this spacing, replays are so cheap that each set of edges gets a parent search of its own.
+const FINE_SPACING: f64 = 0.25;
 
 /// How a total of storage is shared among the edges.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Sharing {
+enum Split {
     Equal,
-    /// For the fewest misses, where requests count for this share and bytes for the rest.
-    ByMisses(f64),
+    /// It goes for the fewest misses, where requests count for this share and bytes for the rest.
+    ByMisses {
+        of_requests: f64,
+    },
+}
+
+/// Where the search for a parent's size begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum ParentStart {
+    AllSizes,
+    BestSoFar,
 }
 
 pub(super) struct Search<'a> {
-    pub(super) brief: &'a Brief,
-    pub(super) warm: &'a Warm,
-    pub(super) tiers: Tiers<'a>,
-    pub(super) grid: Grid,
-    demand: Fetches,
-    requests: usize,
-    ample_parent: u64,
-    /// In doublings, between the sizes of a first look. A small trace has cliffs, and is cheap to replay.
+    pub(super) pricing: Pricing<'a>,
+    pub(super) edges: Edges<'a>,
+    grid: Grid,
+    never_full_parent: u64,
+    /// The doublings between the sizes of a first look. A small trace has cliffs, and is cheap to replay.
     spacing: f64,
     tried: BTreeMap<Design, Rank>,
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn new(trace: &'a Trace, warm: &'a Warm, brief: &'a Brief) -> Self {
-        let tiers = Tiers::new(trace, warm, &brief.edge);
-        let ample_parent = brief.parent.as_ref().map_or(0, |model| tiers.ample_parent(model));
+    pub(super) fn new(edges: Edges<'a>, pricing: Pricing<'a>) -> Self {
+        let spec = pricing.spec;
+        let never_full_parent =
+            spec.parent.as_ref().map_or(0, |model| Parent::never_full_size(edges.trace, model));
         let largest =
-            tiers.ample.iter().copied().fold(0, u64::saturating_add).max(ample_parent).min(1 << 60);
-        let smallest =
-            tiers.ample.iter().min().map_or(1, |size| size / SMALLEST_SHARE).max(largest >> 20);
+            total_size(edges.never_full.iter().copied()).max(never_full_parent).min(1 << 60);
+        let of_smallest_edge =
+            edges.never_full.iter().min().map_or(1, |size| size / SMALLEST_SHARE);
+        let smallest = of_smallest_edge.max(largest >> MAX_HALVINGS);
+        let millions_of_requests = edges.trace.arrivals.len() as f64 / 1e6;
         Self {
-            brief,
-            warm,
-            tiers,
-            grid: Grid::new(smallest, largest, brief.step_bytes.unwrap_or(1)),
-            demand: warm.demand.total(),
-            requests: trace.arrivals.len(),
-            ample_parent,
-            spacing: (trace.arrivals.len() as f64 / 1e6).sqrt().clamp(0.125, 1.0),
+            pricing,
+            edges,
+            grid: Grid::new(smallest, largest, spec.step_bytes.unwrap_or(1)),
+            never_full_parent,
+            spacing: millions_of_requests.sqrt().clamp(0.125, 1.0),
             tried: BTreeMap::new(),
         }
     }
 
     pub(super) fn run(&mut self) -> Result<(), ReplayError> {
-        let mut first_look = Vec::new();
-        for (edge, ample) in self.tiers.ample.iter().enumerate() {
-            let places =
-                self.grid.coarse(ample / SMALLEST_SHARE, *ample, self.spacing.powi(2) * 0.7);
-            first_look
-                .extend(places.into_iter().chain([0]).map(|place| (edge, self.grid.0[place])));
-        }
-        self.tiers.prepare(first_look.into_iter());
-
-        for has_parent in
-            [false, true].into_iter().take(1 + usize::from(self.brief.parent.is_some()))
-        {
-            for sharing in self.sharings(has_parent) {
-                self.search_totals(sharing, has_parent)?;
+        self.measure_edges();
+        let is_small = self.edges.trace.arrivals.len() * self.edges.count() <= MAX_POLISH_WORK;
+        for parent in [None].into_iter().chain(self.pricing.spec.parent.iter().map(Some)) {
+            for split in self.splits(parent) {
+                self.search_totals(split, parent)?;
             }
-            if self.requests * self.tiers.ample.len() <= MAX_POLISH_WORK {
-                self.polish(has_parent)?;
+            if is_small {
+                self.polish(parent)?;
             }
         }
         Ok(())
@@ -112,114 +97,124 @@ impl<'a> Search<'a> {
         passing.min_by(|a, b| a.1.order(b.1)).map(|(design, rank)| (design.clone(), *rank))
     }
 
-    /// What a miss costs decides whether requests or bytes matter, unless a target does.
-    fn sharings(&self, has_parent: bool) -> Vec<Sharing> {
-        let mut sharings = vec![Sharing::Equal];
-        if self.tiers.ample.len() == 1 {
-            return sharings;
-        }
-        let uncached = Traffic {
-            from_edges: self.demand,
-            origin: self.demand,
-            p95_bits_per_second: self.warm.peak_and_p95(&self.warm.demand)[1],
-        };
-        let cost = self.cost(&Design { edges: Vec::new(), parent: 0 }, &uncached);
-        let has_paid_link =
-            has_parent && self.brief.prices.is_some_and(|prices| prices.parent_transfer > 0.0);
-        let priced = (cost.total() > 0.0 || has_paid_link)
-            .then(|| if has_paid_link { 0.0 } else { cost.origin_requests / cost.total() });
-        let targeted = match self.brief.goal {
-            Goal::LeastCost => None,
-            Goal::Reach(Metric::Requests, _) | Goal::Budget(_) => Some(1.0),
-            Goal::Reach(Metric::Bytes, _) => Some(0.0),
-        };
-        let both =
-            priced.zip(targeted).filter(|_| !has_parent).map(|(one, other)| one.midpoint(other));
-        sharings.extend([priced, both, targeted].into_iter().flatten().map(Sharing::ByMisses));
-        sharings.dedup();
-        sharings
+    pub(super) fn keep(&mut self, design: Design, flows: &Flows) -> Rank {
+        let rank = self.pricing.rank(&design, flows);
+        self.tried.insert(design, rank);
+        rank
     }
 
-    fn search_totals(&mut self, sharing: Sharing, has_parent: bool) -> Result<(), ReplayError> {
-        let amples = self.tiers.ample.iter().map(|ample| self.grid.0[self.grid.place_of(*ample)]);
-        let largest = match sharing {
-            Sharing::Equal => amples.max().unwrap_or(0),
-            Sharing::ByMisses(_) => amples.fold(0, u64::saturating_add),
+    /// One edge is far cheaper to replay than a design, so its first look is finer: at most 0.7
+    /// doublings between sizes, and less the smaller the trace is.
+    fn measure_edges(&mut self) {
+        let doublings = 0.7 * self.spacing.powi(2);
+        let mut wanted = Vec::new();
+        for (edge, never_full) in self.edges.never_full.iter().enumerate() {
+            let indexes = self.grid.coarse(never_full / SMALLEST_SHARE, *never_full, doublings);
+            wanted.extend(indexes.into_iter().map(|index| (edge, self.grid.size(index))));
+        }
+        self.edges.measure(wanted.into_iter());
+    }
+
+    /// What a miss costs decides whether requests or bytes matter, unless a target does.
+    fn splits(&self, parent: Option<&Model>) -> Vec<Split> {
+        let mut splits = vec![Split::Equal];
+        if self.edges.count() == 1 {
+            return splits;
+        }
+        let spec = self.pricing.spec;
+        let uncached = self.pricing.cost(&Design::default(), &self.pricing.uncached);
+        let has_paid_link =
+            parent.is_some() && spec.prices.is_some_and(|prices| prices.parent_transfer > 0.0);
+        let by_prices = match uncached.total() {
+            _ if has_paid_link => Some(0.0),
+            0.0 => None,
+            total => Some(uncached.origin_requests / total),
+        };
+        let by_goal = match spec.goal {
+            Goal::LeastCost => None,
+            Goal::Reach(target) => Some(f64::from(target.metric == Metric::Requests)),
+            Goal::Budget(_) => Some(1.0),
+        };
+        let between = by_prices
+            .zip(by_goal)
+            .filter(|_| parent.is_none())
+            .map(|(one, other)| one.midpoint(other));
+        let shares = [by_prices, between, by_goal].into_iter().flatten();
+        splits.extend(shares.map(|of_requests| Split::ByMisses { of_requests }));
+        splits.dedup();
+        splits
+    }
+
+    fn search_totals(
+        &mut self,
+        split: Split,
+        parent: Option<&'a Model>,
+    ) -> Result<(), ReplayError> {
+        let never_full =
+            self.edges.never_full.iter().map(|size| self.grid.size(self.grid.index_of(*size)));
+        let largest = match split {
+            Split::Equal => never_full.max().unwrap_or(0),
+            Split::ByMisses { .. } => total_size(never_full),
         };
         // The sum of sizes that were each rounded up may lie beyond the grid.
-        let totals = Grid::new(
-            self.grid.0[1].max(largest >> 20),
-            largest,
-            self.brief.step_bytes.unwrap_or(1),
-        );
+        let smallest = self.grid.size(1).max(largest >> MAX_HALVINGS);
+        let totals = Grid::new(smallest, largest, self.pricing.spec.step_bytes.unwrap_or(1));
         let mut starts = totals.coarse(largest / SMALLEST_SHARE, largest, 2.0 * self.spacing);
         starts.push(0);
-        let mut rank = |place: &usize| {
-            let edges = match sharing {
-                Sharing::Equal => vec![totals.0[*place]; self.tiers.ample.len()],
-                Sharing::ByMisses(of_requests) => self.shared_out(totals.0[*place], of_requests),
-            };
-            self.rank_edges(edges, has_parent, self.spacing < 0.25)
+        let start = if self.spacing < FINE_SPACING {
+            ParentStart::AllSizes
+        } else {
+            ParentStart::BestSoFar
         };
-        totals
-            .minimize([0, totals.0.len() - 1], starts, |places| {
-                places.iter().map(&mut rank).collect()
-            })
-            .map(drop)
-    }
-
-    /// Between the sizes that were simulated, an edge's misses are taken to fall evenly with each doubling.
-    fn shared_out(&self, total: u64, of_requests: f64) -> Vec<u64> {
-        let loss = |fetched: Fetches| {
-            of_requests * fetched.requests as f64 / self.demand.requests as f64
-                + (1.0 - of_requests) * fetched.bytes as f64 / self.demand.bytes.max(1) as f64
-        };
-        let choices = |(edge, ample): (usize, &u64)| {
-            let known: Vec<_> =
-                self.tiers.known(edge).map(|(size, fetched)| (size, loss(fetched))).collect();
-            let choice = |size: &u64| {
-                let size = *size.min(ample);
-                let upper = known.partition_point(|(known, _)| *known < size);
-                let (high, at_high) = known[upper];
-                let (low, at_low) = known[upper.saturating_sub(1)];
-                match low {
-                    _ if high == size => at_high,
-                    0 => at_low,
-                    _ => {
-                        at_low
-                            + (at_high - at_low)
-                                * (size as f64 / low as f64).log(high as f64 / low as f64)
-                    }
+        let mut rank = |index: &usize| {
+            let sizes = match split {
+                Split::Equal => vec![totals.size(*index); self.edges.count()],
+                Split::ByMisses { of_requests } => {
+                    self.shared_out(totals.size(*index), of_requests)
                 }
             };
-            let sizes = &self.grid.0[..=self.grid.place_of(total.min(*ample))];
-            sizes.iter().map(|size| Choice { cost: choice(size), load: *size as f64 }).collect()
+            self.rank_edges(sizes, parent, start)
         };
-        let groups: Vec<_> = self.tiers.ample.iter().enumerate().map(choices).collect();
-        let places = cheapest(&groups, total as f64).unwrap_or_else(|| vec![0; groups.len()]);
-        places.into_iter().map(|place| self.grid.0[place]).collect()
+        totals.minimize(0..=totals.last_index(), starts, |indexes| {
+            indexes.iter().map(&mut rank).collect()
+        })?;
+        Ok(())
+    }
+
+    fn shared_out(&self, total: u64, of_requests: f64) -> Vec<u64> {
+        let worth = Traffic { requests: of_requests, bytes: 1.0 - of_requests }
+            .share_of(self.pricing.demand());
+        let curves: Vec<_> = (0..self.edges.count()).map(|edge| self.edges.curve(edge)).collect();
+        let sizes = self
+            .edges
+            .never_full
+            .iter()
+            .map(|never_full| self.grid.up_to(total.min(*never_full)).to_vec());
+        let sharing = Sharing::new(curves.iter().map(|curve| &**curve).zip(sizes), worth);
+        sharing.least_loss(total).unwrap_or_else(|| self.edges.no_storage())
     }
 
     /// Moves each edge, and each pair against each other, by ever shorter strides.
-    fn polish(&mut self, has_parent: bool) -> Result<(), ReplayError> {
-        let edges = self.tiers.ample.len();
+    fn polish(&mut self, parent: Option<&'a Model>) -> Result<(), ReplayError> {
+        let count = self.edges.count();
         let mut tries = 0;
         let mut stride = 64;
-        while stride > 0 && edges > 1 && tries < MAX_POLISH_TRIES {
-            let Some((best, rank)) = self.best(|design| (design.parent > 0) == has_parent) else {
+        while stride > 0 && count > 1 && tries < MAX_POLISH_TRIES {
+            let Some((best, rank)) = self.best(|design| (design.parent > 0) == parent.is_some())
+            else {
                 break;
             };
             let mut has_improved = false;
-            // The place past the last edge stands for none.
-            let pairs = (0..=edges).flat_map(|up| (0..=edges).map(move |down| [up, down]));
-            for [up, down] in pairs.filter(|[up, down]| up != down).take(MAX_POLISH_TRIES - tries) {
+            // The number past the last edge stands for none.
+            let pairs = (0..=count).flat_map(|up| (0..=count).map(move |down| (up, down)));
+            for (up, down) in pairs.filter(|(up, down)| up != down).take(MAX_POLISH_TRIES - tries) {
                 let moved = |(edge, size): (usize, &u64)| {
-                    let place = self.grid.place_of(*size) + stride * usize::from(edge == up);
-                    let place = place.saturating_sub(stride * usize::from(edge == down));
-                    self.grid.0[place.min(self.grid.place_of(self.tiers.ample[edge]))]
+                    let raised = self.grid.index_of(*size) + stride * usize::from(edge == up);
+                    let index = raised.saturating_sub(stride * usize::from(edge == down));
+                    self.grid.size(index.min(self.grid.index_of(self.edges.never_full[edge])))
                 };
                 let sizes = best.edges.iter().enumerate().map(moved).collect();
-                has_improved |= self.rank_edges(sizes, has_parent, false)? < rank;
+                has_improved |= self.rank_edges(sizes, parent, ParentStart::BestSoFar)? < rank;
                 tries += 1;
             }
             if !has_improved {
@@ -229,105 +224,50 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// With the best parent for them, if there is to be one. Unless it `looks_afresh`, the search for
-    /// that begins at the best parent so far.
+    /// Ranks these edges with the best parent for them, if there is to be one.
     fn rank_edges(
         &mut self,
-        edges: Vec<u64>,
-        has_parent: bool,
-        looks_afresh: bool,
+        sizes: Vec<u64>,
+        parent: Option<&'a Model>,
+        start: ParentStart,
     ) -> Result<Rank, ReplayError> {
-        let from_edges = self.tiers.runs(&edges).iter().map(|run| run.fetched).sum();
-        let Some(model) = self.brief.parent.as_ref().filter(|_| has_parent) else {
-            let is_priced = self.brief.prices.is_some_and(|prices| prices.origin_p95 > 0.0);
+        let from_edges = self.edges.fetched(&sizes);
+        let Some(model) = parent else {
             let p95_bits_per_second =
-                if is_priced { self.warm.peak_and_p95(&self.tiers.load(&edges))[1] } else { 0.0 };
-            return Ok(self.keep(
-                Design { edges, parent: 0 },
-                &Traffic { from_edges, origin: from_edges, p95_bits_per_second },
-            ));
+                self.pricing.p95_if_priced(|| self.edges.fetched_by_period(&sizes));
+            let flows = Flows { from_edges, origin: from_edges, p95_bits_per_second };
+            return Ok(self.keep(Design { edges: sizes, parent: 0 }, &flows));
         };
-        let misses = self.tiers.misses(&edges, model)?;
-        let starts = match self.best(|design| design.parent > 0).filter(|_| !looks_afresh) {
-            Some((best, _)) => vec![best.parent - best.parent / 16, best.parent + best.parent / 16]
-                .into_iter()
-                .map(|size| self.grid.place_of(size))
-                .collect(),
-            None => self.grid.coarse(
-                self.ample_parent / SMALLEST_SHARE,
-                self.ample_parent,
-                self.spacing,
-            ),
+        let parent = Parent::behind(&mut self.edges, &sizes, model)?;
+        let design_at =
+            |index: usize| Design { edges: sizes.clone(), parent: self.grid.size(index) };
+        let rank_at = |index: &usize| {
+            let run = parent.run(self.grid.size(*index));
+            let p95_bits_per_second = self.pricing.p95_if_priced(|| run.by_period);
+            self.pricing.rank(
+                &design_at(*index),
+                &Flows { from_edges, origin: run.fetched, p95_bits_per_second },
+            )
         };
-        let mut ranked = Vec::new();
-        let rank_all = |places: &[usize]| {
-            let rank = |place: &usize| {
-                let design = Design { edges: edges.clone(), parent: self.grid.0[*place] };
-                let (load, _) = misses.through(design.parent);
-                let p95_bits_per_second = self.warm.peak_and_p95(&load)[1];
-                let rank = self.rank(
-                    &design,
-                    &Traffic { from_edges, origin: load.total(), p95_bits_per_second },
-                );
-                (design, rank)
-            };
-            let new: Vec<_> = places.par_iter().with_max_len(1).map(rank).collect();
-            ranked.extend(new.iter().cloned());
-            Ok::<_, ReplayError>(new.into_iter().map(|(_, rank)| rank).collect())
+        let rank_all = |indexes: &[usize]| {
+            Ok::<_, ReplayError>(indexes.par_iter().with_max_len(1).map(rank_at).collect())
         };
-        let (_, rank) =
-            self.grid.minimize([1, self.grid.place_of(self.ample_parent)], starts, rank_all)?;
-        self.tried.extend(ranked.into_iter().min_by(|a, b| a.1.order(&b.1)));
+        let indexes = 1..=self.grid.index_of(self.never_full_parent);
+        let (index, rank) = self.grid.minimize(indexes, self.parent_starts(start), rank_all)?;
+        self.tried.insert(design_at(index), rank);
         Ok(rank)
     }
 
-    pub(super) fn keep(&mut self, design: Design, traffic: &Traffic) -> Rank {
-        let rank = self.rank(&design, traffic);
-        self.tried.insert(design, rank);
-        rank
-    }
-
-    pub(super) fn cost(&self, design: &Design, traffic: &Traffic) -> Cost {
-        let per_second =
-            |number: u64| self.brief.growth * number as f64 / self.warm.window.seconds() as f64;
-        self.brief.prices.unwrap_or_default().cost(&Usage {
-            edge_bytes: design.edges.iter().map(|size| *size as f64).sum(),
-            parent_bytes: design.parent as f64,
-            parent_bytes_per_second: if design.parent > 0 {
-                per_second(traffic.from_edges.bytes)
-            } else {
-                0.0
-            },
-            origin_bytes_per_second: per_second(traffic.origin.bytes),
-            origin_requests_per_second: per_second(traffic.origin.requests),
-            origin_p95_bits_per_second: self.brief.growth * traffic.p95_bits_per_second,
-        })
-    }
-
-    pub(super) fn rank(&self, design: &Design, traffic: &Traffic) -> Rank {
-        let bytes = design.edges.iter().chain([&design.parent]).map(|size| *size as f64).sum();
-        let cost = self.brief.prices.map_or(bytes, |_| self.cost(design, traffic).total());
-        let (shortfall, value) = match self.brief.goal {
-            Goal::LeastCost => (0.0, cost),
-            Goal::Reach(metric, target) => {
-                (target - RATIO_TOLERANCE - ratio(traffic.origin, self.demand, metric), cost)
-            }
-            Goal::Budget(budget) => {
-                // This is below one request, so it only prefers the cheaper of equals.
-                let of_cost = cost / (cost + budget).max(f64::MIN_POSITIVE);
-                (cost - budget, traffic.origin.requests as f64 + of_cost)
-            }
-        };
-        Rank { shortfall: shortfall.max(0.0), value, bytes }
-    }
-}
-
-/// The share of the demand that was not fetched. A sample may overstate the misses.
-pub(super) fn ratio(fetched: Fetches, demand: Fetches, metric: Metric) -> f64 {
-    match metric {
-        Metric::Requests => {
-            ratio_kept(fetched.requests.min(demand.requests) as f64, demand.requests as f64)
+    fn parent_starts(&self, start: ParentStart) -> Vec<usize> {
+        match self.best(|design| design.parent > 0).filter(|_| start == ParentStart::BestSoFar) {
+            Some((Design { parent, .. }, _)) => [parent - parent / 16, parent + parent / 16]
+                .map(|size| self.grid.index_of(size))
+                .into(),
+            None => self.grid.coarse(
+                self.never_full_parent / SMALLEST_SHARE,
+                self.never_full_parent,
+                self.spacing,
+            ),
         }
-        Metric::Bytes => ratio_kept(fetched.bytes as f64, demand.bytes as f64),
     }
 }

@@ -1,16 +1,23 @@
-//! Cuts requests that are in their final order into batches, and gives each to every analysis.
+//! Cuts requests that are in their final order into batches of uses, and gives each to every analysis.
 
 use std::num::NonZeroU64;
 
-use crate::analysis::{self, Analysis, Batch, Purpose, ReplaySummary, Start};
-use crate::counting::Options;
-use crate::factor::Factor;
-use crate::outcome::{Outcome, ReplayError};
-use crate::periods::{PERIODS, Steps, TRAFFIC, TRAFFIC_PERIOD_SECONDS, period_for_span};
-use crate::replay::numbering::Numbering;
-use crate::replay::sizeless::Sizeless;
-use crate::request::{ObjectNumber, Request};
-use crate::sample::Total;
+use super::analysis::{Analysis, Batch, End, MAX_BATCH_LEN, Purpose, Start};
+use super::margins::{MissSketch, SampleFacts};
+use super::options::Options;
+use super::outcome::Outcome;
+use super::steps::Steps;
+use super::{agreement, lru, serials, simulation};
+use crate::tables::{ClassTimes, Phase};
+use crate::trace::sample::Weights;
+use crate::trace::{ObjectPass, ReplayError, Request, TrueTotal, Use};
+use crate::traffic::Traffic;
+
+type Starter = fn(&Start<'_>) -> Option<Box<dyn Analysis>>;
+
+/// Each gives `None` if the options do not call for its analysis.
+const ANALYSES: [Starter; 5] =
+    [lru::start, lru::sampled::start, simulation::start, agreement::start, serials::start];
 
 #[derive(Debug)]
 pub(super) struct Feeder {
@@ -18,84 +25,95 @@ pub(super) struct Feeder {
     sample_weight: NonZeroU64,
     purpose: Purpose,
     analyses: Vec<Box<dyn Analysis>>,
-    numbering: Numbering,
-    sizeless: Sizeless,
-    batch_objects: Vec<ObjectNumber>,
-    /// The first request's second, and that at which counting begins.
-    start: Option<(u64, u64)>,
-    last_second: u64,
-    /// They are summed from the true totals if it gets any, and otherwise from the requests.
-    steps: Steps,
-    has_totals: bool,
+    objects: ObjectPass,
+    /// These are the latest batch's.
+    uses: Vec<Use>,
+    demand: Demand,
+}
+
+/// What clients asked for, and when.
+#[derive(Debug)]
+struct Demand {
+    /// It is `None` until the first line.
+    times: Option<ClassTimes>,
+    /// These are by phase. They sum a sample's true totals if it gets any, and otherwise the uses.
+    steps: [Steps; 2],
+    /// It is there once a true total has come.
+    sample: Option<Box<SampleSums>>,
+    smallest_object: u64,
+}
+
+/// What a sample's own lines add up to, beside its true totals.
+#[derive(Debug, Default)]
+struct SampleSums {
+    demand: Traffic,
+    /// These are the 304s for objects of unknown size.
+    non_uses: MissSketch,
 }
 
 impl Feeder {
     pub(super) fn new(options: &Options, sample_weight: NonZeroU64, purpose: Purpose) -> Self {
+        let weights = match purpose {
+            Purpose::All | Purpose::Descriptor => Weights::NONE,
+            Purpose::Estimates => options.weights(sample_weight),
+        };
+        let start = Start { options, sample_weight: sample_weight.get(), purpose };
         Self {
             options: options.clone(),
             sample_weight,
             purpose,
-            analyses: analysis::start_all(&Start { options, sample_weight, purpose }),
-            numbering: Numbering::new(),
-            sizeless: Sizeless::default(),
-            batch_objects: Vec::new(),
-            start: None,
-            last_second: 0,
-            steps: Steps::default(),
-            has_totals: false,
+            analyses: ANALYSES.iter().filter_map(|starter| starter(&start)).collect(),
+            objects: ObjectPass::new(weights),
+            uses: Vec::new(),
+            demand: Demand {
+                times: None,
+                steps: Phase::BOTH.map(|phase| Steps::new(phase, u64::MAX)),
+                sample: None,
+                smallest_object: u64::MAX,
+            },
         }
     }
 
-    /// Counting begins when pre-warming ends, and never before the first request. It cannot begin
-    /// inside a total.
-    fn counted_from(&mut self, first_ms: u64) -> u64 {
-        let first = first_ms / 1000;
-        let prewarm_start = self.options.prewarm_from.unwrap_or(first);
-        let prewarm_end = prewarm_start.saturating_add(self.options.prewarm_seconds);
-        let unit = if self.has_totals { self.options.classes.total_seconds() } else { 1 };
-        let rounded = prewarm_end.checked_next_multiple_of(unit).unwrap_or(u64::MAX);
-        self.start.get_or_insert((first, if prewarm_end > first { rounded } else { first })).1
+    pub(super) fn objects(&self) -> &ObjectPass {
+        &self.objects
     }
 
-    pub(super) fn add_total(&mut self, total: &Total) -> Result<(), ReplayError> {
-        self.has_totals = true;
-        let counted_from = self.counted_from(total.first_ms);
-        self.last_second = self.last_second.max(total.last_ms / 1000);
-        if total.first_ms / 1000 >= counted_from && total.requests > 0 {
-            self.steps.add(total.first_ms, [total.requests, total.bytes], counted_from)?;
+    pub(super) fn add_total(&mut self, total: &TrueTotal) -> Result<(), ReplayError> {
+        self.demand.sample.get_or_insert_default();
+        let counted_from = self.demand.note_lines(total.first_ms, total.last_ms, &self.options);
+        let phase =
+            if total.first_ms / 1000 < counted_from { Phase::Prewarm } else { Phase::Counted };
+        let steps = &mut self.demand.steps[phase as usize];
+        steps.lengthen_short_steps(self.options.classes.total_seconds());
+        if total.demand.requests > 0 {
+            steps.add(total.first_ms, total.last_ms, total.demand)?;
         }
         Ok(())
     }
 
-    pub(super) fn feed(&mut self, requests: &mut [Request]) -> Result<(), ReplayError> {
+    /// `take_uses` sees the uses of each batch too.
+    pub(super) fn feed(
+        &mut self,
+        requests: &[Request],
+        mut take_uses: impl FnMut(&[Use]),
+    ) -> Result<(), ReplayError> {
         let Some((first, last)) = requests.first().zip(requests.last()) else { return Ok(()) };
-        let counted_from = self.counted_from(first.time_ms);
-        self.last_second = self.last_second.max(last.time_ms / 1000);
+        let counted_from = self.demand.note_lines(first.time_ms, last.time_ms, &self.options);
         let first_counted =
             requests.partition_point(|request| request.time_ms / 1000 < counted_from);
-        let (prewarming, counted) = requests.split_at_mut(first_counted);
+        let (prewarming, counted) = requests.split_at(first_counted);
 
-        for (part, is_counted) in [(prewarming, false), (counted, true)] {
-            let batches = part.len().div_ceil(Batch::MAX_LEN).max(1);
-            for requests in part.chunks_mut(part.len().div_ceil(batches).max(1)) {
-                self.numbering.number_all(requests, &mut self.batch_objects)?;
-                self.sizeless.resolve(requests, &self.batch_objects, self.numbering.sharding());
-                if is_counted && !self.has_totals {
-                    for request in requests.iter().filter(|request| request.has_size()) {
-                        self.steps.add(request.time_ms, [1, request.bytes], counted_from)?;
-                    }
-                }
-                let batch = Batch {
-                    requests,
-                    objects: &self.batch_objects,
-                    object_bound: self.numbering.bound(),
-                    sharding: self.numbering.sharding(),
-                    is_counted,
-                    counted_from,
-                };
+        for (phase, part) in Phase::BOTH.into_iter().zip([prewarming, counted]) {
+            let batches = part.len().div_ceil(MAX_BATCH_LEN).max(1);
+            for requests in part.chunks(part.len().div_ceil(batches).max(1)) {
+                self.objects.pass(requests, &mut self.uses)?;
+                self.demand.add(phase, requests, &self.uses)?;
+                let clock = self.demand.steps[phase as usize].clock;
+                let batch = Batch { uses: &self.uses, requests, objects: &self.objects, clock };
                 for analysis in &mut self.analyses {
                     analysis.push(&batch)?;
                 }
+                take_uses(&self.uses);
             }
         }
         Ok(())
@@ -103,38 +121,108 @@ impl Feeder {
 
     pub(super) fn memory_with(&self, more: usize) -> usize {
         let analyses: usize = self.analyses.iter().map(|analysis| analysis.memory_with(more)).sum();
-        self.numbering.memory_with(more) + self.sizeless.memory() + self.steps.memory() + analyses
+        let steps: usize = self.demand.steps.iter().map(Steps::memory).sum();
+        let uses = self.uses.capacity().max(more.min(MAX_BATCH_LEN)) * size_of::<Use>();
+        let to_finish: usize =
+            self.analyses.iter().map(|analysis| analysis.memory_to_finish()).sum();
+        (self.objects.memory_with(more) + uses).max(to_finish) + steps + analyses
     }
 
-    pub(super) fn has_counted(&self) -> bool {
-        !self.steps.is_empty()
+    pub(super) fn has_traffic(&self) -> bool {
+        !self.demand.steps.iter().all(Steps::is_empty)
     }
 
-    pub(super) fn finish(self, outcome: &mut Outcome) -> Result<(), ReplayError> {
-        // Its memory is better spent on the results.
-        drop(self.numbering);
-        let (first_second, counted_from) = self.start.unwrap_or_default();
-        let duration = self.last_second.saturating_sub(counted_from);
-        let finest = if self.has_totals { self.options.classes.total_seconds() } else { 1 };
-        let sums = self.steps.sums()?;
-        let summary = ReplaySummary {
-            counted_from,
-            duration,
-            period_seconds: self
-                .steps
-                .period_seconds(period_for_span(duration).max(finest), self.options.classes),
-            sample_weight: self.sample_weight.into(),
-            true_totals: self.has_totals.then_some(sums),
-        };
+    pub(super) fn finish(mut self, outcome: &mut Outcome) -> Result<(), ReplayError> {
+        self.demand.steps.iter_mut().for_each(Steps::apply_retractions);
+        let times = self.demand.final_times(&self.options);
+        let [prewarm, counted] = &self.demand.steps;
+        let sample = self.demand.sample.as_ref().map(|sums| SampleFacts {
+            weights: *self.objects.weights(),
+            true_demand: [prewarm.total(), counted.total()].into_iter().sum(),
+            sampled_demand: sums.demand,
+            non_uses: sums.non_uses,
+            duration: times.last_second - times.first_second,
+        });
         if self.purpose != Purpose::Descriptor {
-            outcome.totals.first_second = first_second;
-            outcome.totals.counted_from = counted_from;
-            outcome.totals.last_second = self.last_second;
-            outcome.totals.period_seconds = summary.period_seconds;
-            let weight = if self.has_totals { Factor::ONE } else { summary.sample_weight };
-            outcome.tables.push(self.steps.table(&PERIODS, summary.period_seconds, weight)?);
-            outcome.tables.push(self.steps.table(&TRAFFIC, TRAFFIC_PERIOD_SECONDS, weight)?);
+            outcome.summary.times = Some(times);
+            outcome.summary.smallest_object = match self.demand.smallest_object {
+                u64::MAX => sample.as_ref().map_or(0, SampleFacts::mean_size),
+                smallest => smallest,
+            };
+            counted.add_tables(times.period_seconds, &mut outcome.tables);
+            if let Some(period_seconds) = times.prewarm_period_seconds {
+                prewarm.add_tables(period_seconds, &mut outcome.tables);
+            }
         }
-        self.analyses.into_iter().try_for_each(|analysis| analysis.finish(&summary, outcome))
+        let end = End {
+            times,
+            has_counted: !counted.is_empty(),
+            sample_weight: self.sample_weight.into(),
+            sample,
+        };
+        for analysis in &mut self.analyses {
+            analysis.read_objects(&self.objects, &end, outcome);
+        }
+        // Their memory is better spent on the results.
+        drop((self.objects, self.uses));
+        self.analyses.into_iter().try_for_each(|analysis| analysis.finish(&end, outcome))
+    }
+}
+
+impl Demand {
+    /// Notes that there were lines at these times, and gives the second at which counting begins.
+    fn note_lines(&mut self, first_ms: u64, last_ms: u64, options: &Options) -> u64 {
+        let finest = self.finest_period(options);
+        let times = self.times.get_or_insert_with(|| {
+            let first_second = first_ms / 1000;
+            let prewarm_start = options.prewarm_from.unwrap_or(first_second);
+            let prewarm_end = prewarm_start.saturating_add(options.prewarm_seconds);
+            // Counting never begins before the first request, nor inside a true total.
+            let rounded = prewarm_end.checked_next_multiple_of(finest).unwrap_or(u64::MAX);
+            let counted_from = if prewarm_end > first_second { rounded } else { first_second };
+            self.steps[Phase::Prewarm as usize] =
+                Steps::new(Phase::Prewarm, counted_from.saturating_mul(1000));
+            ClassTimes { first_second, counted_from, ..ClassTimes::default() }
+        });
+        times.last_second = times.last_second.max(last_ms / 1000);
+        times.counted_from
+    }
+
+    fn finest_period(&self, options: &Options) -> u64 {
+        if self.sample.is_some() { options.classes.total_seconds() } else { 1 }
+    }
+
+    fn add(&mut self, phase: Phase, requests: &[Request], uses: &[Use]) -> Result<(), ReplayError> {
+        let steps = &mut self.steps[phase as usize];
+        let Some(sample) = &mut self.sample else {
+            for one in uses.iter().filter(|one| one.counts()) {
+                steps.add(one.time_ms, one.time_ms, one.demand())?;
+                self.smallest_object = self.smallest_object.min(one.size);
+            }
+            return Ok(());
+        };
+        for (request, one) in requests.iter().zip(uses) {
+            if one.counts() {
+                sample.demand += one.demand();
+                self.smallest_object = self.smallest_object.min(one.size);
+            } else if request.may_grow {
+                // The scan cannot know that no size had been given, so it put such lines in the totals.
+                steps.retract(one.time_ms, one.demand());
+                sample.non_uses.add(one.object.0, one.weight.into(), one.sent_bytes);
+            }
+        }
+        Ok(())
+    }
+
+    fn final_times(&self, options: &Options) -> ClassTimes {
+        let period_of = |phase: Phase| {
+            self.steps[phase as usize].period_seconds(self.finest_period(options), options.classes)
+        };
+        ClassTimes {
+            period_seconds: period_of(Phase::Counted),
+            prewarm_period_seconds: (options.prewarm_seconds > 0)
+                .then(|| period_of(Phase::Prewarm)),
+            ..self.times.unwrap_or_default()
+        }
     }
 }

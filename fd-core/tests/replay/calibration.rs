@@ -1,7 +1,8 @@
 //! Calibration on the logs of naive caches that were already warm when logging began.
 
-use fd_core::calibration::{Calibration, Fit, Unexplained};
-use fd_core::replay::{Options, Request};
+use fd_core::calibrate::{Calibration, Fit, Unexplained};
+use fd_core::replay::Options;
+use fd_core::trace::Request;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 

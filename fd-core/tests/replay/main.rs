@@ -10,11 +10,10 @@ mod simulations;
 use std::num::NonZeroU64;
 
 use fd_core::TooLarge;
-use fd_core::analysis::{HISTOGRAM, TABLES, TRAFFIC};
-use fd_core::exact::{Bucket, TrafficPeriod};
-use fd_core::replay::{BYTES_PER_OBJECT, Options, Outcome, Replay, ReplayError, Request, Ties};
-use fd_core::sizing::{Basis, Sizing};
-use fd_core::table::{Table, TableError};
+use fd_core::curve::{Answer, Basis, Fleet, LRU, MeasuredClass, Measurements, MissCurve};
+use fd_core::replay::{BYTES_PER_OBJECT, Options, Outcome, Replay};
+use fd_core::tables::{BY_BYTES, BY_OBJECTS, COUNTED, HISTOGRAM, HistogramRow, TABLES};
+use fd_core::trace::{ReplayError, Request, Ties};
 use models::{Served, by_lru_cache, by_lru_list};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -88,15 +87,30 @@ fn replayed(options: &Options, requests: &[Request], push_len: usize) -> Outcome
     try_replay(options, requests, push_len, 1).unwrap().unwrap()
 }
 
-type BucketReader = fn(&Table) -> Result<Vec<Bucket>, TableError>;
-
-fn sizing(outcome: &Outcome, read: BucketReader) -> Sizing {
-    let buckets = read(outcome.table(&HISTOGRAM).unwrap()).unwrap();
-    Sizing::measured(outcome.descriptor.header, &buckets, outcome.totals.stack_bytes, Basis::Exact)
+fn measured<'a>(outcome: &'a Outcome, options: &Options) -> Measurements<'a> {
+    Measurements::new(vec![MeasuredClass::of_outcome(outcome, 1)], options)
 }
 
-fn traffic(outcome: &Outcome) -> Vec<TrafficPeriod> {
-    TrafficPeriod::all(outcome.table(&TRAFFIC).unwrap()).unwrap()
+fn curve(outcome: &Outcome, options: &Options, spec: &str) -> MissCurve {
+    let measurements = measured(outcome, options);
+    measurements.curve(&measurements.classes[0], spec)
+}
+
+fn at(curve: &MissCurve, size: u64) -> Answer {
+    Fleet::of_one(curve).answer(&[size])
+}
+
+fn histogram(outcome: &Outcome, unit: &'static str) -> impl Iterator<Item = HistogramRow> {
+    outcome.tables.rows(&HISTOGRAM).filter(move |row| &*row.unit == unit)
+}
+
+/// Each five minutes' start, requests and bytes.
+fn traffic(outcome: &Outcome) -> Vec<[u64; 3]> {
+    outcome
+        .tables
+        .rows(&COUNTED.traffic)
+        .map(|row| [row.start.second(), row.requests, row.bytes])
+        .collect()
 }
 
 #[test]
@@ -104,25 +118,26 @@ fn descriptors_equal_those_of_an_lru_list() {
     for seed in 0..60 {
         let (options, requests) = random_case(seed);
         let outcome = replayed(&options, &requests, 1 + seed as usize * 37);
-        assert_eq!(outcome.descriptor, by_lru_list(&options, &requests), "seed {seed}");
+        assert_eq!(outcome.descriptor, Some(by_lru_list(&options, &requests)), "seed {seed}");
     }
 }
 
-fn assert_equals_lru_caches(read: BucketReader, capacities: &[u64], room_for: fn(u64) -> u64) {
+fn assert_equals_lru_caches(unit: &'static str, capacities: &[u64], room_for: fn(u64) -> u64) {
     for seed in 100..140 {
         let (options, requests) = random_case(seed);
         // TTLs and entry by chance are simulated, and tested with the other models.
         let options = Options { ttl: false, entry_percent: None, ..options };
-        let sizing = sizing(&replayed(&options, &requests, 100), read);
+        let outcome = replayed(&options, &requests, 100);
+        let header = outcome.descriptor.as_ref().unwrap().header;
         for &capacity in capacities {
-            let answer = sizing.at(capacity);
+            let fitting = || histogram(&outcome, unit).filter(|row| row.distance <= capacity);
             let served = Served {
-                hits: sizing.header.requests - answer.origin_requests as u64,
-                origin_bytes: answer.origin_bytes as u64,
+                hits: fitting().map(|row| row.requests).sum(),
+                origin_bytes: header.bytes + header.inflation
+                    - fitting().map(|row| row.bytes).sum::<u64>(),
             };
             let expected = by_lru_cache(options.prewarm_seconds, &requests, capacity, room_for);
             assert_eq!(served, expected, "seed {seed}, capacity {capacity}");
-            assert_eq!(answer.basis, Basis::Exact);
         }
     }
 }
@@ -131,12 +146,12 @@ fn assert_equals_lru_caches(read: BucketReader, capacities: &[u64], room_for: fn
 fn the_histogram_by_bytes_equals_an_lru_cache_of_each_size() {
     let capacities =
         [1 << 10, 3 << 20, 16 << 20, 100 << 20, 768 << 20, LARGEST_OBJECT, 9 << 30, 3 << 40];
-    assert_equals_lru_caches(Bucket::by_bytes, &capacities, |size| size);
+    assert_equals_lru_caches(BY_BYTES, &capacities, |size| size);
 }
 
 #[test]
 fn the_histogram_by_objects_equals_an_lru_cache_of_each_count() {
-    assert_equals_lru_caches(Bucket::by_objects, &[1, 2, 30, 127, 2048], |_| 1);
+    assert_equals_lru_caches(BY_OBJECTS, &[1, 2, 30, 127, 2048], |_| 1);
 }
 
 #[test]
@@ -144,10 +159,13 @@ fn the_histogram_has_the_descriptors_hits_under_any_options() {
     for seed in 100..140 {
         let (options, requests) = random_case(seed);
         let outcome = replayed(&options, &requests, 100);
-        let buckets = Bucket::by_bytes(outcome.table(&HISTOGRAM).unwrap()).unwrap();
         let rows = by_lru_list(&options, &requests).rows;
         let hits: u64 = rows.iter().map(|row| row.traffic.requests).sum();
-        assert_eq!(buckets.iter().map(|bucket| bucket.requests).sum::<u64>(), hits, "seed {seed}");
+        assert_eq!(
+            histogram(&outcome, BY_BYTES).map(|row| row.requests).sum::<u64>(),
+            hits,
+            "seed {seed}"
+        );
     }
 }
 
@@ -156,8 +174,8 @@ fn traffic_adds_up_to_the_header() {
     for seed in 100..140 {
         let (options, requests) = random_case(seed);
         let outcome = replayed(&options, &requests, 100);
-        let bytes: u64 = traffic(&outcome).iter().map(|period| period.bytes).sum();
-        assert_eq!(bytes, outcome.descriptor.header.bytes, "seed {seed}");
+        let bytes: u64 = traffic(&outcome).iter().map(|[_, _, bytes]| bytes).sum();
+        assert_eq!(bytes, outcome.descriptor.unwrap().header.bytes, "seed {seed}");
     }
 }
 
@@ -166,11 +184,7 @@ fn traffic_has_a_weighted_row_for_each_period_with_a_counted_request() {
     let requests =
         [request(1, 1, 5), request(299_999, 2, 6), request(300_000, 3, 0), request(600_000, 1, 5)];
     let outcome = try_replay(&Options::default(), &requests, 4, 10).unwrap().unwrap();
-    let expected = [
-        TrafficPeriod { start: 0, requests: 20, bytes: 110 },
-        TrafficPeriod { start: 600, requests: 10, bytes: 50 },
-    ];
-    assert_eq!(traffic(&outcome), expected);
+    assert_eq!(traffic(&outcome), [[0, 20, 110], [600, 10, 50]]);
 }
 
 #[test]
@@ -205,10 +219,13 @@ fn a_request_that_may_grow_from_no_size_is_a_use_at_the_size_given_before() {
 
 #[test]
 fn a_replay_gives_the_declared_tables() {
-    let options = Options { models: vec!["fifo".parse().unwrap()], ..Options::default() };
-    let outcome = replayed(&options, &[request(0, 1, 1)], 1);
-    let schemas: Vec<_> = outcome.tables.iter().map(Table::schema).collect();
-    assert_eq!(schemas, TABLES);
+    let options =
+        Options { models: vec!["fifo".parse().unwrap()], prewarm_seconds: 1, ..Options::default() };
+    let mut outcome = replayed(&options, &[request(0, 1, 1), request(1000, 1, 1)], 1);
+    for table in TABLES {
+        assert!(outcome.tables.take(table).is_some(), "{}", table.name);
+    }
+    assert_eq!(outcome.tables, Default::default());
 }
 
 #[test]
@@ -224,7 +241,7 @@ fn an_object_is_credited_to_the_serial_of_its_first_counted_request() {
 fn counted_from(prewarm_from: Option<u64>) -> u64 {
     let options = Options { prewarm_seconds: 30, prewarm_from, ..Options::default() };
     let requests = [request(100_500, 1, 1), request(200_000, 1, 1)];
-    replayed(&options, &requests, 2).totals.counted_from
+    replayed(&options, &requests, 2).summary.times.unwrap().counted_from
 }
 
 #[test]
@@ -243,30 +260,32 @@ fn counting_never_begins_before_the_first_request() {
 }
 
 #[test]
-fn a_log_with_no_counted_request_has_no_outcome() {
+fn a_log_with_no_counted_request_has_no_descriptor() {
     let options = Options { prewarm_seconds: 1, ..Options::default() };
-    assert_eq!(try_replay(&options, &[request(0, 1, 1), request(5000, 1, 0)], 2, 1), Ok(None));
+    assert_eq!(replayed(&options, &[request(0, 1, 1), request(5000, 1, 0)], 2).descriptor, None);
+    assert_eq!(try_replay(&options, &[request(0, 1, 0)], 1, 1), Ok(None));
 }
 
 /// A thousand objects of 1 MiB in a cycle, two seconds apart.
-fn sizing_of_a_cycle() -> Sizing {
+fn cycle_at(size: u64) -> Answer {
     let requests: Vec<_> = (0..3000).map(|at| request(at * 2000, at % 1000, 1 << 20)).collect();
-    sizing(&replayed(&Options::default(), &requests, 64), Bucket::by_bytes)
+    let options = Options::default();
+    at(&curve(&replayed(&options, &requests, 64), &options, LRU), size)
 }
 
 #[test]
 fn cache_age_is_the_time_that_it_takes_to_fill_the_cache() {
-    assert_eq!(sizing_of_a_cycle().at(992 << 20).age_seconds, Some(2000.0));
+    assert_eq!(cycle_at(992 << 20).age_seconds, Some(2000.0));
 }
 
 #[test]
 fn a_size_inside_a_bucket_is_interpolated() {
-    assert_eq!(sizing_of_a_cycle().at(996 << 20).basis, Basis::Interpolated);
+    assert_eq!(cycle_at(996 << 20).basis, Basis::Interpolated);
 }
 
 #[test]
 fn a_cache_larger_than_the_footprint_does_not_fill() {
-    assert!(!sizing_of_a_cycle().at(1 << 30).fills);
+    assert!(!cycle_at(1 << 30).fills);
 }
 
 #[test]
@@ -274,7 +293,7 @@ fn storelog_ties_sort_as_text_across_pushes() {
     let tied = |size| Request { size, bytes: 1000, ties: Ties::Storelog, ..Request::default() };
     let outcome = replayed(&Options::default(), &[10, 100, 9].map(tied), 1);
     // The object keeps the size of whichever request came first.
-    assert_eq!(outcome.descriptor.header.distinct_bytes, 100);
+    assert_eq!(outcome.descriptor.unwrap().header.distinct_bytes, 100);
 }
 
 #[test]

@@ -3,8 +3,10 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
-use fd_core::replay::{Options, Request};
-use fd_core::{Descriptor, Header, Row, Traffic};
+use fd_core::descriptor::RowTraffic;
+use fd_core::replay::Options;
+use fd_core::trace::Request;
+use fd_core::{Descriptor, Header, Row};
 
 /// glibc's `random()`, straight from its definition.
 fn draws() -> impl FnMut() -> u32 {
@@ -126,7 +128,7 @@ fn row(gap: u64, reuses: &[ModelReuse], objects: &[ModelObject]) -> Row {
         gap,
         distance_mib: (sum(|reuse| reuse.distance_bytes) / count) >> 20,
         distance_objects: sum(|reuse| reuse.distance_objects) / count,
-        traffic: Traffic {
+        traffic: RowTraffic {
             requests: sum(|reuse| reuse.is_fresh.into()),
             bytes: sum(|reuse| reuse.bytes),
             transition_bytes: at_both_replicas.clone().map(|object| object.size).sum(),

@@ -1,9 +1,10 @@
 //! A cache of any model and one size, as plain lists that are searched from end to end. It shares no
 //! code with the simulator, and takes its options as numbers, not as a spec.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use fd_core::replay::{Request, scramble};
+use fd_core::base::scramble;
+use fd_core::trace::Request;
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
@@ -39,7 +40,7 @@ impl Rules {
     }
 }
 
-/// What came of one request that has a size.
+/// What came of one request that uses an object.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Verdict {
     pub time_ms: u64,
@@ -80,12 +81,23 @@ fn bytes(list: &[Held]) -> u64 {
     list.iter().map(|held| held.room).sum()
 }
 
+/// The requests that use an object: those with a size, and a 304 once its object's size is known.
+pub fn uses(requests: &[Request]) -> impl Iterator<Item = &Request> {
+    let mut known = HashSet::new();
+    requests.iter().filter(move |request| {
+        if request.size > 0 {
+            known.insert(request.id);
+        }
+        request.size > 0 || (request.may_grow && known.contains(&request.id))
+    })
+}
+
 pub fn serve(rules: &Rules, requests: &[Request], cache_bytes: u64) -> Vec<Verdict> {
     let capacity = cache_bytes * rules.usable_percent.unwrap_or(100) / 100;
     let mut lists = Lists { capacity, ..Lists::default() };
     let mut objects: HashMap<u64, Known> = HashMap::new();
     let mut verdicts = Vec::new();
-    for (number, request) in (1..).zip(requests.iter().filter(|request| request.size > 0)) {
+    for (number, request) in (1..).zip(uses(requests)) {
         let now = request.time_ms;
         let is_idle =
             |last_ms: u64| rules.idle_seconds.is_some_and(|idle| now - last_ms >= idle * 1000);
@@ -113,14 +125,19 @@ pub fn serve(rules: &Rules, requests: &[Request], cache_bytes: u64) -> Vec<Verdi
 
         let mut verdict =
             Verdict { time_ms: now, is_hit: false, origin_bytes: known.size.max(request.bytes) };
-        if !fits || rules.max_object.is_some_and(|most| known.size > most) {
+        let is_too_large = !fits || rules.max_object.is_some_and(|most| known.size > most);
+        if let Some(held) = lists.find(request.id).filter(|held| held.room > 0 && !is_too_large) {
+            // It grows where it is, which may push it out.
+            held.room = room;
+            lists.make_room(rules.policy, 0);
+        }
+        if is_too_large {
             lists.remove(request.id);
         } else if let Some(held) = lists.find(request.id).filter(|held| held.room > 0) {
             let is_stale = rules.ttl
                 && request.max_age >= 0
                 && now - held.fetched_ms > request.max_age as u64 * 1000;
             held.fetched_ms = if is_stale { now } else { held.fetched_ms };
-            held.room = room;
             held.hits += 1;
             verdict.is_hit = !is_stale;
             verdict.origin_bytes = known.size - old_size;
@@ -128,7 +145,6 @@ pub fn serve(rules: &Rules, requests: &[Request], cache_bytes: u64) -> Vec<Verdi
                 let held = lists.remove(request.id);
                 lists.main.extend(held);
             }
-            lists.make_room(rules.policy, 0);
         } else if known.uses >= rules.admit && is_lucky {
             lists.insert(rules, Held { id: request.id, room, fetched_ms: now, ..Held::default() });
         }

@@ -2,14 +2,13 @@
 
 use std::collections::VecDeque;
 
-use fd_core::analysis::BYPASS;
-use fd_core::exact::{Bucket, Gain};
-use fd_core::replay::{Options, Outcome, Request};
-use fd_core::sizing::{Basis, Metric, Oversized, Sizing};
+use fd_core::curve::{Basis, Fleet, HitTarget, LRU, MissCurve};
+use fd_core::replay::Options;
+use fd_core::trace::Request;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::{replayed, request, sizing};
+use crate::{at, replayed, request};
 
 /// Its hits and the bytes that they spare.
 fn by_a_real_cache(requests: &[Request], capacity: u64) -> (u64, u64) {
@@ -46,16 +45,9 @@ fn random_log(seed: u64, objects: usize, requests: u64) -> Vec<Request> {
     (0..requests).map(&mut any).collect()
 }
 
-fn curve(requests: &[Request]) -> Sizing {
-    curve_of(&replayed(&Options::default(), requests, 100))
-}
-
-pub fn curve_of(outcome: &Outcome) -> Sizing {
-    sizing(outcome, Bucket::by_bytes).passing_on(Oversized {
-        gains: Gain::all(outcome.table(&BYPASS).unwrap()).unwrap(),
-        largest_object: outcome.totals.largest_object,
-        exact_from: outcome.totals.exact_from,
-    })
+fn curve(requests: &[Request]) -> MissCurve {
+    let options = Options::default();
+    crate::curve(&replayed(&options, requests, 100), &options, LRU)
 }
 
 #[test]
@@ -67,16 +59,17 @@ fn an_exact_answer_is_a_real_caches_and_any_other_is_no_higher() {
     {
         let requests = random_log(seed, objects, count);
         let curve = curve(&requests);
+        let footprint = replayed(&Options::default(), &requests, 100).summary.stack_bytes;
         for capacity in (3..32).flat_map(|bits| [1 << bits, 5 << (bits - 2)]) {
-            let answer = curve.at(capacity);
-            let hits = count - answer.origin_requests as u64;
-            let spared = curve.header.bytes - answer.origin_bytes as u64;
+            let answer = at(&curve, capacity);
+            let hits = count - answer.origin.requests as u64;
+            let spared = (answer.demand.bytes - answer.origin.bytes) as u64;
             let real = by_a_real_cache(&requests, capacity);
             if answer.basis == Basis::Exact {
                 assert_eq!((hits, spared), real, "seed {seed}, capacity {capacity}");
             } else {
                 assert!(objects > 256 && answer.basis == Basis::LowerBound && hits <= real.0);
-                assert!(capacity < curve.footprint / 1000);
+                assert!(capacity < footprint / 1000);
                 bounds += 1;
             }
         }
@@ -89,5 +82,8 @@ fn the_smallest_size_for_a_target_may_be_below_the_largest_object() {
     let requests: Vec<_> = (0..100)
         .map(|at| if at % 2 == 0 { request(at, 0, 64) } else { request(at, at, 1 << 30) })
         .collect();
-    assert_eq!(curve(&requests).smallest_for(Metric::Requests, 0.49), Some(64));
+    assert_eq!(
+        Fleet::of_one(&curve(&requests)).equal_size_for(HitTarget::of_requests(0.49)),
+        Some(64)
+    );
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
 use fd_core::plan::{Costed, Goal, Plan, PlanSettings, Prices, Recorder};
-use fd_core::replay::{Options, Request};
-use fd_core::sizing::Metric;
+use fd_core::replay::Options;
+use fd_core::trace::Request;
 use fd_settings::Settings;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -75,14 +75,14 @@ impl Case {
         let given = [self.edge.spec(), self.parent.spec(), format!("{}x", self.growth)];
         let pairs = ["edge", "parent", "growth"].into_iter().zip(given.iter().map(String::as_str));
         let settings = PlanSettings::from_pairs(pairs.chain(more.iter().copied())).unwrap();
-        let brief = settings.brief(Some(self.prices)).unwrap();
+        let spec = settings.spec(Some(self.prices)).unwrap();
         let mut recorder =
-            Recorder::new(&brief.edge, &Options { ttl: self.edge.ttl, ..Options::default() });
+            Recorder::new(&spec.edge, &Options { ttl: self.edge.ttl, ..Options::default() });
         for (edge, request) in &self.requests {
             let edge = recorder.edge(&edge.to_string(), NonZeroU64::MIN).unwrap();
             recorder.push(edge, *request).unwrap();
         }
-        Plan::search(&recorder.finish().unwrap().0, &brief).unwrap()
+        Plan::search(&recorder.finish().unwrap(), &spec).unwrap()
     }
 
     fn at_edge(&self, edge: usize, size: u64) -> Vec<(Request, Verdict)> {
@@ -162,8 +162,8 @@ impl Case {
             .collect();
         let at_edges: Vec<_> = at_edges.iter().map(Vec::as_slice).collect();
         let [cost, hit_ratio] = self.outcome(design.edge_bytes(), &at_edges, design.parent_bytes);
-        assert!((design.monthly_cost / cost - 1.0).abs() < 1e-12, "{cost}: {design:?}");
-        assert!((design.hit_ratio - hit_ratio).abs() < 1e-12, "{hit_ratio}: {design:?}");
+        assert!((design.monthly_cost() / cost - 1.0).abs() < 1e-12, "{cost}: {design:?}");
+        assert!((design.overall.hit_ratio() - hit_ratio).abs() < 1e-12, "{hit_ratio}: {design:?}");
     }
 
     /// The outcome of every design whose sizes are among these, by its edges and then its parent.
@@ -205,7 +205,7 @@ fn check_against_every_design(seed: u64, edges: usize, step: u64, has_step: bool
     let check = |what: &str, design: &Costed, least: f64| {
         case.check_figures(design);
         assert!(
-            design.meets_goal && design.monthly_cost <= 1.01 * least,
+            design.meets_goal && design.monthly_cost() <= 1.01 * least,
             "seed {seed}, {what}: {least} against {design:?}"
         );
     };
@@ -225,19 +225,19 @@ fn check_against_every_design(seed: u64, edges: usize, step: u64, has_step: bool
     cheapest.scaled.iter().chain(&cheapest.today).for_each(|design| case.check_figures(design));
 
     let ceiling = all.values().map(|[_, hits]| *hits).fold(0.0, f64::max);
-    let target = cheapest.best.hit_ratio.min(ceiling).midpoint(ceiling) - 0.001;
+    let target = cheapest.best.overall.hit_ratio().min(ceiling).midpoint(ceiling) - 0.001;
     let target = format!("{:.1}%", 100.0 * target);
     let reaching = plan(&[("hit-ratio", &target)]);
-    let Goal::Reach(Metric::Requests, target) = reaching.brief.goal else { panic!() };
-    check("target", &reaching.best, least(&|_, hits| hits >= target - 1e-12));
+    let Goal::Reach(target) = reaching.spec.goal else { panic!() };
+    check("target", &reaching.best, least(&|_, hits| hits >= target.ratio - 1e-12));
 
-    let budget = 1.1 * cheapest.best.monthly_cost;
+    let budget = 1.1 * cheapest.best.monthly_cost();
     let bought = plan(&[("budget", &budget.to_string())]).best;
     let most =
         all.values().filter(|[cost, _]| *cost <= budget).map(|[_, hits]| *hits).fold(0.0, f64::max);
     case.check_figures(&bought);
     assert!(
-        bought.monthly_cost <= budget && bought.hit_ratio >= 0.99 * most,
+        bought.monthly_cost() <= budget && bought.overall.hit_ratio() >= 0.99 * most,
         "seed {seed}: {most} against {bought:?}"
     );
 }
@@ -261,7 +261,7 @@ fn an_edge_with_no_storage_fetches_only_the_part_that_its_client_takes() {
             let today = plan.today.unwrap();
             case.check_figures(&today);
             case.check_figures(&plan.best);
-            assert_eq!(today.edge_byte_hit_ratio, 0.0);
+            assert_eq!(today.at_edges.byte_hit_ratio(), 0.0);
             assert_eq!(plan.best.edges["1"], 0, "seed {seed}");
         }
     }

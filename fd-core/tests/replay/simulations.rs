@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 
-use fd_core::analysis::{ORIGIN, PERIODS, SIMULATED};
-use fd_core::cache::Ladder;
-use fd_core::forecast::{Forecast, History, OriginLoad, TimeTables, Window};
-use fd_core::replay::{CountingSettings, Options, Outcome, Request, SingleCache};
-use fd_core::sizing::{Basis, Metric, Sizing};
-use fd_core::table::Table;
+use fd_core::cache::{Ladder, SingleCache};
+use fd_core::curve::{Basis, Fleet, HitTarget, LRU, MeasuredClass, Measurements, MissCurve};
+use fd_core::replay::{CountingSettings, Options, Outcome};
+use fd_core::trace::Request;
+use fd_core::traffic::{Warming, Window};
 use fd_settings::Settings;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::naive::{self, Rules, Verdict};
-use crate::{oversized, replayed, request, try_replay};
+use crate::{at, curve, measured, replayed, request, try_replay};
 
 pub const POLICIES: [&str; 4] = ["lru", "fifo", "sieve", "s3fifo"];
 const SIZES: [u64; 5] = [900, 20_000, 70_000, 400_000, 1 << 30];
@@ -79,34 +78,23 @@ fn simulating(rules: &Rules) -> Options {
     }
 }
 
-fn forecast(outcome: &Outcome, spec: &str, stack: Option<Sizing>) -> Forecast {
-    let tables = TimeTables {
-        periods: outcome.table(&PERIODS).unwrap(),
-        origin: outcome.table(&ORIGIN).unwrap(),
-        simulated: &outcome.table(&SIMULATED).cloned().unwrap_or(Table::empty(&SIMULATED)),
-        period_seconds: outcome.totals.period_seconds,
-        first_second: outcome.totals.first_second,
-        counted_from: outcome.totals.counted_from,
-    };
-    let history = History::read(tables, spec, stack.is_some()).unwrap();
-    Forecast::new(outcome.descriptor.header.into(), Basis::Exact, stack, Some(history))
-}
-
-fn second_half(outcome: &Outcome) -> Window {
-    let totals = outcome.totals;
-    let end = totals.counted_from + outcome.descriptor.header.duration + 1;
-    Window::counted(totals.first_second..end, totals.counted_from).second_half().unwrap()
+/// It begins half way through the counted requests.
+fn second_half(outcome: &Outcome, options: &Options) -> Window {
+    let measurements = measured(outcome, options);
+    let clock = measurements.clock().unwrap();
+    let seconds = options.prewarm_seconds + clock.counted_seconds() / 2;
+    Window::warm(clock, Warming::Seconds(seconds)).unwrap()
 }
 
 #[track_caller]
-fn assert_gives(forecast: &Forecast, size: u64, verdicts: &[Verdict], from: u64, case: &str) {
+fn assert_gives(curve: &MissCurve, size: u64, verdicts: &[Verdict], from: u64, case: &str) {
     let counted = || verdicts.iter().filter(|verdict| verdict.time_ms >= from * 1000);
     let misses = counted().filter(|verdict| !verdict.is_hit).count();
     let bytes: u64 = counted().map(|verdict| verdict.origin_bytes).sum();
-    let answer = forecast.at(size);
-    assert_eq!(forecast.demand.requests, counted().count() as f64, "{case}");
+    let answer = at(curve, size);
+    assert_eq!(curve.demand.requests, counted().count() as f64, "{case}");
     assert_eq!(
-        (answer.origin_requests, answer.origin_bytes),
+        (answer.origin.requests, answer.origin.bytes),
         (misses as f64, bytes as f64),
         "{case} at {size}"
     );
@@ -114,8 +102,9 @@ fn assert_gives(forecast: &Forecast, size: u64, verdicts: &[Verdict], from: u64,
 }
 
 #[track_caller]
-fn assert_load(warm: &Forecast, size: u64, verdicts: &[Verdict], case: &str) {
-    let Window { from, period_seconds, .. } = *warm.window().unwrap();
+fn assert_load(warm: &MissCurve, size: u64, verdicts: &[Verdict], case: &str) {
+    let window = warm.window().unwrap();
+    let (from, period_seconds) = (window.start, window.clock.period_seconds);
     let period_of = |verdict: &Verdict| verdict.time_ms / 1000 / period_seconds;
     let last = period_of(verdicts.last().unwrap());
     let mut bytes: BTreeMap<u64, u64> =
@@ -127,10 +116,10 @@ fn assert_load(warm: &Forecast, size: u64, verdicts: &[Verdict], case: &str) {
         bytes.values().map(|bytes| *bytes as f64 * 8.0 / period_seconds as f64).collect();
     rates.sort_by(f64::total_cmp);
     let p95 = rates[(rates.len() * 95).div_ceil(100) - 1];
-    let load = OriginLoad::of(&[(warm, size)]).unwrap();
+    let load = at(warm, size).warm.unwrap();
     assert!((load.peak_bits_per_second - rates[rates.len() - 1]).abs() < 1e-6, "{case} at {size}");
     assert!((load.p95_bits_per_second - p95).abs() < 1e-6, "{case} at {size}");
-    assert!(load.basis.is_exact() && !load.is_smoothed);
+    assert!(load.is_load_exact());
 }
 
 #[test]
@@ -143,18 +132,15 @@ fn every_model_equals_naive_lists_in_all_and_when_warm() {
         let mut requests = random_log(seed, count);
         requests.push(request(requests[requests.len() - 1].time_ms + 1, 0, 1));
         let prewarm_seconds = [0, 0, 0, 0, 100][seed as usize % 5];
-        let outcome = replayed(
-            &Options { prewarm_seconds, ..simulating(&rules) },
-            &requests,
-            1 + seed as usize * 13,
-        );
-        let whole = forecast(&outcome, &rules.spec(), None);
-        let window = second_half(&outcome);
-        let warm = whole.within(&window, false).unwrap();
+        let options = Options { prewarm_seconds, ..simulating(&rules) };
+        let outcome = replayed(&options, &requests, 1 + seed as usize * 13);
+        let whole = curve(&outcome, &options, &rules.spec());
+        let window = second_half(&outcome, &options);
+        let warm = whole.within(&window).unwrap();
         for size in SIZES {
             let verdicts = naive::serve(&rules, &requests, size);
-            assert_gives(&whole, size, &verdicts, outcome.totals.counted_from, &case);
-            assert_gives(&warm, size, &verdicts, window.from, &case);
+            assert_gives(&whole, size, &verdicts, window.clock.counted_from, &case);
+            assert_gives(&warm, size, &verdicts, window.start, &case);
             assert_load(&warm, size, &verdicts, &case);
         }
     }
@@ -164,17 +150,22 @@ fn every_model_equals_naive_lists_in_all_and_when_warm() {
 fn a_single_cache_gives_each_verdict_of_the_naive_lists() {
     for seed in 200..260 {
         let rules = random_rules(seed);
-        let mut requests = random_log(seed, 1500);
+        let requests = random_log(seed, 1500);
         let expected = naive::serve(&rules, &requests, 70_000);
         let options = simulating(&rules);
-        let mut cache = SingleCache::new(&options.models[0], 70_000, &options, NonZeroU64::MIN);
-        let mut hits = Vec::new();
+        let mut cache =
+            SingleCache::new(&options.models[0], 70_000, options.run_rules(), NonZeroU64::MIN);
+        let mut verdicts = Vec::new();
         requests
-            .chunks_mut(seed as usize - 199)
-            .for_each(|chunk| cache.serve(chunk, &mut hits).unwrap());
-        assert!(hits.iter().map(Option::is_some).eq(requests.iter().map(Request::has_size)));
+            .chunks(seed as usize - 199)
+            .for_each(|chunk| cache.serve(chunk, &mut verdicts).unwrap());
+        assert!(verdicts.iter().map(Option::is_some).eq(requests.iter().map(Request::has_size)));
         assert!(
-            hits.into_iter().flatten().eq(expected.iter().map(|verdict| verdict.is_hit)),
+            verdicts
+                .into_iter()
+                .flatten()
+                .map(|one| (one.is_hit, one.fetched_bytes))
+                .eq(expected.iter().map(|one| (one.is_hit, one.origin_bytes))),
             "seed {seed}"
         );
     }
@@ -191,20 +182,18 @@ fn the_stack_is_exact_when_warm_at_powers_of_two_and_ladder_sizes() {
         let options =
             Options { ladder: Some(Ladder::Given(vec![24_576, 98_304])), ..Options::default() };
         let outcome = replayed(&options, &requests, 100);
-        let window = second_half(&outcome);
-        let warm = forecast(&outcome, "lru", Some(oversized::curve_of(&outcome)))
-            .within(&window, false)
-            .unwrap();
+        let window = second_half(&outcome, &options);
+        let warm = curve(&outcome, &options, LRU).within(&window).unwrap();
         for size in (0..24).map(|power| 1 << power).chain([24_576, 98_304]) {
-            if size < outcome.totals.exact_from {
-                assert_eq!(warm.at(size).basis, Basis::LowerBound);
+            if size < outcome.summary.exact_from && size >= outcome.summary.smallest_object {
+                assert_eq!(at(&warm, size).basis, Basis::LowerBound);
                 continue;
             }
             let verdicts = naive::serve(&rules, &requests, size);
-            assert_gives(&warm, size, &verdicts, window.from, &format!("seed {seed}"));
+            assert_gives(&warm, size, &verdicts, window.start, &format!("seed {seed}"));
             assert_load(&warm, size, &verdicts, &format!("seed {seed}"));
         }
-        assert_eq!(warm.at(49_152).basis, Basis::Interpolated);
+        assert_eq!(at(&warm, 49_152).basis, Basis::Interpolated);
     }
 }
 
@@ -214,7 +203,8 @@ fn the_runs_ttl_and_entry_probability_are_simulated_for_lru() {
         CountingSettings::from_pairs([("ttl", "true"), ("entry-probability", "25")]).unwrap();
     let rules = Rules { policy: "lru", chance_percent: Some(25), ttl: true, ..Rules::default() };
     let requests = random_log(1, 3000);
-    let whole = forecast(&replayed(&settings.options(None).unwrap(), &requests, 100), "lru", None);
+    let options = settings.options(None).unwrap();
+    let whole = curve(&replayed(&options, &requests, 100), &options, LRU);
     for size in [4096, 49_152, 1 << 17, 1 << 40] {
         assert_gives(&whole, size, &naive::serve(&rules, &requests, size), 0, "lru");
     }
@@ -228,30 +218,32 @@ fn the_automatic_ladder_and_its_results_do_not_depend_on_pushes_or_on_other_mode
         Options { models: models.to_vec(), ladder: Some(Ladder::Automatic), ..Options::default() };
     let at_once = replayed(&all, &requests, requests.len());
     assert!(replayed(&all, &requests, 77) == at_once);
-    let alone = replayed(&Options { models: models[2..3].into(), ..all }, &requests, 1000);
-    let [alone, together] = [&alone, &at_once].map(|outcome| forecast(outcome, "sieve", None));
-    let sizes: Vec<_> = together.rung_sizes().collect();
-    assert!(sizes.iter().all(|size| alone.at(*size) == together.at(*size)));
-    let footprint = at_once.totals.stack_bytes;
+    let alone = replayed(&Options { models: models[2..3].into(), ..all.clone() }, &requests, 1000);
+    let [alone, together] = [&alone, &at_once].map(|outcome| curve(outcome, &all, "sieve"));
+    let sizes: Vec<_> = together.point_sizes().collect();
+    assert!(sizes.iter().all(|size| at(&alone, *size) == at(&together, *size)));
+    let footprint = at_once.summary.stack_bytes;
     assert!((footprint / 4096..footprint / 2048).contains(&sizes[1]), "{sizes:?}");
     assert_eq!(sizes.last(), Some(&footprint));
 }
 
 /// A thousand objects of 1 KiB in a cycle, a second apart, in a FIFO.
-fn cycle(sizes: &[u64], sample_weight: u64) -> (Forecast, Window) {
+fn cycle(sizes: &[u64], sample_weight: u64) -> (MissCurve, Window) {
     let requests: Vec<_> = (0..6000).map(|at| request(at * 1000, at % 1000, 1024)).collect();
     let options = Options {
         ladder: Some(Ladder::Given(sizes.into())),
         ..simulating(&Rules { policy: "fifo", ..Rules::default() })
     };
     let outcome = try_replay(&options, &requests, 100, sample_weight).unwrap().unwrap();
-    (forecast(&outcome, "fifo", None), second_half(&outcome))
+    let measurements =
+        Measurements::new(vec![MeasuredClass::of_outcome(&outcome, sample_weight)], &options);
+    (measurements.curve(&measurements.classes[0], "fifo"), second_half(&outcome, &options))
 }
 
 #[test]
 fn only_a_simulated_size_is_exact() {
     let (fifo, _) = cycle(&[100 << 10, 200 << 10], 1);
-    let bases = [50, 100, 150, 500, 1000, 5000].map(|kib| fifo.at(kib << 10).basis);
+    let bases = [50, 100, 150, 500, 1000, 5000].map(|kib| at(&fifo, kib << 10).basis);
     use Basis::{Interpolated, Rough, Simulated};
     assert_eq!(bases, [Rough, Simulated, Interpolated, Rough, Simulated, Simulated]);
 }
@@ -259,24 +251,29 @@ fn only_a_simulated_size_is_exact() {
 #[test]
 fn a_simulated_cache_has_an_age_and_a_time_of_filling() {
     let (fifo, window) = cycle(&[100 << 10, 900 << 10], 1);
-    assert_eq!(fifo.at(100 << 10).age_seconds, Some(100.0));
-    assert_eq!([900, 1000].map(|kib| fifo.at(kib << 10).fills), [true, false]);
-    let early = fifo.within(&Window::counted(0..6000, 0).after(600).unwrap(), false).unwrap();
-    assert_eq!([100, 900].map(|kib| early.is_still_filling(kib << 10)), [false, true]);
-    assert!(!fifo.within(&window, false).unwrap().is_still_filling(900 << 10));
+    assert_eq!(at(&fifo, 100 << 10).age_seconds, Some(100.0));
+    assert_eq!([900, 1000].map(|kib| at(&fifo, kib << 10).fills), [true, false]);
+    let early = fifo.within(&Window::warm(&window.clock, Warming::Seconds(600)).unwrap()).unwrap();
+    assert_eq!([100, 900].map(|kib| at(&early, kib << 10).is_still_filling()), [false, true]);
+    assert!(!at(&fifo.within(&window).unwrap(), 900 << 10).is_still_filling());
 }
 
 #[test]
 fn a_target_is_met_at_a_simulated_size_or_between_two() {
     let (fifo, window) = cycle(&[800 << 10], 1);
-    let warm = fifo.within(&window, false).unwrap();
-    assert_eq!(warm.smallest_for(Metric::Requests, 1.0), Some(1000 << 10));
-    assert_eq!(warm.smallest_for(Metric::Requests, 0.5), Some(904 << 10));
-    assert_eq!(fifo.smallest_for(Metric::Requests, 0.9), None);
+    let warm = fifo.within(&window).unwrap();
+    let smallest_for =
+        |curve, ratio| Fleet::of_one(curve).equal_size_for(HitTarget::of_requests(ratio));
+    assert_eq!(smallest_for(&warm, 1.0), Some(1000 << 10));
+    assert_eq!(smallest_for(&warm, 0.5), Some(904 << 10));
+    assert_eq!(smallest_for(&fifo, 0.9), None);
 }
 
 #[test]
 fn a_sample_is_served_by_its_share_of_the_cache() {
     let (fifo, _) = cycle(&[9000 << 10, 10_000 << 10], 10);
-    assert_eq!([9000, 10_000].map(|kib| fifo.at(kib << 10).origin_requests), [60_000.0, 10_000.0]);
+    assert_eq!(
+        [9000, 10_000].map(|kib| at(&fifo, kib << 10).origin.requests),
+        [60_000.0, 10_000.0]
+    );
 }

@@ -5,7 +5,7 @@
 
 use std::io::{self, Write};
 
-use fd_core::replay::SIZE_LIMIT;
+use fd_core::trace::SIZE_LIMIT;
 
 use super::capabilities::Capabilities;
 use super::options::Options;

@@ -5,7 +5,7 @@ mod request;
 
 use std::f64::consts::TAU;
 
-use fd_core::replay::scramble;
+use fd_core::base::scramble;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::{Distribution, Zipf};

@@ -13,7 +13,7 @@ mod side;
 use std::num::NonZeroU64;
 
 use fd_core::Percent;
-use fd_core::replay::SIZE_LIMIT;
+use fd_core::trace::SIZE_LIMIT;
 use serde::{Deserialize, Serialize};
 
 pub use error::RulesError;

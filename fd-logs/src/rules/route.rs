@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::num::NonZeroU64;
 
-use fd_core::config::{Customer, first_word, parse_customers};
-use fd_core::replay::scramble;
+use fd_core::base::scramble;
+use fd_core::descriptor::config::{Customer, first_word, parse_customers};
 use fd_core::text::quoted;
 use fd_settings::Value;
 use foldhash::HashMap;

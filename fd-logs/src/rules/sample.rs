@@ -2,8 +2,8 @@
 
 use std::num::NonZeroU64;
 
-use fd_core::config::Customer;
-use fd_core::replay::scramble;
+use fd_core::base::scramble;
+use fd_core::descriptor::config::Customer;
 use fd_core::text::quoted;
 use serde::{Deserialize, Serialize};
 

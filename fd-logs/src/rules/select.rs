@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use fd_core::config::first_word;
+use fd_core::descriptor::config::first_word;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 

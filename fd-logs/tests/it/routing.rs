@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use fd_core::replay::scramble;
+use fd_core::base::scramble;
 use fd_logs::Column;
 use itertools::Itertools;
 

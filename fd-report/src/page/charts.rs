@@ -1,20 +1,20 @@
 //! The data of each chart. The page's script hands it to the chart library as it is.
 
-use fd_core::sizing::{Answer, Metric};
+use fd_core::curve::{Answer, Fleet, WarmFigures};
+use fd_core::traffic::Metric;
 use serde::Serialize;
 
-use crate::fleet::Fleet;
 use crate::units::{bit_rate, percent, period, size};
 
 /// More lines than this cannot be told apart.
 pub(super) const MAX_LINES: usize = 8;
-/// Points for each doubling of the size. The stack is exact at all of them.
+/// A line has so many points for each doubling of the size. The stack is exact at all of them.
 const POINTS_PER_DOUBLING: u64 = 8;
 
 #[derive(Debug, Serialize)]
 pub(super) struct Chart {
     pub(super) title: &'static str,
-    /// Marks of a logarithmic size axis; `None` for a time axis.
+    /// These mark a logarithmic axis of sizes. With none, the axis is of time.
     pub(super) size_marks: Option<Vec<(u64, String)>>,
     pub(super) y_format: &'static str,
     pub(super) y_suffix: &'static str,
@@ -26,14 +26,13 @@ pub(super) struct Chart {
 #[derive(Debug, Serialize)]
 pub(super) struct Series {
     pub(super) name: String,
-    /// With the text to show on hover.
+    /// Each has the text to show on hover.
     pub(super) points: Vec<(f64, f64, String)>,
 }
 
 /// A fleet's answers at every size that a chart shows.
 pub(super) struct Curve {
     name: String,
-    duration: u64,
     answers: Vec<Answer>,
 }
 
@@ -42,7 +41,7 @@ impl Curve {
         Self::over(name, fleet, &fleet.useful_sizes())
     }
 
-    /// From a little below these rising sizes to the last.
+    /// It runs from a little below these rising sizes to the last.
     pub(super) fn over(name: &str, fleet: &Fleet<'_>, useful: &[u64]) -> Self {
         let power = |size: u64| size.max(POINTS_PER_DOUBLING).ilog2();
         let powers = power(useful[0] / 4)..=power(useful[useful.len() - 1]);
@@ -50,17 +49,17 @@ impl Curve {
             (0..POINTS_PER_DOUBLING)
                 .map(move |step| (1 << power) / POINTS_PER_DOUBLING * (POINTS_PER_DOUBLING + step))
         });
-        Self {
-            name: name.into(),
-            duration: fleet.demand().seconds,
-            answers: sizes.map(|size| fleet.at(size)).collect(),
-        }
+        Self { name: name.into(), answers: sizes.map(|size| fleet.at(size)).collect() }
     }
 
     fn series(&self, name: &str, value: impl Fn(&Answer) -> Option<(f64, String)>) -> Series {
         let point = |answer: &Answer| {
             value(answer).map(|(y, text)| {
-                (answer.cache_bytes as f64, y, format!("{text} at {}", size(answer.cache_bytes)))
+                (
+                    answer.cache_bytes() as f64,
+                    y,
+                    format!("{text} at {}", size(answer.cache_bytes())),
+                )
             })
         };
         Series { name: name.into(), points: self.answers.iter().filter_map(point).collect() }
@@ -72,7 +71,7 @@ impl Curve {
 }
 
 impl Chart {
-    /// Only a byte hit ratio can.
+    /// Of all the figures, only a byte hit ratio can be below 0.
     pub(super) fn falls_below_zero(&self) -> bool {
         self.lines.iter().flat_map(|line| &line.points).any(|point| point.1 < 0.0)
     }
@@ -88,7 +87,7 @@ pub(super) fn by_size(
         || lines.iter().flat_map(|line| &line.points).map(|point| (point.0 as u64).max(1).ilog2());
     let first = powers().min().unwrap_or(0);
     let last = powers().max().unwrap_or(0);
-    // At most eight marks, at round powers of two.
+    // There are at most eight marks, at round powers of two.
     let step = [1, 2, 5, 10].into_iter().find(|step| (last - first) / step < 8).unwrap_or(10);
     let marks = (first..=last)
         .filter(|power| power % step == 0)
@@ -118,24 +117,22 @@ pub(super) fn compared(curves: &[Curve]) -> Vec<Chart> {
 }
 
 pub(super) fn origin(curve: &Curve, fleet: &Fleet<'_>) -> Chart {
-    let rate = |answer: &Answer| {
-        let rate = answer.origin_bytes * 8.0 / curve.duration.max(1) as f64;
-        Some((rate, bit_rate(rate)))
+    let labelled = |rate: f64| (rate, bit_rate(rate));
+    // A peak takes a pass over every period, so it is drawn at the powers of two alone.
+    let at_powers = curve.answers.iter().step_by(POINTS_PER_DOUBLING as usize);
+    let full = Curve {
+        name: String::new(),
+        answers: at_powers.map(|totals| fleet.answer(&totals.sizes)).collect(),
     };
-    let mut peak = Series { name: "Peak".into(), points: Vec::new() };
-    let mut p95 = Series { name: "95th percentile".into(), points: Vec::new() };
-    for answer in curve.answers.iter().step_by(POINTS_PER_DOUBLING as usize) {
-        let each = answer.cache_bytes / fleet.caches().len() as u64;
-        let Some(load) = fleet.load(&fleet.sizes(|_| each)) else { break };
-        for (series, rate) in
-            [(&mut peak, load.peak_bits_per_second), (&mut p95, load.p95_bits_per_second)]
-        {
-            let text = format!("{} at {}", bit_rate(rate), size(answer.cache_bytes));
-            series.points.push((answer.cache_bytes as f64, rate, text));
-        }
-    }
-    let lines =
-        [curve.series("Mean", rate), p95, peak].into_iter().filter(|line| !line.points.is_empty());
+    let load = |name, rate: fn(WarmFigures) -> f64| {
+        full.series(name, |answer| answer.warm.map(rate).map(labelled))
+    };
+    let lines = [
+        curve.series("Mean", |answer| answer.origin_bits_per_second().map(labelled)),
+        load("95th percentile", |warm| warm.p95_bits_per_second),
+        load("Peak", |warm| warm.peak_bits_per_second),
+    ];
+    let lines = lines.into_iter().filter(|line| !line.points.is_empty());
     by_size("Origin traffic", "~s", "bit/s", lines.collect())
 }
 

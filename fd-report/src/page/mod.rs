@@ -1,5 +1,6 @@
 //! The report: one HTML file that needs no network.
 
+mod cards;
 mod charts;
 mod facts;
 mod goal;
@@ -9,16 +10,16 @@ mod of_run;
 mod section;
 mod side_by_side;
 mod slider;
-mod sureness;
 mod terms;
 mod what_if;
 
-use fd_core::sizing::Metric;
+use fd_core::curve::{Answer, HitTarget};
 use itertools::Itertools;
 use minijinja::{AutoEscape, Environment, Value, context};
 
-use crate::answers::NEGATIVE_BYTES;
-use crate::fleet::Fleet;
+use crate::group::Group;
+use crate::legend::NEGATIVE_BYTES;
+use crate::planned::Planned;
 use crate::subject::Subject;
 use crate::units::sentence;
 use charts::Chart;
@@ -28,9 +29,9 @@ use section::Section;
 /// What a page's reader has asked for.
 #[derive(Clone, Debug, Default)]
 pub struct Choices {
-    /// For each cache. With none, the page chooses.
+    /// These are for each cache. With none, the page chooses.
     pub sizes: Vec<u64>,
-    pub target: Option<(Metric, f64)>,
+    pub target: Option<HitTarget>,
 }
 
 /// The first subject gives the headline.
@@ -70,63 +71,56 @@ fn content(subjects: &[Subject], choices: &Choices) -> Option<(String, Vec<Secti
     let first = subjects.first()?;
     let leading = first.leading()?;
     let chosen = chosen_model(first, &leading);
-    let warm = chosen.warmest();
-    let goal = match (choices.target, &first.planned) {
-        (Some((metric, ratio)), _) => Goal::given(metric, ratio),
-        (None, Some(planned)) if planned.plan.best.edge_hit_ratio > 0.0 => {
-            Goal::given(Metric::Requests, planned.plan.best.edge_hit_ratio)
-        }
-        (None, _) => Goal::worthwhile(&warm),
+    let best = first.plan.as_ref().map(|plan| &plan.best);
+    let goal = match choices.target.or(best.and_then(|best| target_of(&best.at_edges))) {
+        Some(target) => Goal::given(target),
+        None => Goal { target: chosen.to_decide_on().fleet.worthwhile_target(), is_given: false },
     };
-    let (headline, mut sections) = match &first.planned {
+    let (headline, mut sections) = match first.plan.as_ref().map(Planned::new) {
         Some(planned) => (planned.headline(), of_plan::sections(first, planned)),
-        None => {
-            let sizes = goal.nearest_in(&warm);
-            (
-                of_run::headline(&warm, &sizes, &goal),
-                of_run::sections(first, &chosen, &sizes, &goal, &choices.sizes),
-            )
-        }
+        None => of_run::content(first, &chosen, &goal, &choices.sizes),
     };
     sections[0].notes.extend(subjects[1..].iter().filter_map(Subject::left_out));
-    let caches = if first.planned.is_some() { "the edges alone" } else { "this traffic's cache" };
+    let caches = if best.is_some() { "the edges alone" } else { "this traffic's cache" };
     sections.extend(models::section(&leading, &goal, caches));
     // A mix is one cache, so it stands for both tiers of a plan.
-    let planned = first.planned.as_ref().filter(|_| choices.target.is_none());
-    let overall = planned.map(|planned| planned.plan.best.hit_ratio).filter(|ratio| *ratio > 0.0);
-    let overall = overall.map(|ratio| Goal::given(Metric::Requests, ratio));
-    sections.extend(what_if::sections(subjects, &choices.sizes, overall.as_ref().unwrap_or(&goal)));
+    let overall = choices.target.or(best.and_then(|best| target_of(&best.overall)));
+    sections.extend(what_if::sections(
+        subjects,
+        &choices.sizes,
+        &overall.map_or(goal, Goal::given),
+    ));
 
-    let fleets = subjects
+    let groups = subjects
         .iter()
-        .flat_map(|subject| subject.fleets().into_iter().map(move |fleet| (subject, fleet)))
+        .flat_map(|subject| subject.groups().into_iter().map(move |group| (subject, group)))
         .collect_vec();
-    let named = |(subject, fleet): &(&Subject, _)| {
-        (facts::label(subject, fleet), chosen_model(subject, fleet).warmest())
+    let named = |(subject, group): &(&Subject, _)| {
+        (facts::label(subject, group), chosen_model(subject, group).to_decide_on())
     };
     let runs =
-        fleets.iter().filter(|(subject, _)| subject.manifest.is_some()).map(named).collect_vec();
+        groups.iter().filter(|(subject, _)| subject.manifest.is_some()).map(named).collect_vec();
     sections.extend(side_by_side::runs(&runs, &goal));
-    for fleet in fleets
+    let fleets = groups
         .iter()
-        .filter(|(subject, fleet)| fleet.has_several() && subject.planned.is_none())
-        .map(named)
-    {
-        sections.push(side_by_side::caches(&fleet, &goal.nearest_in(&fleet.1), &goal));
-    }
+        .filter(|(subject, group)| group.fleet.has_several() && subject.plan.is_none());
+    sections.extend(fleets.map(|fleet| side_by_side::caches(&named(fleet), &goal)));
     sections.extend(facts::traffic(&leading));
-    sections.extend(facts::observed(&fleets));
+    sections.extend(facts::observed(&groups));
     sections.extend(subjects.iter().filter_map(facts::run));
     Some((headline, sections))
 }
 
+/// The hit ratio that a plan reaches, if it has any hits.
+fn target_of(planned: &Answer) -> Option<HitTarget> {
+    Some(HitTarget::of_requests(planned.hit_ratio())).filter(|target| target.ratio > 0.0)
+}
+
 /// A plan is about its edges' model, and a run that was given one model about that. Any other is about LRU.
-fn chosen_model<'a>(subject: &Subject, fleet: &Fleet<'a>) -> Fleet<'a> {
-    let chosen = match &subject.planned {
-        Some(planned) => {
-            fleet.each_model().find(|model| model.spec() == planned.plan.brief.edge.spec())
-        }
-        None => fleet.each_model().skip(1).exactly_one().ok(),
+fn chosen_model<'a>(subject: &Subject, group: &Group<'a>) -> Group<'a> {
+    let chosen = match &subject.plan {
+        Some(plan) => group.each_model().find(|model| model.spec() == plan.spec.edge.spec()),
+        None => group.each_model().skip(1).exactly_one().ok(),
     };
-    chosen.unwrap_or_else(|| fleet.clone())
+    chosen.unwrap_or_else(|| group.clone())
 }

@@ -5,37 +5,30 @@ use itertools::Itertools;
 use super::charts::{Curve, MAX_LINES, compared};
 use super::goal::Goal;
 use super::section::Section;
-use crate::answers::rows;
-use crate::fleet::Fleet;
+use crate::cells::{WARM_HEADINGS, cells};
+use crate::group::Group;
 use crate::legend::legend;
-use crate::question::Question;
-use crate::table::{Rows, WARM_HEADINGS, warm_cells};
+use crate::table::Rows;
 use crate::units::size;
 
-/// `caches` says in words what the fleet is.
-pub(super) fn section(fleet: &Fleet<'_>, goal: &Goal, caches: &str) -> Option<Section> {
-    let models = fleet.each_model().collect_vec();
-    if models.len() < 2 {
+/// `caches` says in words what the group is.
+pub(super) fn section(group: &Group<'_>, goal: &Goal, caches: &str) -> Option<Section> {
+    let models = group.to_decide_on().each_model().collect_vec();
+    if models.len() < 2 || models[0].fleet.window().is_none() {
         return None;
     }
-    fleet.warmest().window()?;
-    let question = Question::Reach(goal.metric, vec![goal.ratio]);
-    let warm: Vec<_> = models
-        .iter()
-        .map(|model| Some((model.spec(), rows(model, &question).pop()?.warm?)))
-        .collect::<Option<_>>()?;
-    let needs = warm.iter().map(|(spec, row)| match row.figures.cache_bytes {
+    let answers = models.iter().map(|model| model.fleet.reaching(goal.target)).collect_vec();
+    let by_spec = || models.iter().map(Group::spec).zip(&answers);
+    let needs = by_spec().map(|(spec, answer)| match answer.needed_bytes() {
         Some(bytes) => format!("{spec} needs {}", size(bytes)),
         None => format!("{spec} cannot, and is shown at its best"),
     });
-    let cells = warm
-        .iter()
-        .map(|(spec, row)| [(*spec).to_owned()].into_iter().chain(warm_cells(row)).collect());
-    let sizes = fleet.useful_sizes();
+    let cells = by_spec().map(|(spec, answer)| [vec![spec.to_owned()], cells(answer)].concat());
+    let sizes = group.fleet.useful_sizes();
     let curves = models
         .iter()
         .take(MAX_LINES)
-        .map(|model| Curve::over(model.spec(), &model.warmest(), &sizes))
+        .map(|model| Curve::over(model.spec(), &model.fleet, &sizes))
         .collect_vec();
     Some(Section {
         title: "Cache models".into(),
@@ -45,7 +38,7 @@ pub(super) fn section(fleet: &Fleet<'_>, goal: &Goal, caches: &str) -> Option<Se
         )],
         table: Some(Rows::new(&[&["Cache"][..], &WARM_HEADINGS].concat(), cells)),
         charts: compared(&curves),
-        notes: legend(&[], &warm.iter().map(|(_, row)| row).collect_vec()),
+        notes: legend(&answers.iter().collect_vec()),
         ..Section::default()
     })
 }

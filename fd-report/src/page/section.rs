@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use super::charts::Chart;
-use super::slider::Slider;
 use crate::table::Rows;
 
 #[derive(Debug, Default, Serialize)]
@@ -15,6 +14,25 @@ pub(super) struct Section {
     pub(super) table: Option<Rows>,
     pub(super) charts: Vec<Chart>,
     pub(super) notes: Vec<String>,
+}
+
+/// The sizes that a reader can try.
+#[derive(Debug, Serialize)]
+pub(super) struct Slider {
+    /// They go by rising size.
+    pub(super) stops: Vec<Stop>,
+    /// The index of the headline's.
+    pub(super) chosen: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Stop {
+    /// The first is its size.
+    pub(super) facts: Vec<Fact>,
+    /// These have an item for each moment: its Unix second, the origin's bits a second, and the hit ratio.
+    pub(super) starts: Vec<u64>,
+    pub(super) origin: Vec<f32>,
+    pub(super) hit_ratios: Vec<Option<f32>>,
 }
 
 /// One figure, large, with what it means below it.

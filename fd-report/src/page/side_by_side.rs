@@ -1,29 +1,32 @@
 //! Several runs, or the caches of one, in one table.
 
+use fd_core::traffic::Metric;
 use itertools::Itertools;
 
 use super::charts::{self, Chart, MAX_LINES};
 use super::goal::Goal;
 use super::section::Section;
-use crate::fleet::Fleet;
+use crate::cells::ratio_if_any;
+use crate::group::Group;
 use crate::legend::basis;
 use crate::table::Rows;
 use crate::units::{count, percent, size};
 
-/// A fleet, of the part of its logs that decisions rest on, with its label.
-pub(super) type Named<'a> = (String, Fleet<'a>);
+/// A group, of the part of its logs that decisions rest on, with its label.
+pub(super) type Named<'a> = (String, Group<'a>);
 
 /// Runs are all measured, so they compare as they are.
 pub(super) fn runs(runs: &[Named<'_>], goal: &Goal) -> Option<Section> {
-    let row = |(name, fleet): &Named<'_>| {
-        let answer = goal.sizes_in(fleet).map(|sizes| fleet.sized(&sizes));
+    let row = |(name, Group { fleet, .. }): &Named<'_>| {
+        let answer = fleet.least_storage(goal.target);
+        let ceiling = fleet.ceiling();
         vec![
             name.clone(),
-            count(fleet.caches().len() as u64),
+            count(fleet.curves().len() as u64),
             count(fleet.demand().requests as u64),
-            percent(fleet.ceiling().hit_ratio),
-            answer.map_or("out of reach".into(), |answer| size(answer.cache_bytes)),
-            basis(answer.unwrap_or_else(|| fleet.ceiling()).basis).into(),
+            percent(ceiling.hit_ratio()),
+            answer.as_ref().map_or("out of reach".into(), |answer| size(answer.cache_bytes())),
+            basis(answer.unwrap_or(ceiling).basis).into(),
         ]
     };
     let why = format!(
@@ -43,32 +46,32 @@ pub(super) fn runs(runs: &[Named<'_>], goal: &Goal) -> Option<Section> {
     })
 }
 
-/// `sizes` are those with which the fleet comes nearest to the goal.
-pub(super) fn caches((label, fleet): &Named<'_>, sizes: &[u64], goal: &Goal) -> Section {
-    let sized = fleet
+/// Shows each cache at the size with which the fleet comes nearest to the goal.
+pub(super) fn caches((label, group): &Named<'_>, goal: &Goal) -> Section {
+    let answer = group.fleet.least_storage(goal.target).unwrap_or_else(|| group.fleet.ceiling());
+    let sizes = &answer.sizes;
+    let sent = |one: &Group<'_>| one.fleet.demand().bytes;
+    let sized = group
         .each_cache()
         .zip(sizes)
-        .sorted_by(|a, b| b.0.demand().bytes.total_cmp(&a.0.demand().bytes))
+        .sorted_by(|a, b| sent(&b.0).total_cmp(&sent(&a.0)))
         .collect_vec();
-    let row = |(one, bytes): &(Fleet<'_>, &u64)| {
-        let answer = one.at(**bytes);
-        let if_any =
-            |ratio: f64| if one.demand().requests > 0.0 { percent(ratio) } else { "-".into() };
+    let row = |(one, bytes): &(Group<'_>, &u64)| {
+        let answer = one.fleet.at(**bytes);
         vec![
             one.name(),
             size(**bytes),
-            count(one.demand().requests as u64),
-            size(one.demand().bytes as u64),
-            if_any(answer.hit_ratio),
-            if_any(one.ceiling().hit_ratio),
+            count(answer.demand.requests as u64),
+            size(answer.demand.bytes as u64),
+            ratio_if_any(&answer, Metric::Requests),
+            ratio_if_any(&one.fleet.ceiling(), Metric::Requests),
             basis(answer.basis).into(),
         ]
     };
-    let answer = fleet.sized(sizes);
-    let sum = if answer.reaches(goal.metric, goal.ratio) {
+    let sum = if answer.reaches(goal.target) {
         format!(
             "These sizes add up to {}, the least that serves {goal} overall. Storage goes where it gains most, so some caches get none.",
-            size(answer.cache_bytes)
+            size(answer.cache_bytes())
         )
     } else {
         format!("These caches cannot serve {goal} overall, so each is shown at its best.")
@@ -91,7 +94,7 @@ fn charts_of(named: &[Named<'_>]) -> Vec<Chart> {
         &named
             .iter()
             .take(MAX_LINES)
-            .map(|(name, fleet)| charts::Curve::of(name, fleet))
+            .map(|(name, group)| charts::Curve::of(name, &group.fleet))
             .collect_vec(),
     )
 }
@@ -99,7 +102,7 @@ fn charts_of(named: &[Named<'_>]) -> Vec<Chart> {
 fn limits(named: &[Named<'_>]) -> Vec<String> {
     let warm = named
         .iter()
-        .any(|(_, fleet)| fleet.window().is_some())
+        .any(|(_, group)| group.fleet.window().is_some())
         .then(|| "The figures are of the warm part, where that is known.".into());
     let charted = (named.len() > MAX_LINES).then(|| {
         format!(

@@ -1,28 +1,9 @@
-//! The sizes that a reader can try. Every figure is worked out here, so the page's script only picks one.
+//! The sizes that a reader can try. Every figure is in the page, so the page's script only picks one.
 
-use fd_core::forecast::Moment;
-use serde::Serialize;
+use fd_core::traffic::Moment;
 
-use super::section::{Fact, Section};
+use super::section::{Fact, Section, Slider, Stop};
 use crate::units::period;
-
-#[derive(Debug, Serialize)]
-pub(super) struct Slider {
-    /// By rising size.
-    stops: Vec<Stop>,
-    /// The place of the headline's.
-    chosen: usize,
-}
-
-#[derive(Debug, Serialize)]
-pub(super) struct Stop {
-    /// The first is its size.
-    facts: Vec<Fact>,
-    /// For each moment: Unix seconds, the origin's bits a second, and the hit ratio.
-    starts: Vec<u64>,
-    origin: Vec<f32>,
-    hit_ratios: Vec<Option<f32>>,
-}
 
 impl Stop {
     pub(super) fn new(facts: Vec<Fact>, moments: &[Moment]) -> Self {
@@ -39,7 +20,9 @@ impl Stop {
 }
 
 pub(super) fn section(stops: Vec<Stop>, chosen: usize, period_seconds: Option<u64>) -> Section {
-    let step = stops.first().and_then(|stop| Some(stop.starts.get(1)? - stop.starts.first()?));
+    // Two points are further apart than usual where there is a gap between them.
+    let step =
+        stops.first().and_then(|stop| stop.starts.windows(2).map(|pair| pair[1] - pair[0]).min());
     let note = step.zip(period_seconds).map(|(step, seconds)| {
         let busiest = if step > seconds {
             format!(", and the load is that of its busiest {}", period(seconds as f64))

@@ -1,16 +1,16 @@
 //! Mixes beside the baseline that their record has. That is estimated in the same way, so the
 //! difference between them is the change alone.
 
-use fd_core::estimate::Estimate;
-use fd_core::mix::Operation;
-use fd_run::{Baseline, MixRecord};
+use fd_core::curve::{Fleet, LRU};
+use fd_core::descriptor::mix::Operation;
+use fd_run::{Baseline, EstimateRecord, MixRecord};
 use itertools::Itertools;
 
 use super::charts::{Chart, Curve, MAX_LINES, compared};
 use super::goal::Goal;
 use super::section::Section;
 use crate::cache::Cache;
-use crate::fleet::Fleet;
+use crate::group::Group;
 use crate::subject::Subject;
 use crate::table::Rows;
 use crate::units::{counted, percent, size};
@@ -21,7 +21,7 @@ const MAX_NAMES: usize = 5;
 /// A cache, and what the page calls it.
 type Named<'a> = (&'a str, &'a Cache);
 
-/// One for each baseline, and one for the estimates that have none.
+/// Gives one for each baseline, and one for the estimates that have none.
 pub(super) fn sections(subjects: &[Subject], sizes: &[u64], goal: &Goal) -> Vec<Section> {
     let mut groups: Vec<Vec<Named<'_>>> = Vec::new();
     let mut loose = Vec::new();
@@ -80,18 +80,21 @@ fn comparison(
     let baseline = record.baseline.as_ref()?;
     let today = first.baseline.as_deref()?;
     let all = [&[("Baseline", today)], mixes].concat();
-    let sizes = match Fleet::new(all.iter().map(|(_, cache)| *cache).collect()) {
-        Some(fleet) if sizes.is_empty() => fleet.useful_sizes(),
+    let sizes = match Group::new(all.iter().map(|(_, cache)| *cache).collect()) {
+        Some(group) if sizes.is_empty() => group.fleet.useful_sizes(),
         Some(_) | None => sizes.into(),
     };
-    let ratio = |cache: &Cache, size: u64| Fleet::of_one(cache).warmest().at(size).hit_ratio;
     let shown = &mixes[..mixes.len().min(MAX_COLUMNS)];
     let row = |at: &u64| {
-        let before = ratio(today, *at);
-        let mut cells = vec![size(*at), percent(before)];
+        let before = warm(today).at(*at);
+        let mut cells = vec![size(*at), percent(before.hit_ratio())];
         for (_, mix) in shown {
-            let after = ratio(mix, *at);
-            cells.push(format!("{} ({})", percent(after), change(after - before)));
+            let after = warm(mix).at(*at);
+            cells.push(format!(
+                "{} ({})",
+                percent(after.hit_ratio()),
+                change(after.hit_ratio_over(&before))
+            ));
         }
         cells
     };
@@ -133,16 +136,20 @@ fn comparison(
     })
 }
 
+fn warm(cache: &Cache) -> Fleet<'_> {
+    Group::of_one(cache).to_decide_on().fleet
+}
+
 fn need(cache: &Cache, goal: &Goal) -> String {
-    let warm = Fleet::of_one(cache).warmest();
-    match warm.smallest_for(goal.metric, goal.ratio) {
+    let warm = warm(cache);
+    match warm.equal_size_for(goal.target) {
         Some(bytes) => format!("needs about {} to serve {goal}", size(bytes)),
         None => {
             let best = warm.ceiling();
             format!(
                 "cannot serve {goal} at any size; the most is {}, at {}",
-                percent(best.ratio(goal.metric)),
-                size(best.cache_bytes)
+                percent(best.ratio(goal.target.metric)),
+                size(best.cache_bytes())
             )
         }
     }
@@ -186,7 +193,7 @@ fn changes(record: &MixRecord, baseline: &Baseline) -> String {
 }
 
 fn charts(caches: &[Named<'_>]) -> Vec<Chart> {
-    let curve = |(name, cache): &Named<'_>| Curve::of(name, &Fleet::of_one(cache).warmest());
+    let curve = |(name, cache): &Named<'_>| Curve::of(name, &warm(cache));
     compared(&caches.iter().take(MAX_LINES).map(curve).collect_vec())
 }
 
@@ -194,16 +201,11 @@ fn change(ratio: f64) -> String {
     if ratio.abs() < 0.0005 { "no change".into() } else { format!("{:+.1}", ratio * 100.0) }
 }
 
-/// The widest that any of them has, from the largest size at which one starts to be known.
-fn own_error(mixes: &[Named<'_>], baseline: &Estimate) -> Option<String> {
+/// Gives the widest that any of them has, from the largest size at which one starts to be known.
+fn own_error(mixes: &[Named<'_>], baseline: &EstimateRecord) -> Option<String> {
     let estimates = mixes.iter().filter_map(|(_, mix)| mix.record.as_ref()?.estimate.as_ref());
-    let from = estimates.chain([baseline]).map(|estimate| estimate.measured_from).max()?;
-    let half_width = |(_, mix): &Named<'_>| {
-        let warm = Fleet::of_one(mix).warmest();
-        let [[low, high], _] = warm.intervals(&[from])?;
-        let ratio = warm.at(from).hit_ratio;
-        Some((ratio - low).max(high - ratio))
-    };
+    let from = estimates.chain([baseline]).map(|estimate| estimate.0.measured_from).max()?;
+    let half_width = |(_, mix): &Named<'_>| warm(mix).at(from).hit_ratio_error();
     let points = 100.0 * mixes.iter().filter_map(half_width).reduce(f64::max)?;
     Some(format!(
         "The method's own error, as measured on each class: up to {points:.1} points from {} up, and unknown below.",
@@ -211,7 +213,7 @@ fn own_error(mixes: &[Named<'_>], baseline: &Estimate) -> Option<String> {
     ))
 }
 
-/// Against a run of the very same requests in one cache, if the page has one.
+/// Holds the baseline against a run of the very same requests in one cache, if the page has one.
 fn measured_error(
     record: &MixRecord,
     today: &Cache,
@@ -229,11 +231,11 @@ fn measured_error(
             .is_some_and(|run| run.classes.len() == 1 && run.requests_id() == source.requests_id)
     };
     let subject = subjects.iter().find(is_same)?;
-    let measured = subject.fleets().first().filter(|fleet| fleet.spec() == fd_run::LRU)?.warmest();
-    let estimated = Fleet::of_one(today).warmest();
-    let error = |size: &u64| {
-        ((measured.at(*size).hit_ratio - estimated.at(*size).hit_ratio).abs() * 100.0, *size)
-    };
+    let measured =
+        subject.groups().first().filter(|group| group.spec() == LRU)?.to_decide_on().fleet;
+    let estimated = warm(today);
+    let error =
+        |size: &u64| (measured.at(*size).hit_ratio_over(&estimated.at(*size)).abs() * 100.0, *size);
     let (points, at) = sizes.iter().map(error).max_by(|a, b| a.0.total_cmp(&b.0))?;
     Some(format!(
         "At these sizes the baseline is at most {:.1} points from the run {}, which measured it; that is at {}.",

@@ -11,7 +11,7 @@ use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::datasource::MemTable;
 use datafusion::error::Result;
 use datafusion::logical_expr::LogicalPlan;
-use fd_core::config::{Entry, parse_concat, parse_customers, parse_mix};
+use fd_core::descriptor::config::{Entry, parse_concat, parse_customers, parse_mix};
 use fd_core::text::{LineError, decode, quoted};
 use fd_store::{Location, Storage, StoredFile, in_parallel, without_key};
 use itertools::Itertools;

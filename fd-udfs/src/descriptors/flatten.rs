@@ -12,7 +12,7 @@ use datafusion::arrow::array::{
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::error::Result;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, ident, lit};
-use fd_core::curve::{Axis, Curve, Point};
+use fd_core::descriptor::curve::{Axis, Curve, Point};
 use fd_core::{Descriptor, Row, TooLarge};
 use serde::{Deserialize, Serialize};
 

@@ -8,7 +8,7 @@ use std::num::NonZeroU64;
 use std::ops::RangeInclusive;
 
 use datafusion::error::Result;
-use fd_core::concat::{Machines, concat};
+use fd_core::descriptor::concat::{Machines, concat};
 use fd_core::{Descriptor, Row};
 use serde::{Deserialize, Serialize};
 

@@ -4,9 +4,10 @@
 use std::ops::RangeInclusive;
 
 use datafusion::error::Result;
+use fd_core::descriptor::mix::{Durations, Operation};
 use fd_core::estimate::{Estimate, Profile, Term};
-use fd_core::mix::{Durations, Operation};
 use fd_core::{Scale, Share};
+use fd_run::EstimateRecord;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -83,7 +84,7 @@ impl Sum for Terms {
         };
         let terms: Vec<_> = self.rows.into_iter().map(term).try_collect()?;
         Estimate::of(&terms, durations)
-            .map(|estimate| serde_json::to_string(&estimate).map_err(failure))
+            .map(|estimate| serde_json::to_string(&EstimateRecord(estimate)).map_err(failure))
             .transpose()
     }
 

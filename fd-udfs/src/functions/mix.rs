@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 
 use datafusion::error::Result;
 use fd_core::Share;
-use fd_core::mix::{Mix, Term};
+use fd_core::descriptor::mix::{Mix, Term};
 
 use super::aggregate::Sum;
 use super::arguments::{ArgumentError, Arguments, invalid};

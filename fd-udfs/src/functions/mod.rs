@@ -22,7 +22,7 @@ pub(crate) fn scalars() -> Vec<Arc<ScalarUDF>> {
 
 pub(crate) fn aggregates() -> Vec<Arc<AggregateUDF>> {
     vec![
-        Arc::new(Aggregate::<fd_core::mix::Mix>::new().into()),
+        Arc::new(Aggregate::<fd_core::descriptor::mix::Mix>::new().into()),
         Arc::new(Aggregate::<estimate::Terms>::new().into()),
         Arc::new(Aggregate::<concat::Concat>::new().into()),
     ]

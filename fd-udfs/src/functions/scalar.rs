@@ -13,8 +13,9 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature};
-use fd_core::curve::Axis;
-use fd_core::sizing::{Metric, Sizing};
+use fd_core::curve::{Fleet, MissCurve};
+use fd_core::descriptor::curve::Axis;
+use fd_core::traffic::Metric;
 use fd_core::{GapRule, Header, Share};
 
 use super::arguments::{ArgumentError, Arguments, Columns, DESCRIPTOR, invalid, signature};
@@ -78,7 +79,8 @@ fn curve(row: Arguments<'_>, axis: Axis) -> Answer {
 
 fn estimate(row: Arguments<'_>, metric: Metric) -> Answer {
     let ByteSize(size) = row.parse(SECOND)?;
-    Ok(Sizing::estimated(&row.descriptor()?).at(size).ratio(metric).into())
+    let curve = MissCurve::of_descriptor(&row.descriptor()?);
+    Ok(Fleet::of_one(&curve).at(size).ratio(metric).into())
 }
 
 fn header(row: Arguments<'_>) -> Answer {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, AsArray, RecordBatch, StringArray, StringBuilder};
-use datafusion::arrow::datatypes::{SchemaRef, UInt64Type};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
 use fd_core::MISS_SUFFIX;
@@ -110,22 +110,15 @@ impl Classifier {
         self.groups.as_ref().map_or(value, |groups| groups.of(value).unwrap_or(UNGROUPED))
     }
 
-    /// Takes what `classify` gave, less the rows that were left out.
+    /// Counts the values that no group has. It takes what `classify` gave, less the rows that were left out.
     pub(super) fn count(
         &self,
         rows: &RecordBatch,
         values: &StringArray,
         tally: &mut Tally,
     ) -> Result<()> {
-        let ids = named(rows, Column::Id.name())?.as_primitive::<UInt64Type>().values();
         let classes = named(rows, Column::Class.name())?.as_string::<i32>();
-        for ((id, class), value) in
-            ids.iter().zip(classes.iter().flatten()).zip(values.iter().flatten())
-        {
-            if self.has_both_streams && class.ends_with(MISS_SUFFIX) {
-                continue;
-            }
-            tally.overlap.add(*id, class);
+        for (class, value) in classes.iter().flatten().zip(values.iter().flatten()) {
             if class == UNGROUPED
                 && self.groups.as_ref().is_some_and(|groups| groups.of(value).is_none())
             {

@@ -7,7 +7,7 @@ use datafusion::error::Result;
 use fd_logs::formats::{Detected, Options};
 use fd_logs::{Rules, is_named_like_no_log, unpacked_name};
 use fd_run::RunSpec;
-use fd_run::names::FileKind;
+use fd_run::names::{FileKind, REPORT};
 use fd_store::{Found, Location, Storage, StoredFile, in_parallel, without_key};
 use itertools::Itertools;
 
@@ -57,7 +57,7 @@ pub(super) fn list(storage: &Storage, spec: &RunSpec, rules: &Rules) -> Result<L
 
 /// A run may lie among its logs.
 fn is_of_a_run(name: &str) -> bool {
-    FileKind::ALL.iter().any(|kind| kind.suffix_of(name).is_some())
+    name == REPORT || FileKind::ALL.iter().any(|kind| kind.suffix_of(name).is_some())
 }
 
 impl Listing {

@@ -9,9 +9,11 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, col, lit};
-use fd_core::plan::{Brief, Costed, Plan, Recorder};
-use fd_core::replay::{Options, Outcome, TIME_LIMIT_MS};
-use fd_run::Stream;
+use fd_core::plan::{Costed, Plan, PlanSpec, Recorder};
+use fd_core::replay::{Options, Outcome};
+use fd_core::trace::TIME_LIMIT_MS;
+use fd_report::Planned;
+use fd_run::{PlanRecord, Stream};
 use fd_settings::Unused;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -30,7 +32,7 @@ use crate::step::{Layout, Spread, Step, Task};
 pub(crate) struct CachePlan {
     pub(super) replay: ReplayId,
     pub(super) options: Options,
-    pub(super) brief: Brief,
+    pub(super) spec: PlanSpec,
     pub(super) census: Census,
 }
 
@@ -61,7 +63,7 @@ impl Step for CachePlan {
     }
 
     fn detail(&self) -> String {
-        format!("edge={}, goal={:?}", self.brief.edge, self.brief.goal)
+        format!("edge={}, goal={:?}", self.spec.edge, self.spec.goal)
     }
 
     fn schema(&self, _: &Schema) -> Result<SchemaRef> {
@@ -81,7 +83,7 @@ impl Step for CachePlan {
 
     fn run(&self, task: &mut Task) -> Result<Ledger> {
         let memory = MemoryConsumer::new("cache_plan").register(task.context.memory_pool());
-        let mut recorder = Recorder::new(&self.brief.edge, &self.options);
+        let mut recorder = Recorder::new(&self.spec.edge, &self.options);
         let mut edges = Edges::default();
         let mut counts = ReplayCounts::default();
         while let Some(batch) = task.next()? {
@@ -91,14 +93,14 @@ impl Step for CachePlan {
                 return Err(self.too_large(recorder.memory(), counts.received));
             }
         }
-        let (trace, outcomes) = recorder.finish().map_err(failure)?;
-        if let Some(provenance) = edges.provenance.filter(|_| !outcomes.is_empty()) {
-            let plan = Plan::search(&trace, &self.brief).map_err(failure)?;
+        let trace = recorder.finish().map_err(failure)?;
+        if let Some(provenance) = edges.provenance.filter(|_| trace.has_counted()) {
+            let plan = Plan::search(&trace, &self.spec).map_err(failure)?;
             if !plan.best.meets_goal {
-                return Err(failure(fd_report::out_of_reach(&plan)));
+                return Err(failure(Planned::new(&plan).out_of_reach()));
             }
-            let mut json = Some(serde_json::to_string(&plan).map_err(failure)?);
-            for (class, outcome) in outcomes {
+            let mut json = Some(serde_json::to_string(&PlanRecord::from(&plan)).map_err(failure)?);
+            for (class, outcome) in trace.into_outcomes() {
                 let row = edge_row(&class, outcome, provenance, Some(&plan.best), json.take())?;
                 task.send_columns(row.into_iter().map(|(_, value)| value).collect(), 1)?;
             }
@@ -166,7 +168,7 @@ fn edge_row(
 ) -> Result<NamedValues> {
     let mut values = output::row(class, outcome, provenance, Extent::Run)?;
     let cache_bytes = design.and_then(|design| design.edges.get(class)).copied();
-    let monthly_cost = design.map_or(0.0, |design| design.monthly_cost);
+    let monthly_cost = design.map_or(0.0, Costed::monthly_cost);
     values.extend([
         row::number("cache_bytes", cache_bytes.unwrap_or(0)),
         row::number("parent_bytes", design.map_or(0, |design| design.parent_bytes)),

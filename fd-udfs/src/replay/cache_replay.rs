@@ -5,14 +5,15 @@ use std::num::NonZeroU64;
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, UInt64Array};
+use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, UInt64Array};
 use datafusion::arrow::compute::{
     LexicographicalComparator, SortColumn, concat_batches, take_arrays,
 };
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::error::Result;
-use fd_core::cache::Model;
-use fd_core::replay::{Options, Request, SingleCache, settle_by};
+use fd_core::cache::{Model, SingleCache};
+use fd_core::replay::Options;
+use fd_core::trace::{Request, settle_by};
 use fd_settings::Unused;
 use serde::{Deserialize, Serialize};
 
@@ -20,10 +21,10 @@ use super::census::Census;
 use super::classes::{Classes, Replayed, in_class, layout, unused_ttl};
 use super::pack::carried_columns;
 use super::packed::Packed;
+use super::roles::{CACHED, FETCHED_BYTES};
 use crate::ledger::{Ledger, ReplayCounts, ReplayId};
 use crate::step::{Layout, Step, Task, carried_name};
 
-pub(super) const CACHED: &str = "cached";
 /// Memory is reserved for so many at a time.
 const REQUESTS_AT_ONCE: usize = 8192;
 
@@ -60,6 +61,7 @@ impl Step for CacheReplay {
             |field: &Arc<Field>| Some(Field::clone(field).with_name(carried_name(field.name())?));
         let mut fields: Vec<_> = input.fields().iter().filter_map(restored).collect();
         fields.push(Field::new(CACHED, DataType::Boolean, true));
+        fields.push(Field::new(FETCHED_BYTES, DataType::Int64, true));
         Ok(Arc::new(Schema::new(fields)))
     }
 
@@ -74,7 +76,7 @@ impl Step for CacheReplay {
     fn run(&self, task: &mut Task) -> Result<Ledger> {
         let mut caches = Classes::new("cache_replay", task, &self.options, &self.census);
         let mut counts = ReplayCounts::default();
-        // The rows of the latest millisecond. The next batch may have more, which sort among them.
+        // These are the rows of the latest millisecond. The next batch may have more, which sort among them.
         let mut pending: Vec<RecordBatch> = Vec::new();
         while let Some(batch) = task.next()? {
             counts.received += batch.num_rows() as u64;
@@ -114,11 +116,11 @@ impl CacheReplay {
         )?;
 
         let mut order = Vec::with_capacity(batch.num_rows());
-        let mut hits = Vec::with_capacity(batch.num_rows());
+        let mut verdicts = Vec::with_capacity(batch.num_rows());
         for ((group, class), ranges) in rows_by_class(&packed, batch.num_rows()) {
             caches.move_to(group)?;
             let start = |weight: NonZeroU64| {
-                SingleCache::new(&self.model, self.cache_bytes, &self.options, weight)
+                SingleCache::new(&self.model, self.cache_bytes, self.options.run_rules(), weight)
             };
             let mut rows: Vec<(Request, usize)> = Vec::new();
             for range in ranges {
@@ -127,14 +129,20 @@ impl CacheReplay {
             }
             settle_by(&mut rows, |(request, _)| request, |a, b| by_content.compare(a.1, b.1));
             for rows in rows.chunks(REQUESTS_AT_ONCE) {
-                let mut requests: Vec<_> = rows.iter().map(|(request, _)| *request).collect();
+                let requests: Vec<_> = rows.iter().map(|(request, _)| *request).collect();
                 let cache = caches.reserve(&class, requests.len())?;
-                cache.serve(&mut requests, &mut hits).map_err(|error| in_class(&class, error))?;
+                cache.serve(&requests, &mut verdicts).map_err(|error| in_class(&class, error))?;
                 order.extend(rows.iter().map(|(_, row)| *row as u64));
             }
         }
         let mut columns = take_arrays(&carried, &UInt64Array::from(order), None)?;
-        columns.push(Arc::new(BooleanArray::from(hits)));
+        let hits: BooleanArray =
+            verdicts.iter().map(|verdict| Some(verdict.as_ref()?.is_hit)).collect();
+        let fetched: Int64Array = verdicts
+            .iter()
+            .map(|verdict| Some(verdict.as_ref()?.fetched_bytes.cast_signed()))
+            .collect();
+        columns.extend([Arc::new(hits) as ArrayRef, Arc::new(fetched)]);
         task.send_columns(columns, batch.num_rows())
     }
 }

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytesize::ByteSize;
 use datafusion::error::{DataFusionError, Result};
-use fd_core::replay::{
-    BYTES_PER_GAP, BYTES_PER_OBJECT, Options, SIZE_LIMIT, TIME_LIMIT_MS, scramble,
-};
+use fd_core::base::scramble;
+use fd_core::replay::{BYTES_PER_GAP, BYTES_PER_OBJECT, Options};
 use fd_core::text::quoted;
+use fd_core::trace::{SIZE_LIMIT, TIME_LIMIT_MS};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};

@@ -11,8 +11,9 @@ use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{BinaryExpr, col, lit};
-use fd_core::replay::{Options, ReplayError, TIME_BITS};
+use fd_core::replay::Options;
 use fd_core::text::quoted;
+use fd_core::trace::{ReplayError, TIME_BITS};
 use fd_run::Stream;
 use fd_settings::Unused;
 

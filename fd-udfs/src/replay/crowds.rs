@@ -16,7 +16,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use fd_core::replay::{Request, Ties};
+use fd_core::trace::{Request, Ties};
 use futures::{TryStreamExt, stream};
 
 use super::packed::{self, Packed};

@@ -18,8 +18,8 @@ use datafusion::arrow::array::{
 use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::{Field, SchemaRef};
 use datafusion::error::Result;
-use fd_core::replay::{Options, SIZE_LIMIT, TIME_LIMIT_MS};
-use fd_core::sample::is_extra;
+use fd_core::replay::Options;
+use fd_core::trace::{SIZE_LIMIT, TIME_LIMIT_MS, is_extra};
 use fd_logs::sample_hash;
 use foldhash::HashMap;
 

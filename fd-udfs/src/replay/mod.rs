@@ -29,8 +29,8 @@ mod stack_distance;
 
 pub(crate) use cache_plan::CachePlan;
 pub(crate) use cache_replay::CacheReplay;
-pub use output::{agreements, class_results};
+pub use output::{ClassRows, agreements};
 pub(crate) use pack::Pack;
-pub use plan::read_brief;
+pub use plan::read_plan_spec;
 pub(crate) use plan::{cache_plan, cache_replay, stack_distance};
 pub(crate) use stack_distance::StackDistance;

@@ -8,7 +8,9 @@ use datafusion::arrow::datatypes::{
     DataType, Field, Float64Type, Schema, SchemaRef, TimeUnit, UInt16Type,
 };
 use datafusion::error::Result;
-use fd_core::replay::{Options, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, scramble};
+use fd_core::base::scramble;
+use fd_core::replay::Options;
+use fd_core::trace::{SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS};
 use fd_logs::formats::id_of_text;
 use serde::{Deserialize, Serialize};
 
@@ -293,7 +295,7 @@ fn without_nulls(numbers: Int64Array, if_null: i64) -> Int64Array {
 #[cfg(test)]
 mod tests {
     use datafusion::arrow::array::{BooleanArray, Float64Array, StringArray};
-    use fd_core::replay::{Request, Ties};
+    use fd_core::trace::{Request, Ties};
 
     use super::*;
 

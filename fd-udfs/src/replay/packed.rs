@@ -15,9 +15,8 @@ use datafusion::arrow::array::{AsArray, RecordBatch, StringArray};
 use datafusion::arrow::datatypes::{ArrowPrimitiveType, Int64Type, UInt64Type};
 use datafusion::error::Result;
 use fd_core::Threads;
-use fd_core::replay::{Request, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, Ties};
-
-use fd_core::sample::Total;
+use fd_core::trace::{Request, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, Ties, TrueTotal};
+use fd_core::traffic::Traffic;
 use rayon::prelude::*;
 
 use crate::error::failure;
@@ -124,7 +123,7 @@ impl<'a> Packed<'a> {
         (misses == 0 || misses == rows.len()).then_some(misses > 0)
     }
 
-    pub(super) fn totals(&self, rows: Range<usize>) -> impl Iterator<Item = Total> {
+    pub(super) fn totals(&self, rows: Range<usize>) -> impl Iterator<Item = TrueTotal> {
         rows.filter_map(|row| self.total(row))
     }
 
@@ -141,10 +140,11 @@ impl<'a> Packed<'a> {
 
     /// `None` if the row is a request.
     #[inline]
-    pub(super) fn total(&self, row: usize) -> Option<Total> {
+    pub(super) fn total(&self, row: usize) -> Option<TrueTotal> {
         (self.size[row] & IS_TOTAL != 0).then(|| {
             let Request { time_ms, id, size, bytes, .. } = self.request(row);
-            Total { first_ms: time_ms, last_ms: time_ms + size.unsigned_abs(), requests: id, bytes }
+            let demand = Traffic { requests: id, bytes };
+            TrueTotal { first_ms: time_ms, last_ms: time_ms + size.unsigned_abs(), demand }
         })
     }
 

@@ -6,18 +6,19 @@ use bytesize::ByteSize;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use fd_core::cache::{Model, PolicyName};
-use fd_core::plan::{Brief, PlanSettings};
-use fd_core::replay::{Classes, CountingSettings, Options};
+use fd_core::plan::{PlanSettings, PlanSpec};
+use fd_core::replay::{CountingSettings, Options};
+use fd_core::traffic::Classes;
 use fd_logs::UnixTime;
 use fd_settings::Unused;
 use fd_store::{Location, Storage};
 use itertools::Itertools;
 
 use super::cache_plan::CachePlan;
-use super::cache_replay::{CACHED, CacheReplay};
+use super::cache_replay::CacheReplay;
 use super::census::Census;
 use super::pack::Pack;
-use super::roles::Roles;
+use super::roles::{Roles, VERDICT_COLUMNS};
 use super::samples;
 use super::stack_distance::StackDistance;
 use crate::call::Call;
@@ -33,6 +34,7 @@ pub(crate) fn stack_distance(call: &mut Call<'_>) -> Result<LogicalPlan> {
         Some(options) => Options::clone(options),
         None => named_options(call, exact)?,
     };
+    let is_for_run = exact && of_compute.is_some();
     let is_one_class =
         !roles.has_class() || of_compute.is_some_and(|options| options.classes == Classes::One);
     // A cluster's task reads one partition of a shuffle.
@@ -43,7 +45,8 @@ pub(crate) fn stack_distance(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let replay = call.number;
     let census = Census::default();
     let pack = Arc::new(Pack { replay, options: options.clone(), census: census.clone() });
-    let stack = Arc::new(StackDistance { replay, options, exact, sorts_by_time, census });
+    let stack =
+        Arc::new(StackDistance { replay, options, exact, is_for_run, sorts_by_time, census });
     with_steps("StackDistance", requests, vec![pack, stack])
 }
 
@@ -59,8 +62,12 @@ pub(crate) fn cache_replay(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let options = Options { ttl: call.switch("ttl")?, ..Options::default() };
 
     // An earlier replay's verdict gives way to this one's, so that tiers can be chained.
-    let own =
-        input.schema().columns().into_iter().filter(|column| column.name != CACHED).collect_vec();
+    let own = input
+        .schema()
+        .columns()
+        .into_iter()
+        .filter(|column| !VERDICT_COLUMNS.contains(&&*column.name))
+        .collect_vec();
     if let Some(twin) = own.iter().duplicates_by(|column| &column.name).next() {
         return Err(
             call.error(format!("several columns are named {}; rename them with AS", twin.name))
@@ -86,9 +93,9 @@ pub(crate) fn cache_plan(call: &mut Call<'_>) -> Result<LogicalPlan> {
         Some(options) => Options::clone(&options),
         None => Options { ttl: call.switch("ttl")?, classes: Classes::Named, ..Options::default() },
     };
-    let brief = match call.typed::<Brief>() {
-        Some(brief) => Brief::clone(&brief),
-        None => read_brief(&call.planning.host.storage, &call.settings()?)?,
+    let spec = match call.typed::<PlanSpec>() {
+        Some(spec) => PlanSpec::clone(&spec),
+        None => read_plan_spec(&call.planning.host.storage, &call.settings()?)?,
     };
     let requests = LogicalPlanBuilder::from(input).project(roles.columns(&options)?)?.build()?;
     samples::check(call, &requests)?;
@@ -98,19 +105,19 @@ pub(crate) fn cache_plan(call: &mut Call<'_>) -> Result<LogicalPlan> {
     with_steps(
         "CachePlan",
         requests,
-        vec![pack, Arc::new(CachePlan { replay, options, brief, census })],
+        vec![pack, Arc::new(CachePlan { replay, options, spec, census })],
     )
 }
 
 /// Reads the prices, and checks the settings against them.
-pub fn read_brief(storage: &Storage, settings: &PlanSettings) -> Result<Brief> {
+pub fn read_plan_spec(storage: &Storage, settings: &PlanSettings) -> Result<PlanSpec> {
     let read = |location: &String| {
         let file =
             storage.file(&location.parse::<Location>().map_err(usage_error)?).map_err(failure)?;
         fd_run::read_prices(storage, &file).map_err(failure)
     };
     let prices = settings.prices.as_ref().map(read).transpose()?;
-    settings.brief(prices).map_err(usage_error)
+    settings.spec(prices).map_err(usage_error)
 }
 
 fn named_options(call: &mut Call<'_>, exact: bool) -> Result<Options> {

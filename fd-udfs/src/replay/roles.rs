@@ -16,6 +16,11 @@ use super::pack::input;
 use crate::call::Call;
 use crate::error::usage_error;
 
+pub(super) const CACHED: &str = "cached";
+pub(super) const FETCHED_BYTES: &str = "fetched_bytes";
+/// `cache_replay` adds these to its rows.
+pub(super) const VERDICT_COLUMNS: [&str; 2] = [CACHED, FETCHED_BYTES];
+
 choices! {
     /// The order of simultaneous requests.
     enum TieRule as "RULE" {
@@ -70,7 +75,15 @@ impl Roles {
     }
 
     pub(super) fn has_class(&self) -> bool {
-        self.optional(&self.class, Column::Class).is_some()
+        self.class().is_some()
+    }
+
+    /// Rows that have been through `cache_replay` are on their way to a parent. That is one cache,
+    /// although the rows still have the class of their edge.
+    fn class(&self) -> Option<Expr> {
+        let is_from_edges =
+            VERDICT_COLUMNS.iter().all(|name| self.relation.has_column_with_unqualified_name(name));
+        self.class.clone().or_else(|| self.column(Column::Class).filter(|_| !is_from_edges))
     }
 
     /// The input of [`super::pack::Pack`]. Each column that is left out is one less to sort.
@@ -89,7 +102,7 @@ impl Roles {
         let size_if_drawn = options.draw_seed.and(self.optional(&self.size, Column::Size));
         let stream = self.column_where(Column::Stream, DataType::is_string);
         let columns = [
-            (input::CLASS, self.optional(&self.class, Column::Class)),
+            (input::CLASS, self.class()),
             (input::TIME, Some(self.required(&self.time, Column::Time)?)),
             (input::ID, Some(self.required(&self.id, Column::Id)?)),
             (input::SIZE, Some(self.required(&self.size, Column::Size)?)),

@@ -2,9 +2,8 @@
 
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::error::Result;
-use fd_core::analysis::Batch;
-use fd_core::replay::{Options, Replay, ReplayError, Request};
-use fd_core::sample::Total;
+use fd_core::replay::{MAX_BATCH_LEN, Options, Replay};
+use fd_core::trace::{ReplayError, Request, TrueTotal};
 use fd_settings::Unused;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +22,8 @@ pub(crate) struct StackDistance {
     pub(super) options: Options,
     /// Whether its rows have all that a run keeps, and not only the descriptor.
     pub(super) exact: bool,
+    /// Whether a class with no counted request has a row too. A run needs its traffic.
+    pub(super) is_for_run: bool,
     /// Whether the sort is divided by time, and not by class. Either gives the same rows.
     pub(super) sorts_by_time: bool,
     pub(super) census: Census,
@@ -43,8 +44,10 @@ impl StackDistance {
 
     fn finish(&self, replays: ByClass<Replay>, outbox: &mut Outbox, task: &Task) -> Result<()> {
         for (class, (replay, provenance)) in replays {
-            // A class with no counted request has no descriptor.
-            if let Some(outcome) = replay.finish().map_err(|error| in_class(&class, error))? {
+            let outcome = replay.finish().map_err(|error| in_class(&class, error))?;
+            if let Some(outcome) =
+                outcome.filter(|outcome| self.is_for_run || outcome.descriptor.is_some())
+            {
                 let row = output::row(&class, outcome, provenance, self.extent())?;
                 outbox.send(row, task)?;
             }
@@ -83,7 +86,7 @@ impl Step for StackDistance {
             let packed = Packed::of(batch)?;
             let mut start = 0;
             while start < batch.num_rows() {
-                let rows = packed.first_class(start..batch.num_rows().min(start + Batch::MAX_LEN));
+                let rows = packed.first_class(start..batch.num_rows().min(start + MAX_BATCH_LEN));
                 self.finish(replays.move_to(packed.group(start))?, &mut outbox, task)?;
                 let class = replays
                     .of_rows(&packed, rows.clone(), |weight| Replay::new(&self.options, weight))?;
@@ -110,7 +113,7 @@ impl Step for StackDistance {
 
 fn push(
     replay: &mut Replay,
-    mut totals: impl Iterator<Item = Total>,
+    mut totals: impl Iterator<Item = TrueTotal>,
     requests: &mut [Request],
     arrival: Arrival,
 ) -> Result<(), ReplayError> {

@@ -15,7 +15,7 @@ use datafusion::parquet::basic::Compression;
 use datafusion::parquet::file::properties::WriterProperties;
 use datafusion::sql::parser::{CopyToSource, CopyToStatement, DFParser, Statement};
 use datafusion::sql::sqlparser::ast;
-use fd_core::curve::Axis;
+use fd_core::descriptor::curve::Axis;
 use fd_logs::Tally;
 use fd_run::names::FileKind;
 use fd_store::{Location, Outputs};

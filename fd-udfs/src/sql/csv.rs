@@ -4,26 +4,31 @@ use std::io::Write;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, LargeStringArray, RecordBatch};
-use datafusion::arrow::csv::Writer;
+use datafusion::arrow::csv::WriterBuilder;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 
 use crate::columns::texts;
+use crate::error::failure;
 
 /// A text that a spreadsheet would run as a formula gets a `'` before it.
 pub fn write_csv(
     schema: SchemaRef,
     batches: impl IntoIterator<Item = Result<RecordBatch>>,
-    out: impl Write,
+    mut out: impl Write,
 ) -> Result<()> {
-    let mut writer = Writer::new(out);
     // An empty batch goes first, so that no rows still give a header.
     let empty = RecordBatch::new_empty(schema.clone());
-    for batch in std::iter::once(Ok(empty)).chain(batches) {
+    for (number, batch) in std::iter::once(Ok(empty)).chain(batches).enumerate() {
         let batch = batch?;
         let columns: Vec<_> = batch.columns().iter().map(inert).collect::<Result<_>>()?;
         let names = schema.fields().iter().map(|field| inert_text(field.name()));
+        let mut text = Vec::new();
+        let mut writer = WriterBuilder::new().with_header(number == 0).build(&mut text);
         writer.write(&RecordBatch::try_from_iter(names.zip(columns))?)?;
+        drop(writer);
+        // Inside Arrow's error, this one would be taken for the work folder's.
+        out.write_all(&text).map_err(failure)?;
     }
     Ok(())
 }

@@ -41,16 +41,6 @@ pub struct FileFlags {
     log: Flags<LoggingSettings>,
 }
 
-impl JobFlags {
-    pub fn files(&self) -> FileFlags {
-        FileFlags {
-            storage: self.session.storage.clone().into(),
-            machine: self.session.machine.clone().into(),
-            log: self.log.clone(),
-        }
-    }
-}
-
 impl FileFlags {
     pub fn start_logging(&self) {
         self.log.start(LevelFilter::WARN);

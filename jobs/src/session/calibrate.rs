@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 
-use fd_core::calibration::Calibration;
+use fd_core::calibrate::Calibration;
 use fd_core::replay::Options;
 use fd_logs::Tally;
 use fd_report::Calibrated;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use fd_core::Percent;
-use fd_core::mix::Durations;
+use fd_core::descriptor::mix::Durations;
 use fd_core::text::quoted;
 use fd_run::Descriptors;
 use fd_run::names::FileKind;
@@ -15,9 +15,9 @@ use fd_udfs::{Config, ConfigKind, Parameter, Parameters, read_configs};
 use itertools::Itertools;
 
 use super::error::SessionError;
-use super::mix_records::Records;
+use super::mix_records::{Mixing, Records};
 use super::runner::Session;
-use super::shared_objects;
+use super::shared_objects::SharedObjects;
 use super::turns::in_turns;
 
 /// What `mix` and `concat` have in common.
@@ -44,6 +44,8 @@ pub struct MixSpec {
     /// Whether the config is a customer map, from which the configs are made.
     pub is_customer_map: bool,
     pub durations: Durations,
+    /// Whether equal ids in two classes are different objects.
+    pub distinct_objects: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -77,16 +79,22 @@ impl Session {
     pub async fn mix(&self, spec: &MixSpec) -> Result<Combined, SessionError> {
         let kind = if spec.is_customer_map { ConfigKind::Customers } else { ConfigKind::Mix };
         let resolved = self.resolve(&spec.combination, kind)?;
+        let shared_objects = SharedObjects::read(&resolved.descriptors, spec.distinct_objects)?;
         for config in &resolved.configs {
-            shared_objects::check(config, &resolved.descriptors)?;
+            shared_objects.check(config)?;
         }
+        let mixing = Mixing {
+            durations: spec.durations,
+            shared_objects,
+            is_customer_map: spec.is_customer_map,
+        };
         let parameters = Parameters::default().with("durations", Parameter::text(spec.durations));
         self.combine(
             include_str!("../../sql/mix.sql"),
             parameters,
             &spec.combination,
-            resolved,
-            Some(spec),
+            &resolved,
+            Some(&mixing),
         )
         .await
     }
@@ -98,7 +106,7 @@ impl Session {
             .with("cmax", Parameter::text(spec.cmax))
             .with("minghost", Parameter::text(spec.minghost));
         let sql = include_str!("../../sql/concat.sql");
-        self.combine(sql, parameters, &spec.combination, resolved, None).await
+        self.combine(sql, parameters, &spec.combination, &resolved, None).await
     }
 
     fn resolve(&self, spec: &Combination, kind: ConfigKind) -> Result<Resolved, SessionError> {
@@ -132,8 +140,8 @@ impl Session {
         sql: &str,
         parameters: Parameters,
         spec: &Combination,
-        resolved: Resolved,
-        mix: Option<&MixSpec>,
+        resolved: &Resolved,
+        mixing: Option<&Mixing<'_>>,
     ) -> Result<Combined, SessionError> {
         let Resolved { configs, descriptors, missing } = resolved;
         let parameters = parameters
@@ -142,7 +150,7 @@ impl Session {
             .with("output", Parameter::Text(spec.output.clone().into()));
         let mut all = Outputs::new(&self.host.storage, &self.host.scratch)?;
         let mut without_profile = Vec::new();
-        for configs in in_turns(&configs, &descriptors, &self.host.storage, self.memory)? {
+        for configs in in_turns(configs, descriptors, &self.host.storage, self.memory)? {
             let entries = configs.iter().flat_map(|config| &config.entries);
             let classes = entries.map(|entry| &entry.class).unique().cloned().collect();
             let parameters = parameters
@@ -152,23 +160,17 @@ impl Session {
             let Some(mut outputs) = self.run_job(sql, &parameters).await?.outputs else { continue };
             if let Some(folder) = &spec.local_copies {
                 self.copy_locally(folder, &outputs, |output| {
-                    inputs_of(output, configs, &descriptors)
+                    inputs_of(output, configs, descriptors)
                 })?;
             }
-            let records = Records {
-                configs,
-                descriptors: &descriptors,
-                output: &spec.output,
-                is_alternative: mix.is_none_or(|mix| !mix.is_customer_map),
-                durations: mix.map(|mix| mix.durations),
-            };
+            let records = Records { configs, descriptors, output: &spec.output, mixing };
             without_profile.extend(self.add_records(&records, &mut outputs).await?);
             all.absorb(outputs)?;
         }
         let without_profile = without_profile.into_iter().unique().collect();
         let mut written = self.publish(Some(all))?;
         written.retain(|file| FileKind::Stdtime.suffix_of(file.plain_name()).is_some());
-        Ok(Combined { written, missing, without_profile })
+        Ok(Combined { written, missing: missing.clone(), without_profile })
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use fd_core::plan::PlanSpec;
 use fd_core::replay::Options;
 use fd_logs::Tally;
+use fd_report::{Choices, Scope, Subject};
 use fd_run::{Run, RunSpec, RunWriter, ScanSummary};
 use fd_settings::Unused;
 use fd_store::Location;
-use fd_udfs::{Parameter, Parameters, class_results};
+use fd_udfs::{ClassRows, Parameter, Parameters, failure};
 
 use super::error::SessionError;
 use super::runner::Session;
@@ -46,22 +48,30 @@ impl Session {
         spec: &RunSpec,
         options: &ComputeOptions,
     ) -> Result<Computed, SessionError> {
-        self.make_run(include_str!("../../sql/compute.sql"), Parameters::default(), spec, options)
-            .await
+        self.make_run(None, spec, options).await
     }
 
-    /// The job gets the parameters of `compute.sql` besides these, and must give its columns.
+    /// A plan and its report are committed with the run, so a folder never has one without the others.
     pub(super) async fn make_run(
         &self,
-        sql: &str,
-        parameters: Parameters,
+        plan: Option<PlanSpec>,
         spec: &RunSpec,
         options: &ComputeOptions,
     ) -> Result<Computed, SessionError> {
         let counting = spec.options().map_err(SessionError::usage)?;
         let host = &self.host;
-        let writer =
+        let mut writer =
             RunWriter::begin(&host.storage, &host.scratch, &options.output, options.overwrite)?;
+        let (sql, parameters) = match plan {
+            Some(plan) => {
+                writer.claim_report()?;
+                (
+                    include_str!("../../sql/plan.sql"),
+                    Parameters::default().with("plan", Parameter::typed(plan)),
+                )
+            }
+            None => (include_str!("../../sql/compute.sql"), Parameters::default()),
+        };
 
         let mut scan = Scan::new(self, spec)?;
         refuse_unused(&scan.unused, &options.may_be_unused)?;
@@ -69,12 +79,26 @@ impl Session {
         let parameters = scan.parameters(parameters)?.with("counting", Parameter::typed(counting));
         let mut outcome = self.run_job(sql, &parameters).await?;
         let rows = scan.rows_of(&mut outcome, &options.may_be_unused)?;
+        let mut classes = ClassRows::of(&rows)?;
+        if !classes.has_descriptor {
+            return Err(SessionError::NoRequests(outcome.tally.into()));
+        }
 
         let Scan { logs, unused, .. } = scan;
         let inputs = [&logs.side_files[..], &logs.files].concat();
         let summary = ScanSummary { tally: &outcome.tally, split_by: logs.rules.split(), inputs };
-        let results = class_results(&rows)?.map(|result| result.map_err(SessionError::from));
-        let run = writer.write(&logs.spec, summary, results)?;
+        let has_plan = classes.plan.is_some();
+        if let Some(json) = classes.plan.take() {
+            writer.add_plan(json)?;
+        }
+        let results = classes.results().map(|result| result.map_err(SessionError::from));
+        let mut staged = writer.stage(&logs.spec, summary, results)?;
+        if has_plan {
+            let subject = Subject::of_run(staged.run(), &Scope::default()).map_err(failure)?;
+            staged
+                .add_report(&fd_report::page(&[subject], &Choices::default()).map_err(failure)?)?;
+        }
+        let run = staged.commit()?;
         Ok(Computed { run, tally: outcome.tally, passed_over: logs.passed_over.clone(), unused })
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fd_core::config::Entry;
-use fd_core::estimate::Estimate;
-use fd_core::mix::{Durations, Operation};
+use fd_core::descriptor::config::Entry;
+use fd_core::descriptor::mix::{Durations, Operation};
 use fd_run::names::{FileKind, record_file};
 use fd_run::{
-    Baseline, DescriptorFile, Descriptors, FORMAT_VERSION, MixLine, MixRecord, Run, SourceRun,
+    Baseline, DescriptorFile, Descriptors, EstimateRecord, FORMAT_VERSION, MixLine, MixRecord, Run,
+    SourceRun,
 };
 use fd_store::{Cause, Location, Outputs, checksum};
 use fd_udfs::columns::{named, texts};
@@ -17,7 +17,7 @@ use itertools::Itertools;
 
 use super::error::SessionError;
 use super::runner::Session;
-use super::shared_objects;
+use super::shared_objects::SharedObjects;
 
 /// Starts the name of a baseline's config. No file has such a name.
 const BASELINE: &str = "/";
@@ -27,9 +27,15 @@ pub(super) struct Records<'a> {
     pub(super) configs: &'a [Config],
     pub(super) descriptors: &'a Arc<Descriptors>,
     pub(super) output: &'a Location,
-    pub(super) is_alternative: bool,
-    /// `None` for `concat`, which has no estimate.
-    pub(super) durations: Option<Durations>,
+    /// It is `None` for `concat`, which has no estimate.
+    pub(super) mixing: Option<&'a Mixing<'a>>,
+}
+
+pub(super) struct Mixing<'a> {
+    pub(super) durations: Durations,
+    pub(super) shared_objects: SharedObjects<'a>,
+    /// The outputs of a customer map are caches that work side by side. Any others are alternatives.
+    pub(super) is_customer_map: bool,
 }
 
 impl Session {
@@ -40,22 +46,36 @@ impl Session {
         records: &Records<'_>,
         outputs: &mut Outputs,
     ) -> Result<Vec<String>, SessionError> {
-        let Records { configs, descriptors, .. } = records;
+        let Records { configs, descriptors, mixing, .. } = records;
+        let is_alternative = mixing.is_none_or(|mixing| !mixing.is_customer_map);
         let of_config =
             |config: &'_ Config| classes_of(config, descriptors).all(DescriptorFile::has_profile);
-        let estimable = configs
-            .iter()
-            .filter(|config| records.durations.is_some() && of_config(config))
-            .collect_vec();
+        let estimable =
+            configs.iter().filter(|config| mixing.is_some() && of_config(config)).collect_vec();
         let baselines: HashMap<&str, Config> = estimable
             .iter()
-            .filter(|_| records.is_alternative)
-            .filter_map(|config| Some((config.name.as_str(), baseline(config, descriptors)?)))
+            .filter(|_| is_alternative)
+            .filter_map(|config| {
+                Some((
+                    config.name.as_str(),
+                    baseline(config, descriptors, &mixing.as_ref()?.shared_objects)?,
+                ))
+            })
             .collect();
         let distinct = baselines.values().unique_by(|baseline| &baseline.name);
         let estimates = self
             .estimates(records, estimable.iter().copied().chain(distinct).cloned().collect())
             .await?;
+
+        let estimate_of = |config: &Config| {
+            let Some((mut record, mixing)) = estimates.get(&config.name)?.zip(*mixing) else {
+                return Ok(None);
+            };
+            // A baseline's classes are not scaled, so they may share more than those of its mix do.
+            let Ok(sharing_error) = mixing.shared_objects.check(config) else { return Ok(None) };
+            record.0.error += sharing_error;
+            Ok::<_, SessionError>(Some(record))
+        };
 
         let staged: HashMap<_, _> = outputs
             .staged()
@@ -67,18 +87,19 @@ impl Session {
             let Some(path) = staged.get(&name) else { continue };
             let descriptor = std::fs::read(path).map_err(|error| Cause::from(error).at(&target))?;
             let baseline = match baselines.get(config.name.as_str()) {
-                Some(baseline) => estimates.get(&baseline.name)?.map(|estimate| Baseline {
-                    classes: baseline.entries.iter().map(|entry| entry.class.clone()).collect(),
-                    is_whole_run: baseline.name == BASELINE,
+                Some(baseline) => estimate_of(baseline)?.map(|mut estimate| {
                     // Nothing shows a baseline's classes.
-                    estimate: Estimate { classes: Default::default(), ..estimate },
+                    estimate.0.classes.clear();
+                    let classes =
+                        baseline.entries.iter().map(|entry| entry.class.clone()).collect();
+                    Baseline { classes, is_whole_run: baseline.name == BASELINE, estimate }
                 }),
                 None => None,
             };
             let record = MixRecord {
                 format_version: FORMAT_VERSION,
                 sha256: checksum(&descriptor),
-                is_alternative: records.is_alternative,
+                is_alternative,
                 config: config.file.location.to_string(),
                 lines: config.entries.iter().map(line).collect(),
                 runs: descriptors
@@ -87,15 +108,14 @@ impl Session {
                     .filter(|run| uses(config, descriptors, run))
                     .map(source)
                     .collect(),
-                estimate: estimates.get(&config.name)?,
+                estimate: estimate_of(config)?,
                 baseline,
             };
             outputs.add(&target, &serde_json::to_vec(&record).map_err(failure)?)?;
         }
         let classes = configs.iter().flat_map(|config| classes_of(config, descriptors));
-        let lacking = classes.filter(|class| {
-            records.durations.is_some() && class.is_of_run() && !class.has_profile()
-        });
+        let lacking =
+            classes.filter(|class| mixing.is_some() && class.is_of_run() && !class.has_profile());
         Ok(lacking.map(|class| class.class.clone()).unique().collect())
     }
 
@@ -104,7 +124,7 @@ impl Session {
         records: &Records<'_>,
         configs: Vec<Config>,
     ) -> Result<Estimates, SessionError> {
-        let Some(durations) = records.durations.filter(|_| !configs.is_empty()) else {
+        let Some(Mixing { durations, .. }) = records.mixing.filter(|_| !configs.is_empty()) else {
             return Ok(Estimates::default());
         };
         let classes =
@@ -139,7 +159,7 @@ struct Estimates {
 }
 
 impl Estimates {
-    fn get(&self, config: &str) -> Result<Option<Estimate>, SessionError> {
+    fn get(&self, config: &str) -> Result<Option<EstimateRecord>, SessionError> {
         let Some((rows, &(batch, row))) = self.rows.as_ref().zip(self.places.get(config)) else {
             return Ok(None);
         };
@@ -161,7 +181,11 @@ fn uses(config: &Config, descriptors: &Descriptors, run: &Run) -> bool {
 
 /// All the classes of the first run that the config uses, in that stream. If those share objects, it
 /// is the ones that the config adds.
-fn baseline(config: &Config, descriptors: &Descriptors) -> Option<Config> {
+fn baseline(
+    config: &Config,
+    descriptors: &Descriptors,
+    shared_objects: &SharedObjects<'_>,
+) -> Option<Config> {
     let run = descriptors.runs.iter().find(|run| uses(config, descriptors, run))?;
     let stream = classes_of(config, descriptors).find(|class| class.is_of(run))?.stream;
     let of_run = descriptors
@@ -179,7 +203,7 @@ fn baseline(config: &Config, descriptors: &Descriptors) -> Option<Config> {
         if is_first { BASELINE.into() } else { format!("{BASELINE}{}", config.name) },
         of_run.collect(),
     );
-    if shared_objects::check(&whole_run, descriptors).is_ok() {
+    if shared_objects.check(&whole_run).is_ok() {
         return Some(whole_run);
     }
     let added = config

@@ -3,14 +3,15 @@
 use fd_core::cache::{Model, PolicyName};
 use fd_core::plan::{Plan, PlanSettings};
 use fd_run::RunSpec;
-use fd_udfs::{Parameter, Parameters, read_brief};
+use fd_udfs::read_plan_spec;
 
 use super::compute::{ComputeOptions, Computed};
 use super::error::SessionError;
 use super::runner::Session;
 
 impl Session {
-    /// Each class of the spec is an edge. The run has the edges' model among its own.
+    /// Each class of the spec is an edge. The run has the edges' model among its own, and the
+    /// plan's page as `report.html`.
     pub async fn plan(
         &self,
         spec: &RunSpec,
@@ -22,15 +23,12 @@ impl Session {
                 "a plan finds the parent's requests by itself; leave out --served-and-misses",
             ));
         }
-        let brief = read_brief(&self.host.storage, settings)?;
+        let plan = read_plan_spec(&self.host.storage, settings)?;
         let mut spec = spec.clone();
-        if brief.edge != Model::plain(PolicyName::Lru) && !spec.counting.cache.contains(&brief.edge)
-        {
-            spec.counting.cache.push(brief.edge.clone());
+        if plan.edge != Model::plain(PolicyName::Lru) && !spec.counting.cache.contains(&plan.edge) {
+            spec.counting.cache.push(plan.edge.clone());
         }
-        let parameters = Parameters::default().with("brief", Parameter::typed(brief));
-        let computed =
-            self.make_run(include_str!("../../sql/plan.sql"), parameters, &spec, options).await?;
+        let computed = self.make_run(Some(plan), &spec, options).await?;
         let plan = computed.run.plan()?.ok_or_else(|| fd_udfs::failure("the job gave no plan"))?;
         Ok((computed, plan))
     }

@@ -1,8 +1,15 @@
-//! A mix assumes that no object is in two of its classes. This refuses one where that is known to be false.
+//! A mix assumes that no object is in two of its classes. This refuses one where that is false enough
+//! to matter, and otherwise says how much it adds to the mix's error.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Mutex, PoisonError};
 
+use fd_core::Header;
+use fd_core::descriptor::config::Entry;
+use fd_core::descriptor::mix::Operation;
+use fd_core::estimate::{ListedObjects, Member, sharing_error};
 use fd_core::text::quoted;
+use fd_core::traffic::Traffic;
 use fd_logs::{Route, Split};
 use fd_run::{DescriptorFile, Descriptors, RunSpec, Stream};
 use fd_udfs::Config;
@@ -10,7 +17,91 @@ use itertools::Itertools;
 
 use super::error::SessionError;
 
-pub(super) fn check(config: &Config, descriptors: &Descriptors) -> Result<(), SessionError> {
+/// Shared objects may move a hit ratio by this much, which is about a mix's own error.
+const MAX_SHARING_ERROR: f64 = 0.01;
+
+/// A line's class, scale and share.
+type Line = [String; 3];
+
+pub(super) struct SharedObjects<'a> {
+    descriptors: &'a Descriptors,
+    /// It has the classes whose runs list their objects, by name.
+    listed: HashMap<&'a str, (Header, ListedObjects)>,
+    /// Many configs have the same lines, and so have their baselines.
+    known_errors: Mutex<HashMap<Vec<Line>, Traffic<f64>>>,
+}
+
+impl<'a> SharedObjects<'a> {
+    /// With `are_distinct`, equal ids in two classes are taken for different objects.
+    pub(super) fn read(
+        descriptors: &'a Descriptors,
+        are_distinct: bool,
+    ) -> Result<Self, SessionError> {
+        let mut listed = HashMap::new();
+        for run in descriptors.runs.iter().filter(|_| !are_distinct) {
+            let mut by_file = run.listed_objects()?;
+            for file in descriptors.by_class.values().filter(|file| file.is_of(run)) {
+                if let Some((class, objects)) = by_file.remove(file.file.location.plain_name()) {
+                    listed.insert(file.class.as_str(), (class.header, objects));
+                }
+            }
+        }
+        Ok(Self { descriptors, listed, known_errors: Mutex::default() })
+    }
+
+    /// Gives how far the shared objects may move the mix's hit ratio and its byte hit ratio.
+    pub(super) fn check(&self, config: &Config) -> Result<Traffic<f64>, SessionError> {
+        check_by_kind(config, self.descriptors)?;
+        // A class that is taken away is meant to be part of another.
+        let subtracted = config.entries.iter().filter(|entry| entry.operation == Operation::Sub);
+        let subtracted = subtracted.map(|entry| &entry.class).collect_vec();
+        let added = config.entries.iter().filter(|entry| !subtracted.contains(&&entry.class));
+        let added = added.unique_by(|entry| &entry.class).collect_vec();
+        let error = self.error_of(&added);
+        let worst = error.requests.max(error.bytes);
+        if worst <= MAX_SHARING_ERROR {
+            return Ok(error);
+        }
+        let classes = added
+            .iter()
+            .filter_map(|entry| self.descriptors.by_class.get(&entry.class))
+            .collect_vec();
+        let runs =
+            self.descriptors.runs.iter().filter(|run| classes.iter().any(|class| class.is_of(run)));
+        let mut specs = runs.map(|run| run.manifest.spec.clone());
+        let mut spec = specs.next().unwrap_or_default();
+        spec.input =
+            spec.input.into_iter().chain(specs.flat_map(|other| other.input)).unique().collect();
+        Err(SessionError::SharedObjects {
+            config: config.file.location.clone(),
+            classes: "its classes".into(),
+            remedy: format!(
+                "Counting each of those once for each class moves the hit ratios by about {:.1} points. If \
+                 the classes' equal ids are different objects, pass --distinct-objects. For one cache that \
+                 they share, run:\n  {}",
+                100.0 * worst,
+                pooled_command(spec)
+            ),
+        })
+    }
+
+    fn error_of(&self, entries: &[&Entry]) -> Traffic<f64> {
+        let member = |entry: &&Entry| {
+            let (header, objects) = self.listed.get(entry.class.as_str())?;
+            Some(Member::new(objects, header, entry.scale.parse().ok()?, entry.share.parse().ok()?))
+        };
+        let lines = entries
+            .iter()
+            .map(|entry| [&entry.class, &entry.scale, &entry.share].map(String::clone));
+        let mut known = self.known_errors.lock().unwrap_or_else(PoisonError::into_inner);
+        *known
+            .entry(lines.collect())
+            .or_insert_with(|| sharing_error(&entries.iter().filter_map(member).collect_vec()))
+    }
+}
+
+/// Refuses classes that share objects by their nature, which needs no list of those.
+fn check_by_kind(config: &Config, descriptors: &Descriptors) -> Result<(), SessionError> {
     let names = config.entries.iter().map(|entry| &entry.class).unique();
     let classes = names.filter_map(|name| descriptors.by_class.get(name)).collect_vec();
     let manifest = descriptors.runs.first().map(|run| &run.manifest);
@@ -30,7 +121,10 @@ pub(super) fn check(config: &Config, descriptors: &Descriptors) -> Result<(), Se
     for run in &descriptors.runs {
         let manifest = &run.manifest;
         let classes = classes.iter().copied().filter(|class| class.is_of(run)).collect_vec();
-        if !manifest.shares_objects()
+        // Before format version 3, a run knew only how many of all its objects were shared.
+        let is_by_kind = manifest.is_split_by_place() || manifest.format_version <= 2;
+        if !is_by_kind
+            || !manifest.shares_objects()
             || classes.len() < 2
             || are_different_buckets(&classes, &manifest.spec)
         {

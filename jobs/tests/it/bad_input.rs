@@ -85,7 +85,14 @@ fn any_text_names_a_class_and_none_leaves_the_folder() {
     let sandbox = Sandbox::new();
     let long = "h".repeat(300);
     let names = ["a/../../x", "a.key1", "a^b 100%", &long, "image/png"];
-    sandbox.write("log", names.map(|name| line(0, 1, 5).replace("mm1", name)).concat());
+    sandbox.write(
+        "log",
+        names
+            .iter()
+            .zip(1..)
+            .map(|(name, id)| line(0, id, 5).replace("mm1", name))
+            .collect::<String>(),
+    );
     sandbox.ok("footprint compute --input log --output deep/run --split-by map");
     assert_eq!(sandbox.names("deep"), ["run"]);
     assert!(sandbox.results("deep/run").contains_key("stdtime.a^b 100%"));

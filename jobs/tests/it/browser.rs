@@ -40,7 +40,7 @@ fn the_report_draws_offline_and_keeps_names_as_text() {
             .evaluate("document.body.innerText")
             .as_str()
             .unwrap()
-            .contains("2023-11-14 22:15 to 2023-11-15 00:40 UTC")
+            .contains("2023-11-14 22:14:24 to 2023-11-15 00:43:20 UTC")
     );
 
     // The two spots of this class's curve that no other curve touches.

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-use crate::support::{Sandbox, eventually, line};
+use crate::designs::{PLAN, with_logs_and_prices};
+use crate::support::{Sandbox, eventually, line, text_files};
 
 #[test]
 fn the_manifest_accounts_for_inputs_and_outputs() {
@@ -13,7 +14,7 @@ fn the_manifest_accounts_for_inputs_and_outputs() {
     let manifest = sandbox.manifest("computed");
     assert_eq!(
         (&manifest["format_version"], manifest["inputs"].as_array().unwrap().len()),
-        (&2.into(), 4)
+        (&3.into(), 4)
     );
     let outputs = manifest["outputs"].as_array().unwrap();
     assert_eq!(outputs.len() + 1, sandbox.names("computed").len());
@@ -37,7 +38,7 @@ fn overwriting_replaces_the_old_run_and_nothing_else() {
     assert_eq!(sandbox.results("computed"), old);
     sandbox.ok("echo mine >computed/notes; cp computed/stdtime.0 computed/stdtime.web");
     assert_eq!(
-        sandbox.computed("--input logs").into_keys().collect::<Vec<_>>(),
+        text_files(sandbox.computed("--input logs")).into_keys().collect::<Vec<_>>(),
         ["notes", "stdtime.0", "stdtime.web"]
     );
     sandbox
@@ -118,7 +119,7 @@ fn a_kill_at_any_moment_leaves_a_whole_run_or_a_refused_folder() {
         }
         assert_eq!(
             (sandbox.results("run"), sandbox.names("run").len()),
-            (new.clone(), new.len() + 7)
+            (new.clone(), new.len() + 1)
         );
     }
     assert!(refused > 0);
@@ -130,7 +131,47 @@ fn a_write_that_fails_keeps_the_old_run() {
     let sandbox = Sandbox::with_logs(5000);
     let old = sandbox.computed("--input logs --thin 50");
     sandbox.run("trap '' XFSZ; ulimit -f 8; footprint compute --input logs --output computed --overwrite").fails(1, &["stdtime.0", "too large"]);
-    assert_eq!((sandbox.results("computed"), sandbox.names("computed").len()), (old, 8));
+    assert_eq!((sandbox.results("computed"), sandbox.names("computed").len()), (old, 9));
+}
+
+#[test]
+fn a_plans_report_is_committed_and_replaced_with_its_run() {
+    let sandbox = with_logs_and_prices();
+    let plan = format!("{PLAN} --prices prices.toml");
+    sandbox.ok(&plan);
+    let old = (sandbox.results("plan"), sandbox.read("plan/report.html"));
+    // The report is the only file that is over this limit.
+    sandbox
+        .run(&format!("trap '' XFSZ; ulimit -f 2000; {plan} --growth 2x"))
+        .fails(1, &["report.html"]);
+    assert!((sandbox.results("plan"), sandbox.read("plan/report.html")) == old);
+
+    sandbox.ok("footprint report plan --at 1GiB --output plan/report.html; footprint size plan");
+    sandbox.ok("footprint compute --input logs --output plan --overwrite");
+    assert!(
+        !sandbox.path("plan/report.html").exists() && !sandbox.path("plan/_plan.json").exists()
+    );
+}
+
+#[test]
+fn a_plan_does_not_replace_a_report_that_is_not_its_own() {
+    let sandbox = with_logs_and_prices();
+    sandbox.write("mine/report.html", "mine");
+    sandbox
+        .run("footprint plan --input logs --prices prices.toml --output mine")
+        .fails(1, &["report.html", "--overwrite"]);
+    assert_eq!(sandbox.read("mine/report.html"), "mine");
+}
+
+#[test]
+fn a_full_standard_output_is_not_blamed_on_the_work_folder() {
+    let sandbox = Sandbox::with_logs(300);
+    sandbox.computed("--input logs");
+    for command in ["size computed --csv", "sql --csv -c 'SELECT 1'"] {
+        let ran =
+            sandbox.run(&format!("footprint {command} >/dev/full")).fails(1, &["No space left"]);
+        assert!(!ran.err.contains("--work-dir"), "{}", ran.err);
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::support::cluster::here_and_on_a_cluster;
-use crate::support::{Sandbox, line};
+use crate::support::{Sandbox, line, text_files};
 
 #[test]
 fn the_bytes_do_not_depend_on_file_order_partitions_or_batches() {
@@ -124,8 +124,7 @@ fn servers_and_folders_choose_files() {
     }
     sandbox.write("folders", "d1 ams edge:ff web\n");
     let bytes = |flags: &str| {
-        sandbox
-            .computed(&format!("--input logs {flags}"))
+        text_files(sandbox.computed(&format!("--input logs {flags}")))
             .into_iter()
             .map(|(name, text)| format!("{name}={}", text.split(' ').nth(2).unwrap()))
             .collect::<Vec<_>>()
@@ -178,7 +177,7 @@ fn the_inspection_modes_write_private_files() {
         assert_eq!(sandbox.read("debug/map_output/part-00000"), [a, b, c].concat());
         sandbox.ok("FD_DEBUG_SORT=1 footprint compute --input log --reducers 4");
         assert_eq!(
-            sandbox.results("debug/sort_output").into_values().collect::<Vec<_>>(),
+            text_files(sandbox.results("debug/sort_output")).into_values().collect::<Vec<_>>(),
             [[b, a].concat(), c.into()]
         );
         assert_eq!(

@@ -67,8 +67,8 @@ fn an_edited_manifest_cannot_have_a_users_file_deleted() {
 #[test]
 fn a_later_format_asks_for_an_upgrade() {
     let sandbox = with_a_run();
-    sandbox.write("run/_manifest.json", r#"{"format_version": 3}"#);
-    sandbox.run("footprint size run").fails(1, &["format version 3", "upgrade"]);
+    sandbox.write("run/_manifest.json", r#"{"format_version": 4}"#);
+    sandbox.run("footprint size run").fails(1, &["format version 4", "upgrade"]);
 }
 
 #[test]

@@ -69,13 +69,9 @@ fn a_cluster_and_any_partitioning_give_the_same_plan_and_the_edges_run() {
     let mut sandbox = with_logs_and_prices();
     let flags = "--prices prices.toml --today 1GiB --growth 50%";
     let plan = planned(&sandbox, flags);
-    assert!(
-        sandbox
-            .results("plan")
-            .into_iter()
-            .skip(1)
-            .eq(sandbox.computed("--input logs --split-by site"))
-    );
+    let mut run = sandbox.results("plan");
+    run.remove("_plan.json").unwrap();
+    assert!(run == sandbox.computed("--input logs --split-by site"));
     assert_eq!(planned(&sandbox, &format!("{flags} --partitions 5 --batch-rows 700")), plan);
     let _cluster = Cluster::start(&mut sandbox);
     assert_eq!(planned(&sandbox, flags), plan);

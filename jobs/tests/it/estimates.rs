@@ -5,8 +5,8 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
 use crate::support::cluster::here_and_on_a_cluster;
+use crate::support::{Sandbox, text_files};
 
 /// A Monday at 00:00 UTC.
 const MONDAY: u64 = 1_700_438_400;
@@ -86,13 +86,13 @@ fn bursty_classes_mix_well_by_time_and_badly_by_descriptors() {
         truth,
         "hit_ratio"
     )));
-    let of_run = sandbox.results("mix");
+    let of_run = text_files(sandbox.results("mix"));
 
     sandbox.ok("mkdir bare; cp classes/stdtime.* bare");
     let by_descriptors = mixed(&sandbox, "--input bare", &sandbox.read("same"));
     assert!(worst_error(&by_descriptors, &truth) > 5.0);
     assert_eq!(by_descriptors[0]["hit_ratio_interval"], Value::Null);
-    assert_eq!(sandbox.results("mix"), of_run);
+    assert_eq!(text_files(sandbox.results("mix")), of_run);
 }
 
 #[test]
@@ -340,4 +340,55 @@ fn a_sample_does_not_scale_an_objects_own_size() {
             assert!((row["hit_ratio"].as_f64().unwrap() - 0.5).abs() < 0.03, "{row}");
         }
     }
+}
+
+/// Three classes of 2,000 objects each, of which the first `shared` are in all of them.
+fn with_shared_objects(shared: u64) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let with_shared_ids = |(ms, line): (u64, String)| {
+        let (id, rest) = line.trim_start_matches(char::is_alphabetic).split_once(',').unwrap();
+        (ms, if id.parse::<u64>().unwrap() < shared { format!("all{id},{rest}") } else { line })
+    };
+    let classes = [("day", 9), ("night", 0), ("lunch", 11)].map(|(name, hour)| {
+        class(name, hour, MONDAY).into_iter().map(with_shared_ids).collect_vec()
+    });
+    sandbox.write("log.csv", csv(&classes.each_ref().map(Vec::as_slice)));
+    sandbox.ok(&format!("footprint compute --input log.csv --output classes --split-by map; footprint compute --input log.csv --output pooled --sizes {SIZES}"));
+    sandbox.write("same", "day add 1\nnight add 1\nlunch add 1\n");
+    sandbox
+}
+
+#[test]
+fn a_mix_of_classes_that_share_objects_is_refused_or_else_has_an_interval_that_holds() {
+    let refused = [1, 3, 10, 30, 100, 2000].map(|shared| {
+        let sandbox = with_shared_objects(shared);
+        let ran = sandbox.run("footprint mix --input classes --config same --output mix");
+        if ran.code != Some(0) {
+            ran.fails(1, &["share objects", "--distinct-objects"]);
+            return true;
+        }
+        for (estimate, truth) in rows(&sandbox, "mix").iter().zip(&rows(&sandbox, "pooled")) {
+            assert!(
+                holds(estimate, truth, "hit_ratio") && holds(estimate, truth, "byte_hit_ratio"),
+                "{shared}: {estimate} {truth}"
+            );
+        }
+        false
+    });
+    assert!(refused.is_sorted() && !refused[0] && refused[4], "{refused:?}");
+}
+
+#[test]
+fn two_days_of_one_class_are_not_mixed_as_two_catalogues_unless_their_ids_are_said_to_differ() {
+    let sandbox = Sandbox::new();
+    for (run, start) in [("monday", MONDAY), ("wednesday", MONDAY + 2 * DAY)] {
+        sandbox.write(&format!("{run}.csv"), csv(&[&class("day", 9, start)]));
+        sandbox.ok(&format!("footprint compute --input {run}.csv --output {run}"));
+    }
+    sandbox.write("both", "monday/0 add 1\nwednesday/0 add 1\n");
+    let mix = "footprint mix --input monday --input wednesday --config both --output mix";
+    let refusal = sandbox.run(mix).fails(1, &["share objects"]).err;
+    sandbox.ok(refusal.lines().last().unwrap());
+    assert_eq!(sandbox.manifest("POOLED")["lines"]["kept"], 40_000);
+    sandbox.ok(&format!("{mix} --distinct-objects"));
 }

@@ -5,8 +5,8 @@ use std::io::Write;
 use fd_logs::Format;
 use fd_logs::generate::{Generated, Workload};
 
-use crate::support::Sandbox;
 use crate::support::cluster::here_and_on_a_cluster;
+use crate::support::{Files, Sandbox, text_files};
 
 /// Whole objects at distinct seconds, which every format can tell.
 fn with_a_log_in_each_format() -> Sandbox {
@@ -30,16 +30,26 @@ fn with_a_log_in_each_format() -> Sandbox {
     sandbox
 }
 
+/// Each format spells the objects' ids in its own way, and only this table keeps any.
+fn without_ids(mut results: Files) -> Files {
+    results.remove("_objects.parquet").unwrap();
+    results
+}
+
 #[test]
 fn one_stream_gives_the_same_descriptor_in_every_format() {
     let mut sandbox = with_a_log_in_each_format();
-    let expected = sandbox.computed("--input storelog");
+    let expected = without_ids(sandbox.computed("--input storelog"));
     assert!(
         expected["stdtime.0"].starts_with("# 2000 ") && expected["stdtime.0"].lines().count() > 100
     );
     here_and_on_a_cluster(&mut sandbox, |sandbox| {
         for format in Format::ALL {
-            assert_eq!(sandbox.computed(&format!("--input {format}")), expected, "{format}");
+            assert_eq!(
+                without_ids(sandbox.computed(&format!("--input {format}"))),
+                expected,
+                "{format}"
+            );
         }
     });
 }
@@ -48,7 +58,7 @@ fn one_stream_gives_the_same_descriptor_in_every_format() {
 fn archives_and_standard_input_read_as_plain_files() {
     let sandbox = with_a_log_in_each_format();
     let (expected, log) = (
-        sandbox.computed("--input storelog"),
+        sandbox.computed("--input oracle-general"),
         std::fs::read(sandbox.path("oracle-general")).unwrap(),
     );
     sandbox.write("trace.zst.key3", zstd::encode_all(&log[..], 1).unwrap());
@@ -61,8 +71,11 @@ fn archives_and_standard_input_read_as_plain_files() {
     for input in ["trace.zst.key3", "trace.bz2", "- <trace.bz2", "- < <(gzip -c oracle-general)"] {
         assert_eq!(sandbox.computed(&format!("--input {input}")), expected, "{input}");
     }
-    assert_eq!(sandbox.computed("--input - <parquet"), expected);
-    assert_eq!(sandbox.computed("--input - < <(tac combined)"), expected);
+    assert_eq!(sandbox.computed("--input - <parquet"), sandbox.computed("--input parquet"));
+    assert_eq!(
+        sandbox.computed("--input - < <(tac combined)"),
+        sandbox.computed("--input combined")
+    );
 }
 
 #[test]
@@ -94,13 +107,12 @@ fn hosts_and_sites_can_be_filtered_and_split_by() {
         by_map["stdtime.video"]
     );
     assert_eq!(
-        sandbox
-            .computed("--input cloudflare --format cloudflare --split-by site")
+        text_files(sandbox.computed("--input cloudflare --format cloudflare --split-by site"))
             .into_keys()
             .collect::<Vec<_>>(),
         ["stdtime.SITE1", "stdtime.SITE2"]
     );
-    assert_eq!(sandbox.computed("--input jsonl --format jsonl --reducers 5").len(), 5);
+    assert_eq!(text_files(sandbox.computed("--input jsonl --format jsonl --reducers 5")).len(), 5);
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod designs;
 mod estimates;
 mod formats;
 mod hosts;
+mod laws;
 mod library;
 mod limits;
 mod log_cases;

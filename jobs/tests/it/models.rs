@@ -8,8 +8,8 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
 use crate::support::cluster::here_and_on_a_cluster;
+use crate::support::{Sandbox, text_files};
 
 /// 2023-11-14 22:15 UTC, which begins a period of five minutes.
 pub const START: u64 = 1_700_000_100;
@@ -115,9 +115,12 @@ fn assert_warm(row: &Value, expected: [f64; 3]) {
 #[test]
 fn each_model_has_rows_with_warm_figures_and_the_origins_load() {
     let sandbox = with_log();
-    let plain = sandbox.computed("--input log.csv");
+    let plain = text_files(sandbox.computed("--input log.csv"));
     assert_eq!(
-        sandbox.computed("--input log.csv --cache fifo --cache lru,usable=50% --sizes 20MB,16MiB"),
+        text_files(
+            sandbox
+                .computed("--input log.csv --cache fifo --cache lru,usable=50% --sizes 20MB,16MiB")
+        ),
         plain
     );
     let rows = sandbox.run("footprint size computed --json").json();
@@ -382,12 +385,28 @@ fn a_class_that_ends_before_the_warm_part_needs_no_room_in_it() {
 #[test]
 fn a_stray_late_line_does_not_decide_the_report() {
     let sandbox = with_log();
+    let headline = || {
+        sandbox.computed("--input log.csv");
+        let page = sandbox.ok("footprint report computed --hit-ratio 60% --output -").out;
+        page.lines().find(|line| line.starts_with("<h1>A cache of")).unwrap().to_owned()
+    };
+    let without_it = headline();
     sandbox.ok(&format!("echo {},/late,5,1,web >>log.csv", START + 30 * 86_400));
+    assert_eq!(headline(), without_it);
+    sandbox.ok("footprint size computed").says(&["gaps of 29.8 days"]);
+    sandbox.ok("footprint report computed --output -").says(&["gaps of 29.8 days"]);
+}
+
+#[test]
+fn a_warm_part_with_hardly_any_requests_does_not_decide_the_report() {
+    let sandbox = with_log();
     sandbox.computed("--input log.csv");
-    sandbox.ok("footprint size computed").says(&["too few to decide on"]);
-    sandbox
-        .ok("footprint report computed --output -")
-        .says(&["<h1>A cache of", "too few to decide on"]);
+    sandbox.ok("footprint size computed --after 235m").says(&["too few to decide on"]);
+    let page = sandbox
+        .ok("footprint report computed --after 235m --output -")
+        .says(&["too few to decide on"])
+        .out;
+    assert!(!page.contains("Served when warm"));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::net::TcpStream;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use fd_core::replay::scramble;
+use fd_core::base::scramble;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 

@@ -4,6 +4,8 @@ use itertools::Itertools;
 
 use crate::models::{Request, START, csv, hits, requests, served, warm_figures};
 use crate::support::cluster::here_and_on_a_cluster;
+use crate::support::messy::Log;
+use crate::support::two_tiers::{Design, Sums};
 use crate::support::{Sandbox, project};
 
 const SIZE: u64 = 16 << 20;
@@ -83,11 +85,8 @@ fn shield_behind_edges() {
     let tiers = [("edge", edge), ("shield", shield), ("origin", origin)].into_iter();
     let rows = tiers.sorted_by_key(|(_, requests)| std::cmp::Reverse(requests.len())).map(
         |(tier, requests)| {
-            format!(
-                "{tier},{},{}",
-                requests.len(),
-                requests.iter().map(|request| request.size).sum::<u64>()
-            )
+            let sent: u64 = requests.iter().map(|request| request.size).sum();
+            format!("{tier},{},{sent},{}", requests.len(), if tier == "origin" { sent } else { 0 })
         },
     );
     check(
@@ -131,4 +130,41 @@ fn this_week_against_last() {
         &["this=this", "last=last", "sizes=4MiB,16MiB"],
         &[SIZE / 4, SIZE].map(row),
     );
+}
+
+#[test]
+fn the_examples_charge_the_origin_for_what_objects_grow_by() {
+    let sandbox = Sandbox::new();
+    let log = Log::messy(1);
+    sandbox.write("log.csv", log.csv(|_| true));
+    let origin_bytes = |job: &str, parameters: &str, column: usize| -> u64 {
+        let path = project().join("jobs/examples").join(job);
+        let rows = sandbox
+            .ok(&format!(
+                "footprint run '{}' --csv --set logs=log.csv {parameters}",
+                path.display()
+            ))
+            .out;
+        rows.lines()
+            .skip(1)
+            .map(|row| row.split(',').nth(column).unwrap().parse::<u64>().unwrap())
+            .sum()
+    };
+    let design =
+        Design { policy: "lru", obeys_ttls: false, edge_bytes: 1 << 20, parent_bytes: 8 << 20 };
+    let truth = Sums::of(&design.serve(&log.lines), 0..);
+    assert_eq!(
+        origin_bytes("shield_behind_edges.sql", "--set edge=1MiB --set shield=8MiB", 3),
+        truth.origin_bytes
+    );
+
+    // In a cache that holds everything, each object costs its largest size.
+    let sizes = log
+        .lines
+        .iter()
+        .filter_map(|line| Some((line.object, line.size?)))
+        .into_grouping_map()
+        .max();
+    let costliest: u64 = sizes.into_values().k_largest(20).sum();
+    assert_eq!(origin_bytes("costliest_urls.sql", "--set cache=lru --set size=1TiB", 2), costliest);
 }

@@ -22,15 +22,12 @@ fn with_logs_in_a_bucket(mut sandbox: Sandbox) -> (Sandbox, Bucket) {
 }
 
 fn downloaded(sandbox: &Sandbox, bucket: &Bucket, folder: &str, key: usize) -> Files {
-    let names = bucket.list(sandbox, folder).into_iter().filter(|name| !name.starts_with('_'));
-    names
-        .map(|name| {
-            (
-                name.replace(&format!(".key{key}"), ""),
-                bucket.get(sandbox, Some(key), &format!("{folder}/{name}")).ok().out,
-            )
-        })
-        .collect()
+    let copy = Sandbox::new();
+    for name in bucket.list(sandbox, folder).into_iter().filter(|name| name != "_lock") {
+        let content = bucket.get_bytes(sandbox, Some(key), &format!("{folder}/{name}"));
+        copy.write(&format!("copy/{}", name.replace(&format!(".key{key}"), "")), content);
+    }
+    copy.results("copy")
 }
 
 const PIPELINE: &str = "

@@ -1,6 +1,6 @@
 //! Flags, variables and the settings file.
 
-use crate::support::{Sandbox, line, project};
+use crate::support::{Sandbox, line, project, text_files};
 
 #[test]
 fn a_flag_beats_a_variable_which_beats_the_file() {
@@ -8,7 +8,7 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
     sandbox.write("job.toml", "\u{feff}input = [\"logs\"]\r\noverwrite = true\r\n[compute]\r\noutput = \"run\"\r\nreducers = 2\r\nserial_info = false\r\n");
     let descriptors = |variables: &str, flags: &str| {
         sandbox.ok(&format!("{variables} footprint compute --settings job.toml {flags}"));
-        sandbox.results("run").len()
+        text_files(sandbox.results("run")).len()
     };
     let counts = [
         descriptors("", ""),
@@ -101,7 +101,10 @@ fn small_numeric_ids_are_spread_over_the_url_buckets() {
     let sandbox = Sandbox::new();
     let requests: String = (0..400).map(|id| format!("{},{id},5\n", 1_700_000_000 + id)).collect();
     sandbox.write("log", format!("time,id,size\n{requests}"));
-    assert_eq!(sandbox.computed("--input log --format csv --url-bucket 4 --reducers 4").len(), 4);
+    assert_eq!(
+        text_files(sandbox.computed("--input log --format csv --url-bucket 4 --reducers 4")).len(),
+        4
+    );
 }
 
 #[test]

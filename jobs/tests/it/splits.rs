@@ -1,7 +1,7 @@
 //! `--split-by` with SQL, several columns, and `--groups`.
 
 use crate::support::cluster::here_and_on_a_cluster;
-use crate::support::{Files, Sandbox};
+use crate::support::{Files, Sandbox, text_files};
 
 const COUNTRIES: [&str; 5] = ["DE", "fr", "US", "JP", ""];
 const INPUT: &str = "--input log.csv --columns time=time,id=url,size=size";
@@ -48,7 +48,7 @@ fn an_expression_and_several_columns_give_the_classes_that_conditions_would() {
     );
     here_and_on_a_cluster(&mut sandbox, |sandbox| {
         let split = "--split-by \"CASE WHEN size > 1050 THEN 'large' ELSE 'small' END, kind\"";
-        assert_eq!(sandbox.computed(&format!("{INPUT} {split}")), expected);
+        assert_eq!(text_files(sandbox.computed(&format!("{INPUT} {split}"))), expected);
     });
 }
 
@@ -68,7 +68,7 @@ fn groups_join_values_and_a_value_that_they_lack_is_counted_and_shown() {
         sandbox
             .ok(&format!("footprint compute {flags} --output run"))
             .says(&[lacking, "200 skipped"]);
-        assert_eq!(sandbox.results("run"), expected);
+        assert_eq!(text_files(sandbox.results("run")), expected);
         sandbox.ok("footprint size run").says(&[lacking]);
     });
 }

@@ -20,6 +20,7 @@ fn every_example_in_the_docs_gives_rows_here_and_the_same_on_a_cluster() {
         .map(|block| block.split("```").next().unwrap())
         .collect_vec();
     let mut sandbox = with_a_run();
+    sandbox.ok("footprint compute --input logs --output classes --split-by map --cache fifo --prewarm 10m --overwrite");
     let results = |sandbox: &Sandbox| {
         examples.iter().map(|sql| sandbox.query(sql).lines().sorted().join("\n")).collect_vec()
     };

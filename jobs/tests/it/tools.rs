@@ -1,10 +1,10 @@
 //! `mix`, `concat`, `unshard`, `t2s` and `t2c` beyond the conformance cases.
 
 use fd_core::Descriptor;
-use fd_core::sizing::Sizing;
+use fd_core::curve::{Fleet, MissCurve};
 
-use crate::support::Sandbox;
 use crate::support::cluster::here_and_on_a_cluster;
+use crate::support::{Sandbox, text_files};
 
 const A: &str = "# 10 1000 100 0 4 400 0 0\n1 1 1 2 200 0 0\n9 3 2 4 400 0 0\n";
 const B: &str = "# 20 4000 100 0 5 1000 0 0\n5 7 3 15 3000 0 0\n";
@@ -31,13 +31,15 @@ fn the_mix_of_steady_classes_predicts_their_merged_log() {
     ]
     .map(|text| text.parse().unwrap());
     let footprint = merged.header.distinct_bytes;
-    let (mixed, merged) = (Sizing::estimated(&mixed), Sizing::estimated(&merged));
+    let (mixed, merged) = (MissCurve::of_descriptor(&mixed), MissCurve::of_descriptor(&merged));
     let errors = (10..=1000)
         .map(|thousandths| footprint / 1000 * thousandths)
-        .map(|size| (mixed.at(size), merged.at(size)));
+        .map(|size| (Fleet::of_one(&mixed).at(size), Fleet::of_one(&merged).at(size)));
     let worst = errors
         .map(|(a, b)| {
-            (a.hit_ratio - b.hit_ratio).abs().max((a.byte_hit_ratio - b.byte_hit_ratio).abs())
+            (a.hit_ratio() - b.hit_ratio())
+                .abs()
+                .max((a.byte_hit_ratio() - b.byte_hit_ratio()).abs())
         })
         .fold(0.0, f64::max);
     println!("the mix is at most {:.2} points off", worst * 100.0);
@@ -92,7 +94,7 @@ fn configs_come_from_a_glob_or_a_customer_map() {
     sandbox.ok("PER_MAP_PER_CONFIG=true CUSTOMER_MAP_S3_KEY=customers FD_LOCAL_DEBUG_DIR=debug footprint mix --input in --output out");
     let expected = [("stdtime.both", A_AND_B), ("stdtime.m^f", A_AND_B), ("stdtime.one", A)];
     assert_eq!(
-        sandbox.results("out"),
+        text_files(sandbox.results("out")),
         expected.map(|(name, text)| (name.into(), text.into())).into()
     );
     assert_eq!(sandbox.names("debug/m^f/input"), ["customers", "stdtime.m^f^a", "stdtime.m^f^b"]);

@@ -5,7 +5,7 @@ use crate::cache::entry::Entry;
 use crate::cache::queues::{Place, Queue, Queues};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Fifo;
+pub(in crate::cache) struct Fifo;
 
 impl Policy for Fifo {
     /// Such an object is older than all that it holds, so it delays no eviction.

@@ -5,7 +5,7 @@ use crate::cache::entry::Entry;
 use crate::cache::queues::{Place, Queue, Queues};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Lru;
+pub(in crate::cache) struct Lru;
 
 impl Policy for Lru {
     #[inline(always)]

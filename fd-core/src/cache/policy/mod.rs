@@ -1,18 +1,17 @@
-//! Eviction policies. To add one, write a file here and give it a line in both lists below.
+//! Eviction policies. To add one, write a file here, name it below, and give it a line in both
+//! matches of `simulator.rs`.
 
-mod fifo;
-mod lru;
-mod s3fifo;
-mod sieve;
+pub(super) mod fifo;
+pub(super) mod lru;
+pub(super) mod s3fifo;
+pub(super) mod sieve;
 
 use std::fmt::Debug;
 
 use fd_settings::choices;
 
 use crate::cache::entry::Entry;
-use crate::cache::model::Model;
 use crate::cache::queues::{Place, Queues};
-use crate::cache::simulator::{Cache, Simulator};
 
 choices! {
     /// A policy, as a model names it.
@@ -21,35 +20,6 @@ choices! {
         Fifo = "fifo",
         Sieve = "sieve",
         S3Fifo = "s3fifo" | "s3-fifo",
-    }
-}
-
-impl Model {
-    /// An empty cache, all of whose capacity holds objects.
-    pub(crate) fn empty_cache(&self, capacity: u64) -> Box<dyn Cache> {
-        let start = match self.policy {
-            PolicyName::Lru => Simulator::<lru::Lru>::boxed,
-            PolicyName::Fifo => Simulator::<fifo::Fifo>::boxed,
-            PolicyName::Sieve => Simulator::<sieve::Sieve>::boxed,
-            PolicyName::S3Fifo => Simulator::<s3fifo::S3Fifo>::boxed,
-        };
-        start(capacity, self.min_uses.get())
-    }
-
-    /// The smallest size that does just what an unlimited cache does, where all objects take this much room.
-    pub(crate) fn ample_size(&self, footprint: u64) -> u64 {
-        let empty = self.empty_cache(0);
-        let mut too_small = 0;
-        let mut ample = u64::MAX;
-        while ample - too_small > 1 {
-            let middle = too_small.midpoint(ample);
-            if footprint > empty.largest_at(self.capacity(middle)) {
-                too_small = middle;
-            } else {
-                ample = middle;
-            }
-        }
-        ample
     }
 }
 

@@ -11,7 +11,7 @@ const HITS_TO_PROMOTE: u8 = 2;
 const MAX_HITS: u8 = 3;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct S3Fifo {
+pub(in crate::cache) struct S3Fifo {
     has_evicted: bool,
 }
 

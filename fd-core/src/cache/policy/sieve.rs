@@ -8,7 +8,7 @@ use crate::cache::entry::Entry;
 use crate::cache::queues::{Place, Queue, Queues};
 
 #[derive(Clone, Debug)]
-pub(super) struct Sieve {
+pub(in crate::cache) struct Sieve {
     passed: Queue,
     ahead: Queue,
 }

@@ -1,6 +1,6 @@
 //! Which part of an object a response holds.
 
-use fd_core::replay::SIZE_LIMIT;
+use fd_core::trace::SIZE_LIMIT;
 
 use crate::field::{integer, split_once};
 

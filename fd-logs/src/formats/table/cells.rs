@@ -1,7 +1,7 @@
 //! Numbers as spreadsheets and data frames export them.
 
-use fd_core::replay::SIZE_LIMIT;
 use fd_core::text::quoted;
+use fd_core::trace::SIZE_LIMIT;
 
 use crate::field::{self, integer, text};
 use crate::record::Reject;

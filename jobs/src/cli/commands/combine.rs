@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use fd_core::Percent;
-use fd_core::mix::Durations;
+use fd_core::descriptor::mix::Durations;
 use fd_settings::Unused;
 use fd_store::Location;
 
@@ -36,6 +36,9 @@ pub struct Mix {
     /// What to do when the classes' logs span very different times: check, as-is or equalize
     #[arg(long, env = "FD_DURATIONS", value_name = "HOW", default_value = "check")]
     durations: Durations,
+    /// Take equal ids in two classes for different objects, as where each log numbers its own
+    #[arg(long, env = "FD_DISTINCT_OBJECTS")]
+    distinct_objects: bool,
     /// Make the configs from --customer-map
     #[arg(long, env = "PER_MAP_PER_CONFIG")]
     per_map_per_config: bool,
@@ -102,6 +105,7 @@ impl Mix {
             combination,
             is_customer_map: self.per_map_per_config,
             durations: self.durations,
+            distinct_objects: self.distinct_objects,
         };
         let mut job = Job::start("mix", &self.common.job).await?;
         let combined = job.run(async |session| session.mix(&spec).await).await?;

@@ -3,8 +3,9 @@
 use anyhow::Result;
 use clap::{Arg, Args};
 use fd_core::plan::PlanSettings;
-use fd_report::{Choices, Detail, Planned, Scope, Subject};
+use fd_report::Planned;
 use fd_run::RunSpec;
+use fd_run::names::REPORT;
 use fd_store::Location;
 
 use crate::cli::job::{Job, JobFlags};
@@ -27,7 +28,6 @@ const USUAL_FLAGS: [&str; 11] = [
     "sample",
     "scheduler",
 ];
-const REPORT: &str = "report.html";
 
 fn hide_unless_usual(flag: Arg) -> Arg {
     let is_usual = flag.get_long().is_some_and(|name| USUAL_FLAGS.contains(&name));
@@ -72,14 +72,9 @@ impl Plan {
             job.run(async |session| session.plan(&spec, &self.settings, &options).await).await?;
         summary::computed(&spec, &computed, origins)?;
 
-        let files = self.job.files();
-        let subject =
-            Subject::load(&files.open_storage(), &self.output, Detail::All, &Scope::default())?;
-        let page = fd_report::page(&[subject], &Choices::default())?;
-        files.write(&[], |outputs| Ok(outputs.add(&report, page.as_bytes())?))?;
         note(format!("Wrote the plan and {report} in {}.", job.seconds()));
 
-        let planned = Planned::new(plan, &computed.run);
+        let planned = Planned::new(&plan);
         print(if self.json { planned.json()? + "\n" } else { planned.text() })
     }
 }

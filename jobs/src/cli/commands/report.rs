@@ -3,8 +3,9 @@
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::Args;
-use fd_core::sizing::Metric;
-use fd_report::{Choices, Detail, Target};
+use fd_core::curve::HitTarget;
+use fd_core::traffic::Metric;
+use fd_report::{Choices, Target};
 use fd_settings::Value;
 use fd_store::Location;
 use itertools::Itertools;
@@ -40,7 +41,7 @@ pub struct Report {
 impl Report {
     pub fn run(self) -> Result<()> {
         let storage = self.files.open_storage();
-        let load = |location| self.scope.load(&storage, location, Detail::All, false);
+        let load = |location| self.scope.load(&storage, location, false);
         let mut subjects: Vec<_> = self.locations.iter().map(load).try_collect()?;
         let ambiguous =
             subjects.iter().map(|subject| subject.label.clone()).duplicates().collect_vec();
@@ -49,8 +50,10 @@ impl Report {
                 subject.label = format!("{}/{}", location.parent().name(), subject.label);
             }
         }
-        let by_requests = self.hit_ratio.map(|Target(ratio)| (Metric::Requests, ratio));
-        let by_bytes = self.byte_hit_ratio.map(|Target(ratio)| (Metric::Bytes, ratio));
+        let by_requests =
+            self.hit_ratio.map(|Target(ratio)| HitTarget { metric: Metric::Requests, ratio });
+        let by_bytes =
+            self.byte_hit_ratio.map(|Target(ratio)| HitTarget { metric: Metric::Bytes, ratio });
         let choices = Choices {
             sizes: self.at.iter().map(|size| size.0).collect(),
             target: by_requests.or(by_bytes),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use clap::Args;
 use fd_core::cache::Model;
-use fd_report::{Detail, LoadError, Question, Scope, Subject, Target};
+use fd_report::{LoadError, Question, Scope, Subject, Target};
 use fd_settings::{Period, Value};
 use fd_store::{Location, Storage};
 use fd_udfs::{answers_as_rows, write_csv};
@@ -48,21 +48,15 @@ pub struct ScopeFlags {
     /// Show only this one of the run's cache models
     #[arg(long, value_name = "SPEC")]
     cache: Option<Model>,
-    /// Begin the warm part this long after the log begins, such as 12h [default: after --prewarm, or else half way]
+    /// Begin the warm part after this much of the log, not counting gaps, such as 12h [default: after --prewarm, or else about half way]
     #[arg(long, value_name = "PERIOD", value_parser = Period::parse)]
     after: Option<Period>,
 }
 
 impl ScopeFlags {
-    pub fn load(
-        &self,
-        storage: &Storage,
-        location: &Location,
-        detail: Detail,
-        by_class: bool,
-    ) -> Result<Subject> {
+    pub fn load(&self, storage: &Storage, location: &Location, by_class: bool) -> Result<Subject> {
         let scope = Scope { after: self.after, cache: self.cache.clone(), by_class };
-        Subject::load(storage, location, detail, &scope).map_err(|error| match error {
+        Subject::load(storage, location, &scope).map_err(|error| match error {
             LoadError::Store(error) => error.into(),
             LoadError::NoClasses(_)
             | LoadError::NoSuchCache { .. }
@@ -78,12 +72,7 @@ impl Size {
         let question = question.ok_or_else(|| {
             usage_error("give only one of --at, --hit-ratio and --byte-hit-ratio")
         })?;
-        let subject = self.scope.load(
-            &self.files.open_storage(),
-            &self.location,
-            Detail::Sizes,
-            self.by_class,
-        )?;
+        let subject = self.scope.load(&self.files.open_storage(), &self.location, self.by_class)?;
         let rows = fd_report::answer(&subject, &question);
         if !self.json && !self.csv {
             return print(fd_report::text(&subject, &rows));

@@ -4,6 +4,7 @@ pub mod caches;
 pub mod certificates;
 pub mod chromium;
 pub mod cluster;
+pub mod messy;
 #[expect(dead_code, reason = "the tests of fd-store use the rest")]
 #[path = "../../../../fd-store/tests/it/mock.rs"]
 pub mod mock;
@@ -11,6 +12,7 @@ pub mod network;
 pub mod origin;
 pub mod proxy;
 pub mod store;
+pub mod two_tiers;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -19,6 +21,7 @@ use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
+use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 pub type Files = BTreeMap<String, String>;
@@ -189,12 +192,36 @@ impl Sandbox {
         names
     }
 
-    /// A folder's files, less our own, which start with `_`. There must be some.
+    /// All of a folder's files that follow from the input alone. Our own, which start with `_`, are
+    /// given by their checksums. There must be some.
     #[track_caller]
     pub fn results(&self, folder: &str) -> Files {
-        let names = self.names(folder).into_iter().filter(|name| !name.starts_with('_'));
-        let files: Files =
-            names.map(|name| (name.clone(), self.read(&format!("{folder}/{name}")))).collect();
+        let content = |name: &str| {
+            let bytes = fs::read(self.path(folder).join(name)).unwrap();
+            if name.starts_with("_mix.") {
+                // The rest of a record says where its inputs were.
+                let record: serde_json::Value = serde_json::from_slice(&bytes).unwrap();
+                hex::encode(Sha256::digest(format!(
+                    "{} {}",
+                    record["estimate"], record["baseline"]
+                )))
+            } else if name.starts_with('_') {
+                hex::encode(Sha256::digest(bytes))
+            } else {
+                String::from_utf8(bytes).unwrap()
+            }
+        };
+        let is_result = |name: &String| match name.as_str() {
+            // These say when they were made.
+            "_manifest.json" | "report.html" => false,
+            // A job that is killed leaves its lock and its staged files.
+            _ if name.starts_with('_') => {
+                name.contains('.') && self.path(folder).join(name).is_file()
+            }
+            _ => true,
+        };
+        let names = self.names(folder).into_iter().filter(is_result);
+        let files: Files = names.map(|name| (name.clone(), content(&name))).collect();
         assert!(!files.is_empty(), "{folder} has no results");
         files
     }
@@ -209,6 +236,11 @@ impl Sandbox {
     pub fn manifest(&self, run: &str) -> serde_json::Value {
         serde_json::from_str(&self.read(&format!("{run}/_manifest.json"))).unwrap()
     }
+}
+
+/// Leaves out our own files, for a test of the descriptors alone.
+pub fn text_files(results: Files) -> Files {
+    results.into_iter().filter(|(name, _)| !name.starts_with('_')).collect()
 }
 
 /// Killed when it is dropped.

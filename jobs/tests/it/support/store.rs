@@ -90,6 +90,11 @@ impl Bucket {
         self.curl(sandbox, key, &self.url(name))
     }
 
+    pub fn get_bytes(&self, sandbox: &Sandbox, key: Option<usize>, name: &str) -> Vec<u8> {
+        self.curl(sandbox, key, &format!("{} --output tmp/download", self.url(name))).ok();
+        std::fs::read(sandbox.path("tmp/download")).unwrap()
+    }
+
     /// The SHA-256 of these objects, end to end.
     pub fn digest(
         &self,

@@ -1,0 +1,18 @@
+//! The range in which the truth behind an estimate lies.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Interval {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Interval {
+    pub fn point(value: f64) -> Self {
+        Self { low: value, high: value }
+    }
+
+    /// The distance from `value` to the end that is further from it.
+    pub fn furthest_from(self, value: f64) -> f64 {
+        (value - self.low).max(self.high - value)
+    }
+}

@@ -1,0 +1,240 @@
+//! What some caches of given sizes do. Every row, sentence and card that a user sees is made from one of these.
+
+use serde::{Deserialize, Serialize};
+
+use super::basis::Basis;
+use crate::base::Interval;
+use crate::base::sizes::total_size;
+use crate::traffic::{DAY_SECONDS, Metric, Series, Traffic};
+
+/// Ratios are sums of floats, so one that is this close to its target has reached it.
+const RATIO_TOLERANCE: f64 = 1e-12;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Answer {
+    /// There is a size for each cache.
+    pub sizes: Vec<u64>,
+    /// What the caches are asked for, and what they fetch in their turn.
+    pub demand: Traffic<f64>,
+    pub origin: Traffic<f64>,
+    pub basis: Basis,
+    /// It is there for an estimate of whose error something is known.
+    pub origin_interval: Option<Traffic<Interval>>,
+    /// The covered time that it is of, and the time that is left out of that as gaps.
+    pub seconds: u64,
+    pub gap_seconds: u64,
+    /// How long an object that is not requested again stays. In a fleet it is the median cache's.
+    pub age_seconds: Option<f64>,
+    /// Whether the log has enough content to fill any of the caches.
+    pub fills: bool,
+    /// It is there in a full answer for a warm part.
+    pub warm: Option<WarmFigures>,
+    /// It is there if the sizes were found for a target.
+    pub solution: Option<Solution>,
+}
+
+/// What is known only of a warm part.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WarmFigures {
+    /// The Unix second at which it begins.
+    pub start: u64,
+    /// Whether the caches with most of the requests had not filled by then.
+    pub still_filling: bool,
+    pub peak_bits_per_second: f64,
+    /// The load of the busiest period that is left after the busiest 5% are dropped, as links are billed.
+    pub p95_bits_per_second: f64,
+    /// The length of the periods that those two are taken over.
+    pub period_seconds: u64,
+    /// Whether some cache has longer periods than the log, over which its peaks are smoothed.
+    pub is_smoothed: bool,
+    /// What those two rest on, which can be less than the ratios do.
+    pub load_basis: Basis,
+}
+
+/// A share of the requests, or of the bytes, to keep from the origin.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HitTarget {
+    pub metric: Metric,
+    pub ratio: f64,
+}
+
+/// How an answer's sizes stand to the target that they were found for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Solution {
+    pub target: HitTarget,
+    /// If it is false, no sizes reach the target, and the answer is the best that any do.
+    pub is_reached: bool,
+    /// The least size for each cache of a fleet, if all are to be equal.
+    pub equal_bytes: Option<u64>,
+    /// For an estimate, the least total that may reach the target, and the least that is sure to if any is.
+    pub size_interval: Option<(u64, Option<u64>)>,
+}
+
+impl HitTarget {
+    pub fn of_requests(ratio: f64) -> Self {
+        Self { metric: Metric::Requests, ratio }
+    }
+
+    /// How far a cache that is asked for `demand` and fetches `origin` falls short, or 0 if it does not.
+    pub(crate) fn shortfall(self, demand: Traffic<f64>, origin: Traffic<f64>) -> f64 {
+        (self.ratio - RATIO_TOLERANCE - demand.hit_ratios(origin)[self.metric]).max(0.0)
+    }
+
+    pub(crate) fn is_met(self, demand: Traffic<f64>, origin: Traffic<f64>) -> bool {
+        self.shortfall(demand, origin) == 0.0
+    }
+
+    /// The most that the origin may get of its metric, with room to spare for rounding.
+    pub(super) fn most_for_origin(self, demand: Traffic<f64>) -> f64 {
+        demand[self.metric] * (1.0 - self.ratio + RATIO_TOLERANCE / 2.0)
+    }
+}
+
+impl Answer {
+    /// The size of all its caches together.
+    pub fn cache_bytes(&self) -> u64 {
+        total_size(self.sizes.iter().copied())
+    }
+
+    /// The same, unless the answer is for a target that no sizes reach.
+    pub fn needed_bytes(&self) -> Option<u64> {
+        self.solution.is_none_or(|solution| solution.is_reached).then(|| self.cache_bytes())
+    }
+
+    /// Each cache's size if those of a fleet are all equal: the one that was asked about, or the least
+    /// that reaches the target.
+    pub fn equal_bytes(&self) -> Option<u64> {
+        match (self.solution, &self.sizes[..]) {
+            (Some(solution), _) => solution.equal_bytes,
+            (None, [first, others @ ..]) if !others.is_empty() => {
+                others.iter().all(|size| size == first).then_some(*first)
+            }
+            (None, _) => None,
+        }
+    }
+
+    /// The storage that the fleet would then have in all.
+    pub fn total_if_equal(&self) -> Option<u64> {
+        Some(self.equal_bytes()?.saturating_mul(self.sizes.len() as u64))
+    }
+
+    pub fn is_still_filling(&self) -> bool {
+        self.warm.is_some_and(|warm| warm.still_filling)
+    }
+
+    pub fn ratio(&self, metric: Metric) -> f64 {
+        self.demand.hit_ratios(self.origin)[metric]
+    }
+
+    pub fn hit_ratio(&self) -> f64 {
+        self.ratio(Metric::Requests)
+    }
+
+    /// It is below 0 where a cache fetches whole objects to serve small ranges.
+    pub fn byte_hit_ratio(&self) -> f64 {
+        self.ratio(Metric::Bytes)
+    }
+
+    pub fn ratio_interval(&self, metric: Metric) -> Option<Interval> {
+        let origin = self.origin_interval?;
+        let ratio_at = |end: Traffic<f64>| self.demand.hit_ratios(end)[metric];
+        Some(Interval {
+            low: ratio_at(origin.map(|interval| interval.high)),
+            high: ratio_at(origin.map(|interval| interval.low)),
+        })
+    }
+
+    /// How far the hit ratio may be from the truth, if that is known.
+    pub fn hit_ratio_error(&self) -> Option<f64> {
+        Some(self.ratio_interval(Metric::Requests)?.furthest_from(self.hit_ratio()))
+    }
+
+    /// How much higher its hit ratio is than another answer's.
+    pub fn hit_ratio_over(&self, other: &Self) -> f64 {
+        self.hit_ratio() - other.hit_ratio()
+    }
+
+    pub fn reaches(&self, target: HitTarget) -> bool {
+        target.is_met(self.demand, self.origin)
+    }
+
+    /// The origin's mean load. `None` if all the requests came in one second.
+    pub fn origin_bits_per_second(&self) -> Option<f64> {
+        self.origin.bits_per_second(self.seconds)
+    }
+
+    /// How many days of traffic it is of, and so how many its peak is the worst of.
+    pub fn days(&self) -> f64 {
+        self.seconds as f64 / DAY_SECONDS as f64
+    }
+
+    /// Makes the answer for a warm part whose every request was replayed. `by_period` is what the
+    /// origin got in each of its periods.
+    pub(crate) fn replayed(
+        sizes: Vec<u64>,
+        demand: Traffic<f64>,
+        origin: Traffic<f64>,
+        by_period: &Series,
+    ) -> Self {
+        let window = by_period.window();
+        let answer = Self {
+            sizes,
+            demand,
+            origin,
+            basis: Basis::Simulated,
+            seconds: window.seconds(),
+            gap_seconds: window.gap_seconds(),
+            ..Self::default()
+        };
+        answer.with_load(by_period, Basis::Simulated)
+    }
+
+    /// Adds the figures of the warm part, from what the origin gets in each of its periods.
+    pub(super) fn with_load(self, by_period: &Series, load_basis: Basis) -> Self {
+        let window = by_period.window();
+        let (peak_bits_per_second, p95_bits_per_second) = by_period.peak_and_p95();
+        let mut warm = WarmFigures {
+            start: window.start,
+            still_filling: false,
+            peak_bits_per_second,
+            p95_bits_per_second,
+            period_seconds: window.clock.period_seconds,
+            is_smoothed: false,
+            load_basis,
+        };
+        // A period that is covered only in part counts as a whole one, so a window that has such
+        // periods can have a mean above all of them.
+        let mean = self.origin_bits_per_second().unwrap_or(0.0);
+        if peak_bits_per_second < mean {
+            warm.peak_bits_per_second = mean;
+            if peak_bits_per_second * (1.0 + 1e-9) < mean {
+                warm.p95_bits_per_second = mean;
+                warm.load_basis = load_basis.and(Basis::Interpolated);
+            }
+        }
+        Self { warm: Some(warm), ..self }
+    }
+
+    /// The same caches under so many times the traffic, at the same hit ratios.
+    pub(crate) fn grown(mut self, factor: f64) -> Self {
+        self.demand = self.demand * factor;
+        self.origin = self.origin * factor;
+        let grown = |interval: Interval| Interval {
+            low: interval.low * factor,
+            high: interval.high * factor,
+        };
+        self.origin_interval = self.origin_interval.map(|intervals| intervals.map(grown));
+        if let Some(warm) = &mut self.warm {
+            warm.peak_bits_per_second *= factor;
+            warm.p95_bits_per_second *= factor;
+        }
+        self
+    }
+}
+
+impl WarmFigures {
+    /// Whether the peak and the 95th percentile are those of a replay.
+    pub fn is_load_exact(&self) -> bool {
+        self.load_basis.is_exact() && !self.is_smoothed
+    }
+}

@@ -1,0 +1,241 @@
+//! A run's classes on their one clock, and the miss curves that their tables give.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::basis::Basis;
+use super::history::{History, Point, Simulation};
+use super::miss_curve::MissCurve;
+use super::stack::StackCurve;
+use crate::base::sizes::powers_of_two;
+use crate::cache::Model;
+use crate::descriptor::Header;
+use crate::replay::{Options, Outcome};
+use crate::tables::{ClassTimes, Phase, SIMULATED, STACK, Summary, Tables, TrafficRow};
+use crate::traffic::{Activity, Clock, Coverage, Series, TRAFFIC_PERIOD_SECONDS, Traffic, Window};
+
+/// The name of the cache that every run has.
+pub const LRU: &str = "lru";
+
+/// What a replay left of one class.
+#[derive(Clone, Copy, Debug)]
+pub struct MeasuredClass<'a> {
+    /// It is all 0 for a class that has no descriptor.
+    pub header: Header,
+    pub summary: Summary,
+    pub tables: &'a Tables,
+    /// How many objects each of its own stands for.
+    pub sample_weight: u64,
+    /// What its requests are worth.
+    pub basis: Basis,
+}
+
+impl<'a> MeasuredClass<'a> {
+    pub fn of_outcome(outcome: &'a Outcome, sample_weight: u64) -> Self {
+        Self {
+            header: outcome.descriptor.as_ref().map_or_else(Header::default, |one| one.header),
+            summary: outcome.summary,
+            tables: &outcome.tables,
+            sample_weight,
+            basis: if sample_weight > 1 { Basis::Sampled } else { Basis::Exact },
+        }
+    }
+
+    /// What its clients asked for by five minutes, in both phases.
+    pub fn traffic_rows(&self) -> impl Iterator<Item = TrafficRow> {
+        Phase::BOTH.into_iter().flat_map(|phase| self.tables.rows(&phase.tables().traffic))
+    }
+
+    /// Its first and last lines belong to the log's span even if they have no size.
+    fn activity(&self) -> impl Iterator<Item = Activity> {
+        let ends = self
+            .summary
+            .times
+            .into_iter()
+            .flat_map(|times| [times.first_second, times.last_second]);
+        let ends = ends.map(|second| Activity { first: second, last: second, requests: 0 });
+        self.traffic_rows().map(|row| row.activity()).chain(ends)
+    }
+}
+
+#[derive(Debug)]
+pub struct Measurements<'a> {
+    pub classes: Vec<MeasuredClass<'a>>,
+    options: Options,
+    timing: Timing,
+    /// The sizes at which the stack keeps a history, in rising order.
+    stack_sizes: Vec<u64>,
+}
+
+#[derive(Debug)]
+enum Timing {
+    Known(Arc<Clock>),
+    /// A run of format version 1 knows only its traffic by five minutes, and each class's duration.
+    /// It has the covered seconds here if those durations are clearly not them.
+    Durations {
+        covered: Option<Coverage>,
+    },
+}
+
+impl<'a> Measurements<'a> {
+    /// `options` are those that the classes were replayed with.
+    pub fn new(classes: Vec<MeasuredClass<'a>>, options: &Options) -> Self {
+        let coverage = Coverage::of(classes.iter().flat_map(MeasuredClass::activity));
+        let times: Option<Vec<_>> = classes.iter().map(|class| class.summary.times).collect();
+        let timing = match times {
+            Some(times) => Timing::Known(clock_of(coverage, &times, options).into()),
+            None => {
+                let longest = classes.iter().map(|class| class.header.duration).max().unwrap_or(0);
+                // Its samples have no true totals, so a short silence in one may be no gap.
+                let differs = coverage.seconds().abs_diff(longest)
+                    > (longest / 20).max(2 * TRAFFIC_PERIOD_SECONDS);
+                Timing::Durations {
+                    covered: (differs && coverage.seconds() > 0).then_some(coverage),
+                }
+            }
+        };
+        let of_ladder = options.ladder.iter().flat_map(|ladder| ladder.sizes());
+        let mut stack_sizes: Vec<_> = powers_of_two().chain(of_ladder).collect();
+        stack_sizes.sort_unstable();
+        stack_sizes.dedup();
+        Self { classes, options: options.clone(), timing, stack_sizes }
+    }
+
+    /// It is `None` for a run that does not say when its hits happened.
+    pub fn clock(&self) -> Option<&Arc<Clock>> {
+        match &self.timing {
+            Timing::Known(clock) => Some(clock),
+            Timing::Durations { .. } => None,
+        }
+    }
+
+    /// The curve of all of a class's counted requests, in [`LRU`] or in a model that the run simulated.
+    pub fn curve(&self, class: &MeasuredClass<'_>, spec: &str) -> MissCurve {
+        let stack = || StackCurve::measured(class.header, &class.summary, class.tables);
+        let Some((clock, times)) = self.clock().zip(class.summary.times) else {
+            return self.curve_without_history(class, stack());
+        };
+        let is_stack = spec == LRU && self.options.is_plain_lru();
+        let is_sample = class.sample_weight > 1;
+        let has_exact_stack = is_stack && !is_sample;
+
+        let mut history = History::of_periods(&times, class.tables);
+        let mut points = BTreeMap::new();
+        if has_exact_stack {
+            let of_stack = history.read_points(class.tables, STACK, self.stack_points(class));
+            points.extend(of_stack.into_iter().map(|point| (point.cache_bytes, point)));
+        }
+        let cache = if is_stack && is_sample { STACK } else { spec };
+        let simulated = simulated_points(class.tables, cache);
+        if simulated.len() > 1 || points.is_empty() {
+            // A simulation's last size stands for every larger one, so the stack adds nothing there.
+            let last_size = simulated.last().map_or(0, |point| point.cache_bytes);
+            points.retain(|size, _| *size < last_size);
+            let of_simulation = history.read_points(class.tables, cache, simulated);
+            points.extend(of_simulation.into_iter().map(|point| (point.cache_bytes, point)));
+        }
+        history.points = points.into_values().collect();
+        let idle_seconds = spec.parse::<Model>().ok().and_then(|model| model.idle_seconds());
+        history.expires_from =
+            idle_seconds.map(|seconds| times.first_second.saturating_add(seconds));
+        let Header { bytes, inflation, .. } = class.header;
+        history.sample_inflation = is_sample.then(|| 1.0 + inflation as f64 / bytes.max(1) as f64);
+        MissCurve::of_history(history, class.basis, clock)
+            .with_stack(has_exact_stack.then(stack))
+            .with_smallest_object(class.summary.smallest_object)
+    }
+
+    /// Version 1 simulated nothing, so its TTLs and its entry probability are an unlimited cache's.
+    fn curve_without_history(&self, class: &MeasuredClass<'_>, stack: StackCurve) -> MissCurve {
+        let basis =
+            if self.options.is_plain_lru() { class.basis } else { class.basis.and(Basis::Rough) };
+        let mut curve = MissCurve::of_stack(stack, basis, class.header.duration);
+        if let Timing::Durations { covered: Some(coverage) } = &self.timing {
+            curve.seconds = coverage.seconds();
+            curve.gap_seconds = coverage.gap_seconds_from(0);
+        }
+        curve
+    }
+
+    /// The stack was measured at all of its sizes, but has rows only where something changes. These
+    /// reach from below the smallest object to beyond the largest and beyond the last change.
+    fn stack_points(&self, class: &MeasuredClass<'_>) -> Vec<Point> {
+        let rows =
+            Phase::BOTH.into_iter().flat_map(|phase| class.tables.rows(&phase.tables().origin));
+        let changes = rows
+            .filter(|row| row.cache_bytes > 0 && &*row.cache == STACK)
+            .map(|row| row.cache_bytes);
+        let objects = [class.summary.smallest_object, class.summary.largest_object];
+        let landmarks = changes.chain(objects.into_iter().filter(|size| *size > 0));
+        let (least, most) =
+            landmarks.fold((u64::MAX, 0), |(least, most), size| (size.min(least), size.max(most)));
+        let first = self.stack_sizes.partition_point(|size| *size < least).saturating_sub(1);
+        let last = self.stack_sizes.partition_point(|size| *size < most);
+        let sizes = self.stack_sizes.iter().copied().chain([u64::MAX]).take(last + 1).skip(first);
+        [0].into_iter()
+            .chain(sizes)
+            .map(|cache_bytes| Point { cache_bytes, ..Point::default() })
+            .collect()
+    }
+
+    /// What the clients of all classes asked for, during pre-warming too.
+    pub(crate) fn total_demand(&self) -> Traffic<f64> {
+        self.classes
+            .iter()
+            .flat_map(MeasuredClass::traffic_rows)
+            .map(|row| row.traffic().as_floats())
+            .sum()
+    }
+
+    /// What the clients of all classes asked for in a window whose periods are five minutes long:
+    /// in all, and by period.
+    pub(crate) fn demand_in(&self, window: &Window) -> (Traffic<f64>, Series) {
+        let mut total = Traffic::default();
+        let mut series = Series::new(window);
+        for row in self.classes.iter().flat_map(MeasuredClass::traffic_rows) {
+            let Activity { first, last, .. } = row.activity();
+            total += row.traffic().as_floats() * window.share_of(&(first..last + 1));
+            series.add(first..last + 1, row.traffic().as_floats());
+        }
+        (total, series)
+    }
+}
+
+/// The cache that holds nothing comes first, and is full from the start.
+fn simulated_points(tables: &Tables, cache: &str) -> Vec<Point> {
+    let empty = Simulation { filled_at: Some(0.0), ..Simulation::default() };
+    let rows = tables.rows(&SIMULATED).filter(|row| &*row.cache == cache);
+    let by_size: BTreeMap<_, _> =
+        rows.map(|row| (row.cache_bytes, Simulation::from(&row))).chain([(0, empty)]).collect();
+    let point = |(cache_bytes, simulation)| Point {
+        cache_bytes,
+        simulation: Some(simulation),
+        ..Point::default()
+    };
+    by_size.into_iter().map(point).collect()
+}
+
+/// Each class pre-warms from its own first request, but the warm part follows the pre-warming of the log.
+fn clock_of(coverage: Coverage, classes: &[ClassTimes], options: &Options) -> Clock {
+    let span = coverage.span();
+    let counted_from = classes.iter().map(|times| times.counted_from).min().unwrap_or(span.start);
+    if options.prewarm_seconds == 0 {
+        return Clock::new(coverage, counted_from, None);
+    }
+    if classes.iter().any(|times| times.prewarm_period_seconds.is_none()) {
+        // A run of format version 2 kept nothing of its pre-warming, which is therefore no gap.
+        let stretches = coverage.stretches().iter().cloned().chain([span.start..counted_from]);
+        return Clock::new(Coverage::new(span, stretches), counted_from, Some(counted_from));
+    }
+    let prewarm_end = match options.prewarm_from {
+        Some(second) => second.saturating_add(options.prewarm_seconds).max(span.start),
+        None => coverage.second_after(options.prewarm_seconds).unwrap_or(span.end),
+    };
+    let mut clock = Clock::new(coverage, counted_from, Some(prewarm_end));
+    // A class's tables are cut where it begins to count, and otherwise only between periods.
+    if classes.iter().any(|times| times.counted_from != prewarm_end.max(times.first_second)) {
+        clock.prewarmed_until =
+            prewarm_end.checked_next_multiple_of(clock.period_seconds).or(Some(u64::MAX));
+    }
+    clock
+}

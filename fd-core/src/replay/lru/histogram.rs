@@ -1,0 +1,75 @@
+//! Reuses summed by their true stack distance, in bytes and in objects, in [buckets](crate::base::sizes).
+
+use std::sync::Arc;
+
+use super::reuse::Reuse;
+use crate::base::Factor;
+use crate::base::overflow::{TooLarge, narrow};
+use crate::base::sizes::{bucket_of, upper_edge};
+use crate::tables::{BY_BYTES, BY_OBJECTS, HistogramRow};
+use crate::traffic::Traffic;
+
+#[derive(Debug, Default)]
+pub(super) struct Histograms {
+    by_bytes: Histogram,
+    by_objects: Histogram,
+}
+
+impl Histograms {
+    #[inline(always)]
+    pub(super) fn add(&mut self, reuses: &[Reuse]) {
+        for reuse in reuses {
+            self.by_bytes.add(reuse.distance.bytes, reuse);
+            self.by_objects.add(reuse.distance.objects, reuse);
+        }
+    }
+
+    pub(super) fn rows(&self, sample_weight: Factor) -> Result<Vec<HistogramRow>, TooLarge> {
+        let by_bytes = self.by_bytes.rows(BY_BYTES.into(), sample_weight);
+        by_bytes.chain(self.by_objects.rows(BY_OBJECTS.into(), sample_weight)).collect()
+    }
+}
+
+#[derive(Debug, Default)]
+struct Histogram(Vec<BucketSums>);
+
+#[derive(Clone, Copy, Debug, Default)]
+struct BucketSums {
+    gap_ms: u128,
+    reuses: u64,
+    spared: Traffic,
+}
+
+impl Histogram {
+    #[inline(always)]
+    fn add(&mut self, distance: u64, reuse: &Reuse) {
+        let bucket = bucket_of(distance);
+        if bucket >= self.0.len() {
+            self.0.resize(bucket + 1, BucketSums::default());
+        }
+        let sums = &mut self.0[bucket];
+        sums.gap_ms += u128::from(reuse.gap_ms);
+        sums.reuses += 1;
+        sums.spared += reuse.spared();
+    }
+
+    /// Gives the buckets that are not empty.
+    fn rows(
+        &self,
+        unit: Arc<str>,
+        weight: Factor,
+    ) -> impl Iterator<Item = Result<HistogramRow, TooLarge>> {
+        let filled = self.0.iter().enumerate().filter(|(_, sums)| sums.reuses > 0);
+        filled.map(move |(bucket, sums)| {
+            Ok(HistogramRow {
+                unit: unit.clone(),
+                distance: weight.of(upper_edge(bucket))?,
+                requests: weight.of(sums.spared.requests)?,
+                bytes: weight.of(sums.spared.bytes)?,
+                reuses: weight.of(sums.reuses)?,
+                age_ms: narrow(sums.gap_ms / u128::from(sums.reuses))?,
+                gap_ms_sum: weight.of_wide(sums.gap_ms)? as f64,
+            })
+        })
+    }
+}

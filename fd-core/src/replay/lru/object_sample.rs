@@ -1,0 +1,68 @@
+//! Chooses the objects that a run lists for a class, so that a mix can tell what its classes share.
+//!
+//! This is priority sampling (Duffield, Lund and Thorup, 2007). An object's rank is its hash, as a
+//! fraction, over its number of requests, and the lowest ranks are kept. So busy objects are nearly
+//! always listed, and since every class uses the same hash, classes list the same shared objects.
+
+use rayon::prelude::*;
+
+use super::objects::Objects;
+use crate::base::threads::Threads;
+use crate::base::unit_fraction;
+use crate::tables::ObjectRow;
+use crate::trace::ObjectPass;
+use crate::trace::shards::SHARDS;
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    rank: f64,
+    hash: u64,
+    requests: u64,
+    size: u64,
+}
+
+/// Gives up to `count` of the objects that had a counted request, by rising hash.
+pub(super) fn rows(objects: &Objects, pass: &ObjectPass, count: usize) -> Vec<ObjectRow> {
+    // The first rank that is not kept says what chance the others had.
+    let wanted = count + 1;
+    let shards = Threads::for_requests(objects.count()).share(0..SHARDS);
+    let by_shard: Vec<_> = shards.map(|shard| lowest_in(shard, objects, pass, wanted)).collect();
+    let mut kept = by_shard.concat();
+    let chance_per_request = keep_lowest(&mut kept, count).map_or(1.0, |rank| rank.min(1.0));
+    kept.sort_unstable_by_key(|candidate| candidate.hash);
+    let row = |Candidate { hash, requests, size, .. }| ObjectRow {
+        hash,
+        requests,
+        size,
+        chance_per_request,
+    };
+    kept.into_iter().map(row).collect()
+}
+
+fn lowest_in(shard: usize, objects: &Objects, pass: &ObjectPass, count: usize) -> Vec<Candidate> {
+    let mut kept = Vec::new();
+    let mut too_high = f64::INFINITY;
+    for (hash, number) in pass.hashes_in(shard) {
+        let requests = objects.in_shard(shard)[number].counted_requests();
+        let rank = unit_fraction(hash) / requests as f64;
+        if rank < too_high {
+            kept.push(Candidate { rank, hash, requests, size: pass.sizes_in(shard)[number] });
+            if kept.len() > 2 * count {
+                too_high = keep_lowest(&mut kept, count).unwrap_or(too_high);
+            }
+        }
+    }
+    kept
+}
+
+/// Gives the lowest rank among those that it drops, if it drops any.
+fn keep_lowest(candidates: &mut Vec<Candidate>, count: usize) -> Option<f64> {
+    if candidates.len() <= count {
+        return None;
+    }
+    let by_rank =
+        |a: &Candidate, b: &Candidate| a.rank.total_cmp(&b.rank).then(a.hash.cmp(&b.hash));
+    let first_dropped = candidates.select_nth_unstable_by(count, by_rank).1.rank;
+    candidates.truncate(count);
+    Some(first_dropped)
+}

@@ -1,0 +1,73 @@
+//! A request, once its object is known.
+
+use super::shards::SHARDS;
+use crate::traffic::Traffic;
+
+/// One use of an object. It is what every cache takes, and what a miss passes to the next tier.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Use {
+    /// Milliseconds since 1970.
+    pub time_ms: u64,
+    /// The object's size as of this request. It is 0 if no request has given one, and then this is
+    /// [no use at all](Self::counts).
+    pub size: u64,
+    /// What the object grew by with this request, which is all of it the first time. Even a cache
+    /// that holds the object must fetch this part.
+    pub growth: u64,
+    /// What the client was sent: more than the size with headers, and less for a range.
+    pub sent_bytes: u64,
+    pub object: ObjectNumber,
+    /// How many seconds the object stays fresh. The largest number is 136 years, and means no limit.
+    pub max_age: u32,
+    /// How many requests it stands for, and how many objects its object does. They are 1 outside a sample.
+    pub weight: u32,
+    pub object_weight: u32,
+    /// Whether the real cache had the object, if the log says.
+    pub logged_hit: Option<bool>,
+}
+
+impl Use {
+    /// A request for an object of unknown size enters no cache and is not traffic. It keeps its
+    /// place among the uses, since it counts toward a descriptor's duration and distinct objects.
+    #[inline(always)]
+    pub fn counts(&self) -> bool {
+        self.size > 0
+    }
+
+    /// What a miss fetches: the whole object, or more if more was sent.
+    #[inline(always)]
+    pub fn miss_bytes(&self) -> u64 {
+        self.size.max(self.sent_bytes)
+    }
+
+    /// What the clients that it stands for asked for. With no cache, that is also what is fetched.
+    #[inline(always)]
+    pub fn demand(&self) -> Traffic {
+        let weight = u64::from(self.weight);
+        Traffic { requests: weight, bytes: weight * self.sent_bytes }
+    }
+}
+
+/// An object's number within one replay. Numbers start near 0, and leave few gaps.
+///
+/// An analysis keeps what it knows of objects in arrays by this number, so it needs no hash table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ObjectNumber(pub(crate) u32);
+
+impl ObjectNumber {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    #[inline]
+    pub(crate) fn new(shard: usize, in_shard: u32) -> Self {
+        Self(in_shard * SHARDS as u32 + shard as u32)
+    }
+
+    /// How many of its shard's objects came before it.
+    #[inline]
+    pub(crate) fn in_shard(self) -> usize {
+        self.index() / SHARDS
+    }
+}

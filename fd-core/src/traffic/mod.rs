@@ -1,0 +1,21 @@
+//! Requests and bytes, and the time in which they flow.
+//!
+//! A log's [`Coverage`] is its time less its gaps. Its [`Clock`] cuts that time into periods and says
+//! where the warm part, a [`Window`], begins. A [`Series`] is traffic in a window's periods, from
+//! which the origin's peak and 95th percentile are read. `size`, `plan` and `mix` all use these.
+
+mod amount;
+mod clock;
+mod coverage;
+mod gaps;
+pub(crate) mod periods;
+mod series;
+mod window;
+
+pub use amount::{Metric, Traffic};
+pub use clock::{Clock, DAY_SECONDS};
+pub use coverage::Coverage;
+pub use gaps::Activity;
+pub use periods::{Classes, TRAFFIC_PERIOD_SECONDS};
+pub use series::{Moment, Series};
+pub use window::{MIN_WARM_SHARE, Warming, Window};

@@ -1,0 +1,150 @@
+//! From a run's files to what each of its caches would do, and to what a mix needs of its classes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use fd_core::curve::{Basis, LRU, MeasuredClass, Measurements, MissCurve};
+use fd_core::estimate::{ListedObjects, Profile};
+use fd_core::tables::{OBJECTS, REUSES, TABLES, TableSchema, Tables, TrafficRow};
+use fd_core::traffic::Clock;
+use fd_store::{StoreError, in_parallel};
+
+use crate::class::Class;
+use crate::descriptors::DescriptorFile;
+use crate::fault::RunFault;
+use crate::run::Run;
+use crate::version_2;
+
+#[derive(Clone, Debug)]
+pub struct RunCurves<'a> {
+    /// It is `None` for a run of format version 1, which does not say when its hits happened.
+    pub clock: Option<Arc<Clock>>,
+    pub classes: Vec<ClassCurves<'a>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ClassCurves<'a> {
+    pub class: &'a Class,
+    /// There is one for each of [`Run::caches`], of all the counted requests.
+    pub by_cache: Vec<MissCurve>,
+    /// What its clients asked for, by five minutes.
+    pub traffic: Vec<TrafficRow>,
+}
+
+impl Run {
+    /// The specs of the caches that it can answer for: LRU, and then the others as they were given.
+    pub fn caches(&self) -> Vec<String> {
+        let models = self.manifest.spec.counting.models().into_iter().map(String::from);
+        [LRU.to_owned()].into_iter().chain(models.filter(|spec| spec != LRU)).collect()
+    }
+
+    /// It has all the classes, those with no descriptor too.
+    pub fn curves(&self) -> Result<RunCurves<'_>, StoreError> {
+        self.check_totals()?;
+        let tables =
+            self.read_tables(|table| ![&REUSES.schema, &OBJECTS.schema].contains(&table))?;
+        let measurements = self.measurements(&tables)?;
+        let caches = self.caches();
+        let curves_of = |(class, measured): (_, &MeasuredClass<'_>)| ClassCurves {
+            class,
+            by_cache: caches.iter().map(|spec| measurements.curve(measured, spec)).collect(),
+            traffic: measured.traffic_rows().collect(),
+        };
+        let classes =
+            self.manifest.all_classes().zip(&measurements.classes).map(curves_of).collect();
+        Ok(RunCurves { clock: measurements.clock().cloned(), classes })
+    }
+
+    /// Gives a profile for each of these files, which must be its own and
+    /// [have one](DescriptorFile::has_profile).
+    pub fn profiles(&self, files: &[DescriptorFile]) -> Result<Vec<Profile>, StoreError> {
+        let tables = self.read_tables(|table| *table != OBJECTS.schema)?;
+        let measurements = self.measurements(&tables)?;
+        let files_of_classes = self.manifest.classes.iter().map(|class| class.file.as_str());
+        let by_file: HashMap<_, _> = files_of_classes.zip(&measurements.classes).collect();
+        in_parallel(files, |file| {
+            // The run may have been replaced since the job was planned.
+            let name = file.file.location.plain_name();
+            let is_same =
+                self.output(name).is_ok_and(|(_, sha256)| file.sha256.as_deref() == Some(sha256));
+            let class = by_file.get(name).filter(|_| is_same);
+            let profile = class.and_then(|class| Profile::of(class, &measurements));
+            profile.ok_or_else(|| RunFault::ChangedFile.at(&file.file.location))
+        })
+    }
+
+    /// The objects that it lists for each class, by the name of the class's file. A run from before
+    /// format version 3 lists none.
+    pub fn listed_objects(&self) -> Result<HashMap<&str, (&Class, ListedObjects)>, StoreError> {
+        let tables = self.read_tables(|table| *table == OBJECTS.schema)?;
+        let mut by_file = HashMap::new();
+        for (class, tables) in self.manifest.classes.iter().zip(&tables) {
+            by_file.insert(
+                class.file.as_str(),
+                (class, class.listed_objects(tables, &self.manifest.spec)),
+            );
+        }
+        Ok(by_file)
+    }
+
+    /// What the requests of its least certain class are worth.
+    pub fn least_basis(&self) -> Basis {
+        self.manifest.all_classes().map(|class| self.basis(class)).max().unwrap_or(Basis::Exact)
+    }
+
+    fn basis(&self, class: &Class) -> Basis {
+        if class.sampled {
+            Basis::Sampled
+        } else if !self.manifest.unreadable.is_empty() {
+            Basis::Partial
+        } else if self.manifest.hidden_sizes > 0 {
+            Basis::Ranges
+        } else {
+            Basis::Exact
+        }
+    }
+
+    /// Reads those of the wanted tables that the run has, for each of all its classes.
+    fn read_tables(
+        &self,
+        is_wanted: impl Fn(&TableSchema) -> bool,
+    ) -> Result<Vec<Tables>, StoreError> {
+        let wanted: Vec<_> = TABLES
+            .iter()
+            .copied()
+            .filter(|table| is_wanted(table) && self.has_table(table))
+            .collect();
+        let mut files = in_parallel(&wanted, |table| self.table(table))?;
+        let of_class = |class: &Class| {
+            let mut tables = Tables::default();
+            for table in files.iter_mut().filter_map(|by_class| by_class.remove(&class.name)) {
+                tables.insert(table);
+            }
+            if self.manifest.format_version <= 2 {
+                version_2::upgrade(&mut tables, &class.summary);
+            }
+            tables
+        };
+        Ok(self.manifest.all_classes().map(of_class).collect())
+    }
+
+    fn measurements<'t>(&self, tables: &'t [Tables]) -> Result<Measurements<'t>, StoreError> {
+        let options = self
+            .manifest
+            .spec
+            .options()
+            .map_err(|error| RunFault::Settings(error).at(self.location()))?;
+        let measured = |(class, tables): (&Class, _)| MeasuredClass {
+            header: class.header,
+            summary: class.summary,
+            tables,
+            // An override of `N:1` leaves objects out, but scales nothing.
+            sample_weight: class.sample_weight.unwrap_or(1),
+            basis: self.basis(class),
+        };
+        Ok(Measurements::new(
+            self.manifest.all_classes().zip(tables).map(measured).collect(),
+            &options,
+        ))
+    }
+}

@@ -1,0 +1,32 @@
+//! The JSON that a run, a plan and a mix store.
+//!
+//! It has types of its own, so that a field of `fd-core` can be renamed without changing what is
+//! written. A field's name here is a stored key, and never changes.
+
+pub(crate) mod class;
+pub(crate) mod estimate;
+pub(crate) mod plan;
+
+/// Declares the stored form of a plain struct, with the conversions both ways. If a field of that
+/// struct is renamed, this stops compiling until the stored form is written out by hand.
+macro_rules! stored {
+    ($stored:ident for $own:path { $($field:ident: $type:ty),+ $(,)? }) => {
+        #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        pub(crate) struct $stored {
+            $($field: $type,)+
+        }
+
+        impl From<$own> for $stored {
+            fn from(own: $own) -> Self {
+                Self { $($field: own.$field),+ }
+            }
+        }
+
+        impl From<$stored> for $own {
+            fn from(stored: $stored) -> Self {
+                Self { $($field: stored.$field),+ }
+            }
+        }
+    };
+}
+use stored;
