@@ -18,7 +18,7 @@ pub(crate) struct Cache {
     pub observed: Observed,
     /// How its errors add to those of the fleet's other caches.
     pub errors: Errors,
-    /// These two are there if a mix wrote it.
+    /// A mix has its record and the baseline in that. A measured class has neither.
     pub record: Option<Arc<MixRecord>>,
     pub baseline: Option<Box<Cache>>,
 }

@@ -78,7 +78,7 @@ pub(crate) fn gaps(gap_seconds: u64) -> Option<String> {
     (gap_seconds > 0).then(|| {
         format!(
             "The logs have gaps of {} in all, with no lines or only stray ones. That time is left out of every \
-             mean, percentile and month.",
+             mean, percentile and month. If no lines are missing, compute with --complete-logs.",
             period(gap_seconds as f64)
         )
     })

@@ -4,7 +4,7 @@ use fd_core::base::Interval;
 use fd_core::curve::Answer;
 use fd_core::traffic::Metric;
 
-use crate::legend::basis;
+use crate::legend::{basis, load};
 use crate::units::{bit_rate, percent, period, size};
 
 pub(crate) const HEADINGS: [&str; 6] =
@@ -27,11 +27,9 @@ pub(crate) fn cells(answer: &Answer) -> Vec<String> {
     let mean = answer.origin_bits_per_second().map(bit_rate);
     match answer.warm {
         Some(warm) => {
-            let load =
-                |rate| format!("{}{}", if warm.is_load_exact() { "" } else { "~" }, bit_rate(rate));
             cells.push(mean.unwrap_or_else(|| "-".into()));
-            cells.push(load(warm.p95_bits_per_second));
-            cells.push(load(warm.peak_bits_per_second));
+            cells.push(load(&warm, warm.p95_bits_per_second));
+            cells.push(load(&warm, warm.peak_bits_per_second));
         }
         None => {
             let total = size(answer.origin.bytes.round() as u64);

@@ -24,7 +24,7 @@ enum Part {
 }
 
 impl<'a> Group<'a> {
-    /// It is of the first model, and of every counted request. `None` if there is no cache.
+    /// Groups the caches under their first model, over all counted requests. `None` if there is no cache.
     pub(crate) fn new(caches: Vec<&'a Cache>) -> Option<Self> {
         Self::of(caches, 0, Part::Whole)
     }

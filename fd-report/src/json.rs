@@ -11,22 +11,22 @@ use crate::answers::{AnswerRow, Finding};
 use crate::legend::NEGATIVE_BYTES;
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct RowJson<'a> {
     descriptor: &'a str,
     cache: &'a str,
     #[serde(flatten)]
-    whole: Figures,
+    whole: FindingJson,
     stream: Stream,
     caches: usize,
     sites: Option<usize>,
     servers: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     files_left_out: Option<usize>,
-    warm: Option<WarmFigures>,
+    warm: Option<WarmJson>,
 }
 
 #[derive(Serialize)]
-struct Figures {
+struct FindingJson {
     cache_bytes: Option<u64>,
     hit_ratio: f64,
     byte_hit_ratio: f64,
@@ -49,9 +49,9 @@ struct Figures {
 }
 
 #[derive(Serialize)]
-struct WarmFigures {
+struct WarmJson {
     #[serde(flatten)]
-    figures: Figures,
+    figures: FindingJson,
     start: u64,
     still_filling: bool,
     origin_peak_bits_per_second: f64,
@@ -64,22 +64,22 @@ struct WarmFigures {
 
 impl Serialize for AnswerRow {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let row = Row {
+        let row = RowJson {
             descriptor: &self.descriptor,
             cache: &self.cache,
-            whole: Figures::of(&self.whole),
+            whole: FindingJson::of(&self.whole),
             stream: self.stream,
             caches: self.whole.answer.sizes.len(),
             sites: self.sites,
             servers: self.servers,
             files_left_out: self.files_left_out,
-            warm: self.warm.as_ref().and_then(WarmFigures::of),
+            warm: self.warm.as_ref().and_then(WarmJson::of),
         };
         row.serialize(serializer)
     }
 }
 
-impl Figures {
+impl FindingJson {
     fn of(finding: &Finding) -> Self {
         let answer = &finding.answer;
         let interval =
@@ -110,11 +110,11 @@ impl Figures {
     }
 }
 
-impl WarmFigures {
+impl WarmJson {
     fn of(finding: &Finding) -> Option<Self> {
         let warm = finding.answer.warm?;
         Some(Self {
-            figures: Figures::of(finding),
+            figures: FindingJson::of(finding),
             start: warm.start,
             still_filling: warm.still_filling,
             origin_peak_bits_per_second: warm.peak_bits_per_second,

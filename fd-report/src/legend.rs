@@ -1,9 +1,9 @@
 //! What the words in a table of answers mean.
 
-use fd_core::curve::{Answer, Basis};
+use fd_core::curve::{Answer, Basis, WarmFigures};
 use itertools::Itertools;
 
-use crate::units::{period, sentence};
+use crate::units::{bit_rate, period, sentence};
 
 /// Why a byte hit ratio can be below 0. It ends with no full stop, as a row's note does.
 pub const NEGATIVE_BYTES: &str = "a byte hit ratio is below 0 where the origin sends more than clients get: \
@@ -37,7 +37,7 @@ fn meaning(basis: Basis) -> Option<&'static str> {
         }
         Basis::Rough => {
             "this needs a simulation, and no size near it had one, so it may be far off. Compute again \
-             with this size in --sizes."
+             with this cache in --cache, even if it is lru, and this size in --sizes."
         }
         Basis::Ranges => "the logs do not give the whole size of some objects.",
         Basis::Partial => {
@@ -50,6 +50,16 @@ fn meaning(basis: Basis) -> Option<&'static str> {
             "from mean distances. The brackets are a mix's own measured error; where there are none, it can be several points off a real LRU cache."
         }
     })
+}
+
+/// A rate of the origin's busiest periods. It has a mark if it is an estimate.
+pub(crate) fn load(warm: &WarmFigures, bits_per_second: f64) -> String {
+    format!("{}{}", if warm.is_load_exact() { "" } else { "~" }, bit_rate(bits_per_second))
+}
+
+/// What a headline puts before an answer's ratios.
+pub(crate) fn hedge(answer: &Answer) -> &'static str {
+    if answer.basis > Basis::Interpolated { "an estimated " } else { "" }
 }
 
 /// The time that a peak is the worst of, such as `5 min in 3.0 days`.
@@ -69,6 +79,12 @@ pub(crate) fn legend(answers: &[&Answer]) -> Vec<String> {
     }
     if answers.iter().any(|answer| answer.fills && answer.is_still_filling()) {
         notes.push(STILL_FILLING.into());
+    }
+    if answers
+        .iter()
+        .any(|answer| answer.gap_seconds > 0 && answer.fills && answer.age_seconds.is_none())
+    {
+        notes.push(NO_AGE.into());
     }
     let bases = answers.iter().map(|answer| answer.basis).sorted().dedup();
     notes.extend(bases.filter_map(|one| Some(format!("{}: {}", basis(one), meaning(one)?))));
@@ -95,6 +111,7 @@ fn origin_load(answers: &[&Answer]) -> Option<String> {
     Some(note)
 }
 
+const NO_AGE: &str = "Cache age: it is not given where the time of the gaps would be in it.";
 const NEVER_FULL: &str = "never full: the log is too short to fill a cache this large, or its objects \
                           expire first. A longer log may show a higher hit ratio.";
 const STILL_FILLING: &str = "still filling: the cache was not yet full when the warm part began, so \

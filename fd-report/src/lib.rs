@@ -1,8 +1,8 @@
 //! Puts answers into words: as a table, as JSON, and as a page of charts.
 //!
 //! A [`Subject`] is loaded from a run or from descriptors. [`answer`] gives the rows that answer a
-//! [`Question`] about it, which [`text`] lays out; [`page`] writes the report. Every figure comes
-//! from an [`Answer`](fd_core::curve::Answer), and none is worked out here.
+//! [`Question`] about it, which [`text`] lays out; [`page`] writes the report. Every figure about
+//! a cache comes from an [`Answer`](fd_core::curve::Answer), and none is worked out here.
 
 mod answers;
 mod cache;

@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use crate::cautions::gaps;
 use crate::cells::{ratio, ratio_if_any};
-use crate::legend::{NEGATIVE_BYTES, peak_time};
+use crate::legend::{NEGATIVE_BYTES, hedge, load, peak_time};
 use crate::table::Rows;
-use crate::units::{bit_rate, clock, count, counted, money, percent, period, sentence, size};
+use crate::units::{clock, count, counted, money, percent, period, sentence, size};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Planned<'a> {
@@ -100,7 +100,7 @@ impl<'a> Planned<'a> {
                 format!("Buy {} and a parent of {}", self.edges_in_words(edges), size(parent))
             }
         };
-        let about = if best.overall.basis.is_exact() { "" } else { "an estimated " };
+        let about = hedge(&best.overall);
         let cost = if self.is_priced() {
             format!(", for {} a month", money(best.monthly_cost()))
         } else {
@@ -197,7 +197,10 @@ impl<'a> Planned<'a> {
                 Some(design.parent_bytes).filter(|bytes| *bytes > 0).map_or("none".into(), size),
                 percent(design.overall.hit_ratio()),
                 percent(design.overall.byte_hit_ratio()),
-                design.overall.warm.map_or("-".into(), |warm| bit_rate(warm.peak_bits_per_second)),
+                design
+                    .overall
+                    .warm
+                    .map_or("-".into(), |warm| load(&warm, warm.peak_bits_per_second)),
             ];
             cells.extend(self.is_priced().then(|| self.cost_against_best(design)));
             cells
@@ -249,7 +252,7 @@ impl<'a> Planned<'a> {
             (false, _) => ".",
             (true, false) => ", scaled to 30 days.",
             (true, true) => {
-                ". That is less than a day, so a month is priced at its miss ratios and a whole day's traffic."
+                ". It lacks some hours of the day, so a month is priced at its miss ratios and a whole day's traffic."
             }
         };
         text += &format!(

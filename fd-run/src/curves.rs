@@ -8,6 +8,7 @@ use fd_core::estimate::{ListedObjects, Profile};
 use fd_core::tables::{OBJECTS, REUSES, TABLES, TableSchema, Tables, TrafficRow};
 use fd_core::traffic::Clock;
 use fd_store::{StoreError, in_parallel};
+use rayon::prelude::*;
 
 use crate::class::Class;
 use crate::descriptors::DescriptorFile;
@@ -50,8 +51,8 @@ impl Run {
             by_cache: caches.iter().map(|spec| measurements.curve(measured, spec)).collect(),
             traffic: measured.traffic_rows().collect(),
         };
-        let classes =
-            self.manifest.all_classes().zip(&measurements.classes).map(curves_of).collect();
+        let pairs: Vec<_> = self.manifest.all_classes().zip(&measurements.classes).collect();
+        let classes = pairs.into_par_iter().map(curves_of).collect();
         Ok(RunCurves { clock: measurements.clock().cloned(), classes })
     }
 

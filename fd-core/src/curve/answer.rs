@@ -18,12 +18,13 @@ pub struct Answer {
     pub demand: Traffic<f64>,
     pub origin: Traffic<f64>,
     pub basis: Basis,
-    /// It is there for an estimate of whose error something is known.
+    /// The bounds on `origin`, if this is an estimate with a known error.
     pub origin_interval: Option<Traffic<Interval>>,
-    /// The covered time that it is of, and the time that is left out of that as gaps.
+    /// The covered seconds that the figures span, and the seconds that are left out as gaps.
     pub seconds: u64,
     pub gap_seconds: u64,
     /// How long an object that is not requested again stays. In a fleet it is the median cache's.
+    /// It is not known if the log has gaps, since a replay measures it before those are found.
     pub age_seconds: Option<f64>,
     /// Whether the log has enough content to fill any of the caches.
     pub fills: bool,
@@ -47,7 +48,7 @@ pub struct WarmFigures {
     pub period_seconds: u64,
     /// Whether some cache has longer periods than the log, over which its peaks are smoothed.
     pub is_smoothed: bool,
-    /// What those two rest on, which can be less than the ratios do.
+    /// The basis of the peak and the 95th percentile, which may be weaker than that of the ratios.
     pub load_basis: Basis,
 }
 
@@ -203,12 +204,15 @@ impl Answer {
             load_basis,
         };
         // A period that is covered only in part counts as a whole one, so a window that has such
-        // periods can have a mean above all of them.
+        // periods can have a mean above all of them. So can one that has a large stray line.
         let mean = self.origin_bits_per_second().unwrap_or(0.0);
         if peak_bits_per_second < mean {
             warm.peak_bits_per_second = mean;
             if peak_bits_per_second * (1.0 + 1e-9) < mean {
-                warm.p95_bits_per_second = mean;
+                let of_periods = by_period.mean_bits_per_second();
+                if peak_bits_per_second < of_periods {
+                    warm.p95_bits_per_second = of_periods;
+                }
                 warm.load_basis = load_basis.and(Basis::Interpolated);
             }
         }

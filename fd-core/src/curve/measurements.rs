@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::basis::Basis;
 use super::history::{History, Point, Simulation};
-use super::miss_curve::MissCurve;
+use super::miss_curve::{MissCurve, inflates_ages};
 use super::stack::StackCurve;
 use crate::base::sizes::powers_of_two;
 use crate::cache::Model;
@@ -26,7 +26,7 @@ pub struct MeasuredClass<'a> {
     pub tables: &'a Tables,
     /// How many objects each of its own stands for.
     pub sample_weight: u64,
-    /// What its requests are worth.
+    /// The best basis that any answer about it can have, such as `Sampled`.
     pub basis: Basis,
 }
 
@@ -71,7 +71,7 @@ pub struct Measurements<'a> {
 enum Timing {
     Known(Arc<Clock>),
     /// A run of format version 1 knows only its traffic by five minutes, and each class's duration.
-    /// It has the covered seconds here if those durations are clearly not them.
+    /// `covered` is set where gaps make those durations overstate the covered time.
     Durations {
         covered: Option<Coverage>,
     },
@@ -81,6 +81,11 @@ impl<'a> Measurements<'a> {
     /// `options` are those that the classes were replayed with.
     pub fn new(classes: Vec<MeasuredClass<'a>>, options: &Options) -> Self {
         let coverage = Coverage::of(classes.iter().flat_map(MeasuredClass::activity));
+        let coverage = if options.are_logs_complete {
+            Coverage::without_gaps(coverage.span())
+        } else {
+            coverage
+        };
         let times: Option<Vec<_>> = classes.iter().map(|class| class.summary.times).collect();
         let timing = match times {
             Some(times) => Timing::Known(clock_of(coverage, &times, options).into()),
@@ -151,6 +156,7 @@ impl<'a> Measurements<'a> {
             if self.options.is_plain_lru() { class.basis } else { class.basis.and(Basis::Rough) };
         let mut curve = MissCurve::of_stack(stack, basis, class.header.duration);
         if let Timing::Durations { covered: Some(coverage) } = &self.timing {
+            curve.are_ages_inflated = inflates_ages(coverage);
             curve.seconds = coverage.seconds();
             curve.gap_seconds = coverage.gap_seconds_from(0);
         }
@@ -190,14 +196,23 @@ impl<'a> Measurements<'a> {
     /// What the clients of all classes asked for in a window whose periods are five minutes long:
     /// in all, and by period.
     pub(crate) fn demand_in(&self, window: &Window) -> (Traffic<f64>, Series) {
-        let mut total = Traffic::default();
         let mut series = Series::new(window);
         for row in self.classes.iter().flat_map(MeasuredClass::traffic_rows) {
             let Activity { first, last, .. } = row.activity();
-            total += row.traffic().as_floats() * window.share_of(&(first..last + 1));
             series.add(first..last + 1, row.traffic().as_floats());
         }
-        (total, series)
+        (self.demand_by_second(window).map(|(_, demand)| demand).sum(), series)
+    }
+
+    /// The same, as what each class asked for in five minutes, with the second at which that began.
+    pub(crate) fn demand_by_second(
+        &self,
+        window: &Window,
+    ) -> impl Iterator<Item = (u64, Traffic<f64>)> {
+        self.classes.iter().flat_map(MeasuredClass::traffic_rows).map(|row| {
+            let Activity { first, last, .. } = row.activity();
+            (first, row.traffic().as_floats() * window.share_of(&(first..last + 1)))
+        })
     }
 }
 

@@ -14,25 +14,34 @@ use super::stack::StackCurve;
 use crate::base::Interval;
 use crate::descriptor::Descriptor;
 use crate::tables::Phase;
-use crate::traffic::{Clock, Series, Traffic, Window};
+use crate::traffic::{Clock, Coverage, Series, Traffic, Window};
 
 /// An answer between simulated sizes that are further apart than this factor is only rough.
 const MAX_POINT_RATIO: u64 = 2;
 /// If a run kept nothing of a class for more than this share of a window, the class is only partly known.
 const MAX_UNRECORDED_SHARE: f64 = 0.01;
 
+/// Gaps lengthen the mean stay by about their share of the time, which may be this much.
+const MAX_AGE_INFLATION: f64 = 0.02;
+
+pub(super) fn inflates_ages(coverage: &Coverage) -> bool {
+    coverage.inner_gap_seconds() as f64 > MAX_AGE_INFLATION * coverage.seconds() as f64
+}
+
 #[derive(Clone, Debug)]
 pub struct MissCurve {
     /// What clients asked for.
     pub demand: Traffic<f64>,
-    /// The covered time that it is of, and the time that is left out of that as gaps.
+    /// The covered seconds that it spans, and the seconds that are left out as gaps.
     pub(super) seconds: u64,
     pub(super) gap_seconds: u64,
-    /// What its requests are worth. No answer is surer.
+    /// The best basis that any of its answers can have, such as `Sampled`.
     basis: Basis,
+    /// Whether its objects' stays include time in which the log has gaps.
+    pub(super) are_ages_inflated: bool,
     /// A smaller cache can hold nothing.
     smallest_object: u64,
-    /// It has one of these two, or both.
+    /// At least one of `stack` and `history` is present.
     stack: Option<Arc<StackCurve>>,
     history: Option<Arc<History>>,
     scope: Scope,
@@ -112,6 +121,7 @@ impl MissCurve {
             seconds,
             gap_seconds: 0,
             basis,
+            are_ages_inflated: false,
             smallest_object: 0,
             stack: Some(stack.into()),
             history: None,
@@ -125,6 +135,7 @@ impl MissCurve {
         Self {
             seconds: clock.counted_seconds(),
             gap_seconds: clock.coverage.gap_seconds_from(0),
+            are_ages_inflated: inflates_ages(&clock.coverage),
             ..Self::untimed(history, basis)
         }
     }
@@ -152,6 +163,7 @@ impl MissCurve {
             seconds: 0,
             gap_seconds: 0,
             basis,
+            are_ages_inflated: false,
             smallest_object: 0,
             stack: None,
             history: None,
@@ -174,7 +186,10 @@ impl MissCurve {
         let history = self.history.clone()?;
         let unrecorded = history.unrecorded.start.max(window.start)..history.unrecorded.end;
         let unrecorded_seconds = window.clock.coverage.seconds_in(unrecorded);
-        let is_partial = unrecorded_seconds as f64 > MAX_UNRECORDED_SHARE * window.seconds() as f64;
+        // A site that comes up late may begin with a burst, however short its pre-warming is.
+        let begins_late = unrecorded_seconds > 0 && history.unrecorded.start >= window.start;
+        let is_partial = begins_late
+            || unrecorded_seconds as f64 > MAX_UNRECORDED_SHARE * window.seconds() as f64;
         let unsummed = Self {
             seconds: window.seconds(),
             gap_seconds: window.gap_seconds(),
@@ -313,6 +328,9 @@ impl MissCurve {
 
     /// How long an object that is not requested again stays.
     pub(super) fn age_seconds(&self, cache_bytes: u64) -> Option<f64> {
+        if self.are_ages_inflated {
+            return None;
+        }
         if let Some(stack) = &self.stack {
             return stack.age_seconds(cache_bytes).filter(|_| self.fills(cache_bytes));
         }

@@ -71,6 +71,11 @@ impl<'a> Member<'a> {
         }
     }
 
+    /// How many times the class's own requests it has.
+    pub fn weight(&self) -> f64 {
+        self.share * self.speed
+    }
+
     fn as_it_is(objects: &'a ListedObjects) -> Self {
         Self { objects, share: 1.0, speed: 1.0 }
     }
@@ -151,7 +156,7 @@ impl AtAge {
 struct Duplicate<'a> {
     sighting: &'a Sighting<'a>,
     weight: f64,
-    /// These are the object's in the classes that come before this one among its sightings.
+    /// The object's requests and size in the classes that have been counted already.
     earlier_requests: f64,
     earlier_size: f64,
 }

@@ -66,8 +66,12 @@ impl Profile {
         let prewarm_end = clock.prewarmed_until.filter(|_| times.prewarm_period_seconds.is_some());
         let whole_period = prewarm_end
             .and_then(|end| end.checked_next_multiple_of(class.summary.reuse_period_seconds?));
-        let counted_from =
-            whole_period.unwrap_or(u64::MAX).max(times.first_second).min(times.counted_from);
+        // An early stray line uses up its class's own pre-warming, which then ends before the log's.
+        let is_early =
+            prewarm_end.is_some_and(|end| times.counted_from + clock.period_seconds < end);
+        let latest = if is_early { u64::MAX } else { times.counted_from };
+        let counted_from = whole_period
+            .map_or(times.counted_from, |start| start.max(times.first_second).min(latest));
         Self::counted_from(class, clock, counted_from)
     }
 
@@ -76,7 +80,11 @@ impl Profile {
         let period_seconds = class.summary.reuse_period_seconds?.max(1);
         let first_period = period_start(counted_from, period_seconds);
         let is_counted = |phase: Phase, start: u64| {
-            phase == Phase::Counted || (counted_from < times.counted_from && start >= first_period)
+            if counted_from == times.counted_from {
+                phase == Phase::Counted
+            } else {
+                start >= first_period
+            }
         };
 
         let mut traffic: Vec<(u64, Traffic)> = Vec::new();

@@ -14,7 +14,7 @@ const NEARLY_ALL: f64 = 0.95;
 #[derive(Clone, Debug)]
 pub(super) struct Slice {
     pub(super) seconds: Range<u64>,
-    /// It is -1 for a class that is taken away. The other numbers do not have it.
+    /// It is -1 for a class that is taken away. The other fields have no sign.
     pub(super) sign: f64,
     /// The requests and bytes that clients asked for. `None` during pre-warming.
     pub(super) demand: Option<Traffic<f64>>,

@@ -175,7 +175,7 @@ fn replay(search: &mut Search<'_>, design: &Design) -> Result<Replayed, ReplayEr
         }
         by_period = run.by_period;
     }
-    let (_, p95_bits_per_second) = by_period.peak_and_p95();
+    let p95_bits_per_second = overall.warm.map_or(0.0, |warm| warm.p95_bits_per_second);
     let flows = Flows { from_edges: at_edges.origin, origin: overall.origin, p95_bits_per_second };
     let names = search.edges.trace.edges.iter().map(|edge| edge.name.clone());
     let costed = Costed {

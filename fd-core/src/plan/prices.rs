@@ -10,16 +10,17 @@ const MONTH_SECONDS: f64 = 30.0 * DAY_SECONDS as f64;
 /// All are in one currency, whichever that is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Prices {
-    /// This and the next are the price of a TiB for a month.
+    /// The price of a TiB at an edge, for a month.
     pub edge_storage: f64,
-    /// It is `None` if there is to be no parent.
+    /// The same in the parent, or `None` if there is to be none.
     pub parent_storage: Option<f64>,
-    /// This and the next are the price of 10^9 bytes.
+    /// The price of 10^9 bytes from the parent to an edge.
     pub parent_transfer: f64,
+    /// The price of 10^9 bytes from the origin.
     pub origin_transfer: f64,
-    /// This is the price of a million requests.
+    /// The price of a million requests.
     pub origin_requests: f64,
-    /// This is the price of a Mbit/s for a month.
+    /// The price of a Mbit/s for a month.
     pub origin_p95: f64,
 }
 

@@ -55,10 +55,15 @@ impl<'a> Pricing<'a> {
                 of_window => day_by_period.peak_and_p95().1 / of_window,
             };
         }
+        let priced_at = whole_day.as_ref().unwrap_or(window);
+        let by_hour = priced_at.mean_by_hour(run.demand_by_second(priced_at));
+        if let Some(mean) = by_hour {
+            per_second = mean.share_of(demand);
+        }
         Self {
             spec,
             uncached: Flows { from_edges: demand, origin: demand, p95_bits_per_second },
-            is_by_whole_day: whole_day.is_some(),
+            is_by_whole_day: whole_day.is_some() || by_hour.is_some(),
             per_second: per_second * spec.growth,
             p95_factor: p95_factor * spec.growth,
         }

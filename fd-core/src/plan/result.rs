@@ -28,7 +28,8 @@ pub struct Plan {
     pub scaled: Vec<Costed>,
     /// For each design in `scaled`, its origin peak and hit ratio over time.
     pub over_time: Vec<Vec<Moment>>,
-    /// Whether the month is priced at a whole day's demand, since the warm part is shorter than a day.
+    /// Whether the month is priced at a whole day's demand, since the warm part is shorter than a day or
+    /// gaps have thinned some of its hours.
     pub is_priced_by_whole_day: bool,
     /// The time that the whole log leaves out as gaps.
     pub gap_seconds: u64,

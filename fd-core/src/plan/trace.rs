@@ -19,7 +19,7 @@ const BYTES_PER_REQUEST: usize =
     2 * size_of::<Access>() + size_of::<u64>() + size_of::<Arrival>() + 24;
 /// An object takes this much in each cache that is being simulated.
 const BYTES_PER_OBJECT: usize = 80;
-/// It takes this much in the object pass of all edges together and in an edge's filter, while they grow.
+/// The most that an object takes in the parent's object pass and in an edge's admission filter.
 const RECORDED_BYTES_PER_OBJECT: usize = 70;
 
 /// The most that a plan holds beyond its edges' replays. An object counts once for each edge that has it.
@@ -101,7 +101,7 @@ struct Recording {
     options: Options,
     sample_weight: NonZeroU64,
     edges: Vec<EdgeRecording>,
-    /// It is the parent's, to which an object is the same at every edge.
+    /// The parent's object pass, which gives an id one number across all edges.
     objects: ObjectPass,
     arrivals: Vec<Arrival>,
 }
@@ -113,7 +113,7 @@ struct EdgeRecording {
     filter: AdmissionFilter,
     /// These are its requests in the batch that is being recorded.
     requests: Vec<Request>,
-    /// It says whether each of those counts, and has the last one first.
+    /// Whether each of `requests` is a use, in reverse order.
     counts: Vec<bool>,
     memory: usize,
 }

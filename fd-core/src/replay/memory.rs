@@ -40,7 +40,7 @@ impl Options {
         let of_trials: u64 = trials.map(|trial| of_model(trial.sizes.clone())).sum();
         // A sample is replayed twice.
         let of_sample = self.draw_seed.map_or(0, |_| *BYTES_PER_OBJECT.end());
-        // The stack keeps one more number for each of these two.
+        // TTLs and entry by chance each make the stack keep one more number for an object.
         let of_rules = 8 * (u64::from(self.ttl) + u64::from(self.entry_percent.is_some()));
         self.models.len() as u64 * of_model(sizes.collect()) + of_trials + of_sample + of_rules
     }

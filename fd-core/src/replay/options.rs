@@ -25,6 +25,8 @@ settings! {
         /// Measure that period from --start-time, not from each cache's first request
         #[setting(variable = "FD_MAPREDUCE_PREWARM_CONFIG_RELATIVE")]
         prewarm_from_start_time: bool,
+        /// The logs lack no lines, so even a long silence is time and not a gap
+        complete_logs: bool,
         /// Count a request for an object past its max_age as a revalidation, not a hit
         #[setting(variable = "FD_MAPREDUCE_CONSIDER_TTL")]
         ttl: bool,
@@ -47,6 +49,8 @@ pub struct Options {
     pub prewarm_seconds: u64,
     /// The Unix second that pre-warming is measured from, if not the first request's.
     pub prewarm_from: Option<u64>,
+    /// Whether every silence in the logs is real, so that they have no gaps.
+    pub are_logs_complete: bool,
     /// Whether objects go stale after their `max_age`.
     pub ttl: bool,
     /// The chance, below 100, that a missed object enters. `None` admits every object.
@@ -107,6 +111,7 @@ impl CountingSettings {
             draw_seed: None,
             prewarm_seconds: self.prewarm.seconds(),
             prewarm_from,
+            are_logs_complete: self.complete_logs,
             ttl: self.ttl,
             entry_percent: (entry_percent < 100).then_some(entry_percent),
             thinning: self.thin,

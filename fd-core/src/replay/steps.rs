@@ -37,14 +37,14 @@ impl StepClock {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Step {
+struct DemandStep {
     /// The times of its first request and of its last.
     first_ms: u64,
     last_ms: u64,
     demand: Traffic,
 }
 
-impl Step {
+impl DemandStep {
     fn first_second(&self) -> u64 {
         self.first_ms / 1000
     }
@@ -54,8 +54,8 @@ impl Step {
 #[derive(Debug)]
 pub(super) struct Steps {
     pub(super) clock: StepClock,
-    steps: Vec<Step>,
-    /// The last step is open until then.
+    steps: Vec<DemandStep>,
+    /// The Unix millisecond at which the last step ends.
     end_ms: u64,
     long_periods_touched: u64,
     total_bytes: u64,
@@ -113,7 +113,11 @@ impl Steps {
                 self.clock.long_steps_from_ms = long_period;
             }
         }
-        self.steps.push(Step { first_ms: time_ms, last_ms: time_ms, demand: Traffic::default() });
+        self.steps.push(DemandStep {
+            first_ms: time_ms,
+            last_ms: time_ms,
+            demand: Traffic::default(),
+        });
         self.end_ms = self.clock.step_of(time_ms).end;
     }
 
@@ -150,7 +154,7 @@ impl Steps {
     }
 
     pub(super) fn memory(&self) -> usize {
-        self.steps.capacity() * size_of::<Step>()
+        self.steps.capacity() * size_of::<DemandStep>()
             + self.retracted.capacity() * size_of::<(u64, Traffic)>()
     }
 
@@ -173,18 +177,18 @@ impl Steps {
         period_for_span(spacings.filter(|seconds| *seconds <= TRAFFIC_PERIOD_SECONDS).sum())
     }
 
-    fn by_period(&self, length: u64) -> impl Iterator<Item = &[Step]> {
+    fn by_period(&self, length: u64) -> impl Iterator<Item = &[DemandStep]> {
         self.steps.chunk_by(move |a, b| a.first_second() / length == b.first_second() / length)
     }
 
     pub(super) fn add_tables(&self, period_seconds: u64, tables: &mut Tables) {
-        let sum = |steps: &[Step]| steps.iter().map(|step| step.demand).sum();
-        let period_row = |steps: &[Step]| {
+        let sum = |steps: &[DemandStep]| steps.iter().map(|step| step.demand).sum();
+        let period_row = |steps: &[DemandStep]| {
             let Traffic { requests, bytes } = sum(steps);
             let start = period_start(steps[0].first_second(), period_seconds);
             PeriodRow { start: Time::from_second(start), requests, bytes }
         };
-        let traffic_row = |steps: &[Step]| {
+        let traffic_row = |steps: &[DemandStep]| {
             let Traffic { requests, bytes } = sum(steps);
             let first = steps[0].first_second();
             let last = steps.iter().map(|step| step.last_ms / 1000).fold(first, u64::max);

@@ -9,6 +9,9 @@ use super::periods::TRAFFIC_PERIOD_SECONDS;
 /// the requests.
 const MAX_STRAY_SHARE: f64 = 0.05;
 
+pub(super) const HOUR_SECONDS: u64 = 3600;
+pub(super) const HOURS_IN_A_DAY: usize = 24;
+
 /// All its times are Unix seconds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Coverage {
@@ -90,6 +93,26 @@ impl Coverage {
             stretch.end.min(seconds.end).saturating_sub(stretch.start.max(seconds.start))
         };
         self.stretches.iter().map(overlap).sum()
+    }
+
+    /// For each hour of the day in UTC, how many of its seconds are covered from this second on.
+    pub(super) fn seconds_by_hour(&self, from: u64) -> [u64; HOURS_IN_A_DAY] {
+        const DAY: u64 = HOURS_IN_A_DAY as u64 * HOUR_SECONDS;
+        std::array::from_fn(|hour| {
+            let since_1970 = |second: u64| {
+                let of_last_day = (second % DAY).saturating_sub(hour as u64 * HOUR_SECONDS);
+                second / DAY * HOUR_SECONDS + of_last_day.min(HOUR_SECONDS)
+            };
+            let in_stretch = |stretch: &Range<u64>| {
+                since_1970(stretch.end.max(from)) - since_1970(stretch.start.max(from))
+            };
+            self.stretches.iter().map(in_stretch).sum()
+        })
+    }
+
+    /// The seconds of the gaps that lie between two covered stretches, and not only around strays.
+    pub fn inner_gap_seconds(&self) -> u64 {
+        self.stretches.windows(2).map(|pair| pair[1].start - pair[0].end).sum()
     }
 
     /// How many seconds from this one on are in gaps.
@@ -190,6 +213,29 @@ mod tests {
             let coverage = of_lines(at_random(seed, 0..4 * DAY, at_once, rate));
             assert_eq!(coverage.gaps().collect::<Vec<_>>(), [], "seed {seed}");
         }
+    }
+
+    #[test]
+    fn strays_on_both_sides_of_a_short_log_are_not_bursts() {
+        let strays = [7, 8, 9, 11, 12, 13].map(|day| day * DAY);
+        assert_eq!(of_lines((10 * DAY..10 * DAY + 3500).chain(strays)).seconds(), 3500);
+    }
+
+    #[test]
+    fn an_hour_of_each_day_is_seven_hours_whatever_its_last_second() {
+        for length in [HOUR - 1, HOUR] {
+            let coverage = of_lines((0..7 * DAY).filter(|second| second % DAY < length));
+            assert_eq!(coverage.seconds(), 7 * length);
+        }
+    }
+
+    #[test]
+    fn an_offices_weekends_are_time() {
+        let is_open =
+            |second: &u64| (8..18).contains(&(second % DAY / HOUR)) && second / DAY % 7 < 5;
+        assert_eq!(of_lines(busy(0..28 * DAY).filter(is_open)).gap_seconds_from(0), 0);
+        let weekdays = of_lines(busy(0..28 * DAY).filter(|second| second / DAY % 7 < 5));
+        assert_eq!(weekdays.gaps().count(), 3);
     }
 
     #[test]

@@ -19,6 +19,7 @@ use super::periods::TRAFFIC_PERIOD_SECONDS;
 
 const HOUR: u64 = 3600;
 const DAY: u64 = 24 * HOUR;
+const WEEK: u64 = 7 * DAY;
 /// Lines that come at random leave a silence of this many times their mean spacing once in 500 million.
 const LONG_FACTOR: f64 = 20.0;
 /// It takes this many ordinary spacings to know a rate.
@@ -38,6 +39,9 @@ const MIN_BURST_SHARE: f64 = 0.1;
 /// Dead hours last at most this long, and must be seen on at least so many days.
 const MAX_DEAD_HOURS: u64 = 18 * HOUR;
 const MIN_DEAD_DAYS: usize = 3;
+/// Where the nights are dead, so may the weekends be, from one evening to the third morning after it.
+const MAX_DEAD_WEEKEND: u64 = 2 * DAY + MAX_DEAD_HOURS;
+const MIN_DEAD_WEEKENDS: usize = 2;
 
 /// Some requests that came within one period of five minutes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +88,7 @@ impl Silence {
     }
 }
 
-/// The gaps among this activity, which is in time order, as they are.
+/// Finds the gaps in a log whose activity is in time order, and gives them in that order.
 pub(super) fn find(log: &[Activity]) -> Vec<Range<u64>> {
     let Some((first, last)) = log.first().zip(log.last()) else { return Vec::new() };
     let span = last.last.saturating_sub(first.first);
@@ -171,32 +175,62 @@ fn is_quiet_night(lull: &[Silence], busy_seconds: u64) -> bool {
         && seconds <= MAX_NIGHT_TO_BUSY * busy_seconds
 }
 
+/// The largest burst does not count, since it may be the whole log, with stray lines on both sides.
 fn is_bursts(lull: &[Silence], all_requests: f64) -> bool {
-    let Some((first, last)) = lull.first().zip(lull.last()) else { return false };
-    let requests_inside = last.requests_before - first.requests_before;
-    lull.len() >= MIN_BURSTS && requests_inside >= MIN_BURST_SHARE * all_requests
+    let bursts = || lull.windows(2).map(|pair| pair[1].requests_before - pair[0].requests_before);
+    let in_the_others = bursts().sum::<f64>() - bursts().fold(0.0, f64::max);
+    lull.len() >= MIN_BURSTS
+        && total_length(lull) <= MAX_DEAD_HOURS * lull.len() as u64
+        && in_the_others >= MIN_BURST_SHARE * all_requests
 }
 
-/// Spares the silences that are there at the same time of day on most of the log's days.
+/// Spares the silences that come at the same time of day on most days, and then those of most weekends.
 fn without_dead_hours(mut gaps: Vec<Range<u64>>, span: u64) -> Vec<Range<u64>> {
-    let is_short = |gap: &Range<u64>| gap.end - gap.start <= MAX_DEAD_HOURS;
+    let count = gaps.len();
+    spare_recurring(
+        &mut gaps,
+        span,
+        Cycle { seconds: DAY, longest_silence: MAX_DEAD_HOURS, least_count: MIN_DEAD_DAYS },
+    );
+    if gaps.len() < count {
+        spare_recurring(
+            &mut gaps,
+            span,
+            Cycle {
+                seconds: WEEK,
+                longest_silence: MAX_DEAD_WEEKEND,
+                least_count: MIN_DEAD_WEEKENDS,
+            },
+        );
+    }
+    gaps
+}
+
+/// A day or a week, with what it takes for a silence to be a regular part of it.
+struct Cycle {
+    seconds: u64,
+    longest_silence: u64,
+    least_count: usize,
+}
+
+fn spare_recurring(gaps: &mut Vec<Range<u64>>, span: u64, cycle: Cycle) {
+    let is_short = |gap: &Range<u64>| gap.end - gap.start <= cycle.longest_silence;
     let missing_seconds: u64 =
         gaps.iter().filter(|gap| !is_short(gap)).map(|gap| gap.end - gap.start).sum();
-    let days = (span.saturating_sub(missing_seconds) / DAY) as usize;
-    let needed_days = MIN_DEAD_DAYS.max(days.div_ceil(2));
+    let cycles = (span.saturating_sub(missing_seconds) / cycle.seconds) as usize;
+    let needed = cycle.least_count.max(cycles.div_ceil(2));
 
-    // This counts, for each period of the day, the days on which such a silence has its start.
-    let mut dead_days: BTreeMap<u64, usize> = BTreeMap::new();
+    // For each period of the cycle, this counts the silences that its start falls in.
+    let mut counts: BTreeMap<u64, usize> = BTreeMap::new();
     for gap in gaps.iter().filter(|gap| is_short(gap)) {
         for period in
             gap.start.div_ceil(TRAFFIC_PERIOD_SECONDS)..gap.end.div_ceil(TRAFFIC_PERIOD_SECONDS)
         {
-            *dead_days.entry(period * TRAFFIC_PERIOD_SECONDS % DAY).or_default() += 1;
+            *counts.entry(period * TRAFFIC_PERIOD_SECONDS % cycle.seconds).or_default() += 1;
         }
     }
     gaps.retain(|gap| {
         let middle = gap.start.midpoint(gap.end - 1).next_multiple_of(TRAFFIC_PERIOD_SECONDS);
-        !is_short(gap) || dead_days.get(&(middle % DAY)).is_none_or(|days| *days < needed_days)
+        !is_short(gap) || counts.get(&(middle % cycle.seconds)).is_none_or(|count| *count < needed)
     });
-    gaps
 }

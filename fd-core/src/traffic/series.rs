@@ -80,6 +80,16 @@ impl Series {
         (rate(levels.first()), rate(p95))
     }
 
+    /// The mean over the window's covered time, which unlike an answer's leaves out stray lines.
+    pub(crate) fn mean_bits_per_second(&self) -> f64 {
+        let levels = self.levels();
+        let total: Traffic<f64> = levels
+            .iter()
+            .map(|level| level.each * (level.periods.end - level.periods.start) as f64)
+            .sum();
+        total.bits_per_second(self.window.seconds()).unwrap_or(0.0)
+    }
+
     /// Sets what the origin gets, which is this series, against what clients asked for in the same window.
     pub fn moments(&self, demand: &Self) -> Vec<Moment> {
         let length = periods_in_a_moment(self.periods.end - self.periods.start);

@@ -3,7 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::amount::Traffic;
 use super::clock::{Clock, DAY_SECONDS};
+use super::coverage::{Coverage, HOUR_SECONDS, HOURS_IN_A_DAY};
+use crate::base::sizes::least_passing;
 
 /// With less than this share of the requests, a warm part is too little to decide on.
 pub const MIN_WARM_SHARE: f64 = 0.05;
@@ -41,7 +44,7 @@ impl Window {
         let wanted = match (warming, clock.prewarmed_until) {
             (Warming::Seconds(0), _) | (Warming::Usual, Some(_)) => earliest,
             (Warming::Seconds(seconds), _) => coverage.second_after(seconds)?,
-            (Warming::Usual, None) => coverage.second_after(usual_warming(coverage.seconds())?)?,
+            (Warming::Usual, None) => coverage.second_after(usual_warming(coverage)?)?,
         };
         if wanted > earliest {
             return Self::from_whole_period(clock, wanted);
@@ -68,6 +71,27 @@ impl Window {
         let first = coverage.second_after(coverage.seconds().saturating_sub(DAY_SECONDS))?;
         let start = first - first % self.clock.period_seconds;
         (start < self.start).then(|| Self { clock: self.clock.clone(), start })
+    }
+
+    /// The traffic of a mean second of the day, given what came in the window by five minutes. `None`
+    /// if the plain mean will do, which is unless gaps have left some hours of the day rarer than others.
+    pub(crate) fn mean_by_hour(
+        &self,
+        by_second: impl Iterator<Item = (u64, Traffic<f64>)>,
+    ) -> Option<Traffic<f64>> {
+        let coverage = &self.clock.coverage;
+        let covered = coverage.seconds_by_hour(self.start);
+        let with_gaps = Coverage::without_gaps(coverage.body()).seconds_by_hour(self.start);
+        let missing = || with_gaps.iter().zip(covered).map(|(all, covered)| all - covered);
+        let is_even = missing().max()? - missing().min()? < HOUR_SECONDS / 2;
+        if is_even || !has_every_hour(coverage, self.start) {
+            return None;
+        }
+        let of_day = |(second, traffic): (u64, Traffic<f64>)| {
+            let hour = (second % DAY_SECONDS / HOUR_SECONDS) as usize;
+            traffic * (1.0 / (covered[hour] as f64 * HOURS_IN_A_DAY as f64))
+        };
+        Some(by_second.map(of_day).sum())
     }
 
     /// Its covered seconds.
@@ -108,18 +132,37 @@ impl Window {
 ///
 /// From two days up the warm part is whole days, so that it has each hour of the day equally often.
 /// Their number steps up half way between whole days, where a few lines more or less do not tip it.
-fn usual_warming(covered_seconds: u64) -> Option<u64> {
+fn usual_warming(coverage: &Coverage) -> Option<u64> {
+    let covered_seconds = coverage.seconds();
     if covered_seconds < 2 * DAY_SECONDS {
         return (covered_seconds > 1).then_some(covered_seconds / 2);
     }
     let warm_days = (covered_seconds + DAY_SECONDS / 2) / (2 * DAY_SECONDS);
-    Some(covered_seconds - warm_days * DAY_SECONDS)
+    let whole_days = covered_seconds - warm_days * DAY_SECONDS;
+
+    // A gap may have taken the busiest hours from those days. Then the warm part reaches back for
+    // them, as long as a third of the log is left to fill the caches.
+    let lacks_an_hour = |warming: u64| {
+        coverage.second_after(warming).is_none_or(|start| !has_every_hour(coverage, start))
+    };
+    let least = covered_seconds / 3;
+    if !lacks_an_hour(whole_days) || lacks_an_hour(least) {
+        return Some(whole_days);
+    }
+    // The last hour to be lost is then there by half, so this goes back for the rest of it.
+    Some(
+        least_passing(least, whole_days, lacks_an_hour).saturating_sub(HOUR_SECONDS / 2).max(least),
+    )
+}
+
+/// Whether at least half of each hour of the day is covered, on some day from this second on.
+fn has_every_hour(coverage: &Coverage, from: u64) -> bool {
+    coverage.seconds_by_hour(from).iter().all(|seconds| *seconds >= HOUR_SECONDS / 2)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::traffic::Coverage;
 
     const DAY: u64 = DAY_SECONDS;
 
@@ -159,6 +202,19 @@ mod tests {
         let after_a_day = warm(&days, Warming::Seconds(DAY - 100)).unwrap();
         assert_eq!((after_a_day.start, after_a_day.period_count()), (6 * DAY, 3 * 288));
         assert_eq!(after_a_day.gap_seconds(), 2 * DAY + 9);
+    }
+
+    #[test]
+    fn hours_that_a_gap_took_are_fetched_from_the_day_before_and_weigh_as_much_as_the_others() {
+        const HOUR: u64 = HOUR_SECONDS;
+        let window =
+            warm(&[(0, 2 * DAY + 8 * HOUR), (2 * DAY + 16 * HOUR, 3 * DAY)], Warming::Usual)
+                .unwrap();
+        assert!((DAY + 8 * HOUR..=DAY + 8 * HOUR + 300).contains(&window.start), "{window:?}");
+        // All the traffic is in the eight hours that the window has only once.
+        let busy = (window.start..DAY + 16 * HOUR)
+            .map(|second| (second, Traffic { requests: 3.0, bytes: 0.0 }));
+        assert!((window.mean_by_hour(busy).unwrap().requests - 1.0).abs() < 0.02);
     }
 
     #[test]

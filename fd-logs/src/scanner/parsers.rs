@@ -35,7 +35,7 @@ impl BlockParser<Block> for Box<dyn LineParser> {
         })
     }
 
-    fn knowledge(&self) -> (Tally, u64) {
+    fn state_fingerprint(&self) -> (Tally, u64) {
         let mut tally = Tally::default();
         self.report(&mut tally);
         (tally, self.header_state())
@@ -83,7 +83,7 @@ impl<R: TableRows> BlockParser<NumberedRows<R>> for Table {
         Ok(())
     }
 
-    fn knowledge(&self) -> (Tally, u64) {
+    fn state_fingerprint(&self) -> (Tally, u64) {
         let mut tally = Tally::default();
         self.report(&mut tally);
         (tally, 0)

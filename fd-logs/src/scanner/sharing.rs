@@ -32,7 +32,7 @@ pub(super) trait BlockParser<Block>: Clone + Send {
     ) -> Result<(), ScanError>;
 
     /// It changes with anything that can change how a later line is read, or what is reported of the file.
-    fn knowledge(&self) -> (Tally, u64);
+    fn state_fingerprint(&self) -> (Tally, u64);
 }
 
 type Parsed<'a> = Option<(Gathered, OpenFile<'a>)>;
@@ -80,9 +80,9 @@ pub(super) fn parse_all<'f, Block: Send + Sync, P: BlockParser<Block>>(
                 batcher.adopt(gathered)?;
                 continue;
             }
-            let before = parser.knowledge();
+            let before = parser.state_fingerprint();
             parser.parse(&block, file, batcher)?;
-            if parser.knowledge() != before {
+            if parser.state_fingerprint() != before {
                 results.clear();
                 ahead = 0;
             }
@@ -98,12 +98,12 @@ fn attempt<'r, 'f, Block: Send + Sync, P: BlockParser<Block>>(
 ) -> impl FnOnce() -> Parsed<'f> + Send + use<'r, 'f, Block, P> {
     let Batcher { rules, columns, .. } = *like;
     move || {
-        let before = parser.knowledge();
+        let before = parser.state_fingerprint();
         let mut sink = Closed;
         let mut batcher = Batcher::new(rules, columns, MAX_ROWS_HELD, &mut sink);
         batcher.reserve(P::rows(&block));
         parser.parse(&block, &mut file, &mut batcher).ok()?;
-        (parser.knowledge() == before).then_some((batcher.gathered, file))
+        (parser.state_fingerprint() == before).then_some((batcher.gathered, file))
     }
 }
 

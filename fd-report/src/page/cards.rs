@@ -6,7 +6,7 @@ use fd_core::traffic::Metric;
 use super::section::Fact;
 use crate::cautions::doubts;
 use crate::cells::ratio;
-use crate::legend::peak_time;
+use crate::legend::{load, peak_time};
 use crate::subject::Subject;
 use crate::units::bit_rate;
 
@@ -26,11 +26,10 @@ pub(super) fn origin_peak(answer: &Answer) -> Fact {
     let Some((warm, time)) = answer.warm.zip(peak_time(answer)) else {
         return Fact::new("Origin peak", "Not known", format!("The mean is {mean}."));
     };
-    let mark = if warm.is_load_exact() { "" } else { "~" };
     let p95 = bit_rate(warm.p95_bits_per_second);
     Fact::new(
         "Origin peak",
-        format!("{mark}{}", bit_rate(warm.peak_bits_per_second)),
+        load(&warm, warm.peak_bits_per_second),
         format!("The busiest {time}. The mean is {mean}, and 95% of the time it is at most {p95}."),
     )
 }

@@ -18,25 +18,25 @@ pub(super) struct Chart {
     pub(super) size_marks: Option<Vec<(u64, String)>>,
     pub(super) y_format: &'static str,
     pub(super) y_suffix: &'static str,
-    pub(super) lines: Vec<Series>,
+    pub(super) lines: Vec<ChartLine>,
     /// A point to call out, and its text.
     pub(super) peak: Option<(f64, f64, String)>,
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct Series {
+pub(super) struct ChartLine {
     pub(super) name: String,
     /// Each has the text to show on hover.
     pub(super) points: Vec<(f64, f64, String)>,
 }
 
 /// A fleet's answers at every size that a chart shows.
-pub(super) struct Curve {
+pub(super) struct ChartedAnswers {
     name: String,
     answers: Vec<Answer>,
 }
 
-impl Curve {
+impl ChartedAnswers {
     pub(super) fn of(name: &str, fleet: &Fleet<'_>) -> Self {
         Self::over(name, fleet, &fleet.useful_sizes())
     }
@@ -52,7 +52,7 @@ impl Curve {
         Self { name: name.into(), answers: sizes.map(|size| fleet.at(size)).collect() }
     }
 
-    fn series(&self, name: &str, value: impl Fn(&Answer) -> Option<(f64, String)>) -> Series {
+    fn series(&self, name: &str, value: impl Fn(&Answer) -> Option<(f64, String)>) -> ChartLine {
         let point = |answer: &Answer| {
             value(answer).map(|(y, text)| {
                 (
@@ -62,10 +62,10 @@ impl Curve {
                 )
             })
         };
-        Series { name: name.into(), points: self.answers.iter().filter_map(point).collect() }
+        ChartLine { name: name.into(), points: self.answers.iter().filter_map(point).collect() }
     }
 
-    fn ratios(&self, name: &str, metric: Metric) -> Series {
+    fn ratios(&self, name: &str, metric: Metric) -> ChartLine {
         self.series(name, |answer| Some((answer.ratio(metric), percent(answer.ratio(metric)))))
     }
 }
@@ -81,7 +81,7 @@ pub(super) fn by_size(
     title: &'static str,
     y_format: &'static str,
     y_suffix: &'static str,
-    lines: Vec<Series>,
+    lines: Vec<ChartLine>,
 ) -> Chart {
     let powers =
         || lines.iter().flat_map(|line| &line.points).map(|point| (point.0 as u64).max(1).ilog2());
@@ -95,7 +95,7 @@ pub(super) fn by_size(
     Chart { title, size_marks: Some(marks.collect()), y_format, y_suffix, lines, peak: None }
 }
 
-pub(super) fn both_ratios(curve: &Curve) -> Chart {
+pub(super) fn both_ratios(curve: &ChartedAnswers) -> Chart {
     by_size(
         "Hit ratio",
         ".0%",
@@ -104,7 +104,7 @@ pub(super) fn both_ratios(curve: &Curve) -> Chart {
     )
 }
 
-pub(super) fn compared(curves: &[Curve]) -> Vec<Chart> {
+pub(super) fn compared(curves: &[ChartedAnswers]) -> Vec<Chart> {
     let chart = |(title, metric)| {
         by_size(
             title,
@@ -116,11 +116,11 @@ pub(super) fn compared(curves: &[Curve]) -> Vec<Chart> {
     [("Request hit ratio", Metric::Requests), ("Byte hit ratio", Metric::Bytes)].map(chart).into()
 }
 
-pub(super) fn origin(curve: &Curve, fleet: &Fleet<'_>) -> Chart {
+pub(super) fn origin(curve: &ChartedAnswers, fleet: &Fleet<'_>) -> Chart {
     let labelled = |rate: f64| (rate, bit_rate(rate));
     // A peak takes a pass over every period, so it is drawn at the powers of two alone.
     let at_powers = curve.answers.iter().step_by(POINTS_PER_DOUBLING as usize);
-    let full = Curve {
+    let full = ChartedAnswers {
         name: String::new(),
         answers: at_powers.map(|totals| fleet.answer(&totals.sizes)).collect(),
     };
@@ -136,7 +136,7 @@ pub(super) fn origin(curve: &Curve, fleet: &Fleet<'_>) -> Chart {
     by_size("Origin traffic", "~s", "bit/s", lines.collect())
 }
 
-pub(super) fn age(curve: &Curve) -> Chart {
+pub(super) fn age(curve: &ChartedAnswers) -> Chart {
     let longest = curve.answers.iter().filter_map(|answer| answer.age_seconds).fold(0.0, f64::max);
     let (unit, suffix) = if longest < 7200.0 { (60.0, " min") } else { (3600.0, " h") };
     let age = |answer: &Answer| answer.age_seconds.map(|seconds| (seconds / unit, period(seconds)));

@@ -7,7 +7,7 @@ use fd_run::Stream;
 use fd_settings::Settings;
 use itertools::Itertools;
 
-use super::charts::{Chart, Series};
+use super::charts::{Chart, ChartLine};
 use super::section::Section;
 use crate::group::Group;
 use crate::subject::Subject;
@@ -21,7 +21,7 @@ pub(super) fn label(subject: &Subject, group: &Group<'_>) -> String {
     format!("{}{}", subject.label, if group.stream() == Stream::Miss { " (misses)" } else { "" })
 }
 
-pub(super) fn traffic(group: &Group<'_>) -> Option<Section> {
+pub(super) fn traffic(subject: &Subject, group: &Group<'_>) -> Option<Section> {
     // In a short log, most periods of five minutes are partly empty, and their rates would be too low.
     if group.fleet.at(0).seconds < MIN_PERIODS * TRAFFIC_PERIOD_SECONDS {
         return None;
@@ -34,12 +34,15 @@ pub(super) fn traffic(group: &Group<'_>) -> Option<Section> {
         );
         (start as f64 * 1000.0, bits_per_second, text)
     };
-    let points = rates(group.caches.iter().flat_map(|cache| &cache.traffic))
+    // A stray line would stretch the chart's axis out to itself.
+    let body = subject.coverage.body();
+    let rows = group.caches.iter().flat_map(|cache| &cache.traffic);
+    let points = rates(rows.filter(|row| body.contains(&row.activity().first)))
         .into_iter()
         .map(point)
         .collect_vec();
     let (time, rate, text) = points.iter().max_by(|a, b| a.1.total_cmp(&b.1))?.clone();
-    let lines = vec![Series { name: "Sent".into(), points }];
+    let lines = vec![ChartLine { name: "Sent".into(), points }];
     let peak = Some((time, rate, format!("Peak: {}", bit_rate(rate))));
     Some(Section {
         title: "Traffic over time".into(),

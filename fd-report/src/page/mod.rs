@@ -105,7 +105,7 @@ fn content(subjects: &[Subject], choices: &Choices) -> Option<(String, Vec<Secti
         .iter()
         .filter(|(subject, group)| group.fleet.has_several() && subject.plan.is_none());
     sections.extend(fleets.map(|fleet| side_by_side::caches(&named(fleet), &goal)));
-    sections.extend(facts::traffic(&leading));
+    sections.extend(facts::traffic(first, &leading));
     sections.extend(facts::observed(&groups));
     sections.extend(subjects.iter().filter_map(facts::run));
     Some((headline, sections))

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::charts::{Curve, MAX_LINES, compared};
+use super::charts::{ChartedAnswers, MAX_LINES, compared};
 use super::goal::Goal;
 use super::section::Section;
 use crate::cells::{WARM_HEADINGS, cells};
@@ -28,7 +28,7 @@ pub(super) fn section(group: &Group<'_>, goal: &Goal, caches: &str) -> Option<Se
     let curves = models
         .iter()
         .take(MAX_LINES)
-        .map(|model| Curve::over(model.spec(), &model.fleet, &sizes))
+        .map(|model| ChartedAnswers::over(model.spec(), &model.fleet, &sizes))
         .collect_vec();
     Some(Section {
         title: "Cache models".into(),

@@ -4,7 +4,7 @@ use fd_core::plan::Costed;
 use itertools::Itertools;
 
 use super::cards::{how_sure, origin_peak, served};
-use super::charts::{Series, by_size};
+use super::charts::{ChartLine, by_size};
 use super::section::{Fact, Section, Stop};
 use super::slider;
 use crate::planned::Planned;
@@ -93,7 +93,7 @@ fn facts(planned: Planned<'_>, design: &Costed) -> Vec<Fact> {
     ]
 }
 
-fn cost_lines(designs: &[Costed]) -> Vec<Series> {
+fn cost_lines(designs: &[Costed]) -> Vec<ChartLine> {
     let line = |name: &str, cost: &dyn Fn(&Costed) -> f64| {
         let point = |design: &Costed| {
             (
@@ -102,7 +102,7 @@ fn cost_lines(designs: &[Costed]) -> Vec<Series> {
                 format!("{} at {}", money(cost(design)), size(design.total_bytes())),
             )
         };
-        Series { name: name.into(), points: designs.iter().map(point).collect_vec() }
+        ChartLine { name: name.into(), points: designs.iter().map(point).collect_vec() }
     };
     vec![
         line("Total", &Costed::monthly_cost),

@@ -1,16 +1,17 @@
 //! The top of the page for a run or an estimate, which has no prices.
 
 use fd_core::base::total_size;
-use fd_core::curve::{Answer, Basis, Fleet, LRU};
+use fd_core::curve::{Answer, Fleet, LRU};
+use fd_core::traffic::Metric;
 use itertools::Itertools;
 
 use super::cards::{how_sure, origin_peak, served};
 use super::goal::Goal;
 use super::section::{Fact, Section, Stop};
 use super::{charts, slider};
-use crate::cells::{HEADINGS, WARM_HEADINGS, cells};
+use crate::cells::{HEADINGS, WARM_HEADINGS, cells, ratio};
 use crate::group::Group;
-use crate::legend::{basis, legend};
+use crate::legend::{basis, hedge, legend};
 use crate::subject::Subject;
 use crate::table::Rows;
 use crate::units::{clock, counted, percent, size};
@@ -51,9 +52,9 @@ fn headline(group: &Group<'_>, chosen: &Answer, goal: &Goal) -> String {
     } else {
         format!("A cache of {storage}")
     };
-    let about = if chosen.basis > Basis::Interpolated { "an estimated " } else { "" };
-    let requests = percent(chosen.hit_ratio());
-    let bytes = percent(chosen.byte_hit_ratio());
+    let about = hedge(chosen);
+    let requests = ratio(chosen, Metric::Requests);
+    let bytes = ratio(chosen, Metric::Bytes);
     let when = if chosen.warm.is_some() { " when warm" } else { "" };
     let model = if group.spec() == LRU { String::new() } else { format!(", as {}", group.spec()) };
     format!(
@@ -106,7 +107,7 @@ fn facts(answer: &Answer, about_storage: String) -> Vec<Fact> {
 fn by_size(label: &str, fleet: &Fleet<'_>, sizes: &[u64]) -> Section {
     let answers = sizes.iter().map(|each| fleet.answer(&fleet.equal_sizes(*each))).collect_vec();
     let headings = if fleet.window().is_some() { &WARM_HEADINGS[..] } else { &HEADINGS };
-    let curve = charts::Curve::of(label, fleet);
+    let curve = charts::ChartedAnswers::of(label, fleet);
     let equal =
         "Here every cache has the same size, which takes more in all than sharing it out by need.";
     Section {

@@ -70,13 +70,13 @@ pub(super) fn caches((label, group): &Named<'_>, goal: &Goal) -> Section {
     };
     let sum = if answer.reaches(goal.target) {
         format!(
-            "These sizes add up to {}, the least that serves {goal} overall. Storage goes where it gains most, so some caches get none.",
-            size(answer.cache_bytes())
+            "These sizes add up to {}, the least that serves {goal} overall. Storage goes where it gains most{}.",
+            size(answer.cache_bytes()),
+            if sizes.contains(&0) { ", so some caches get none" } else { "" }
         )
     } else {
         format!("These caches cannot serve {goal} overall, so each is shown at its best.")
     };
-    let sum = if sizes.contains(&0) { sum } else { sum.replace(", so some caches get none", "") };
     let named = sized.iter().map(|(one, _)| (one.name(), one.clone())).collect_vec();
     let headings = ["Cache", "Size", "Requests", "Sent", "Hit ratio", "Best hit ratio", "Basis"];
     Section {
@@ -94,7 +94,7 @@ fn charts_of(named: &[Named<'_>]) -> Vec<Chart> {
         &named
             .iter()
             .take(MAX_LINES)
-            .map(|(name, group)| charts::Curve::of(name, &group.fleet))
+            .map(|(name, group)| charts::ChartedAnswers::of(name, &group.fleet))
             .collect_vec(),
     )
 }

@@ -6,14 +6,14 @@ use fd_core::descriptor::mix::Operation;
 use fd_run::{Baseline, EstimateRecord, MixRecord};
 use itertools::Itertools;
 
-use super::charts::{Chart, Curve, MAX_LINES, compared};
+use super::charts::{Chart, ChartedAnswers, MAX_LINES, compared};
 use super::goal::Goal;
 use super::section::Section;
 use crate::cache::Cache;
 use crate::group::Group;
 use crate::subject::Subject;
 use crate::table::Rows;
-use crate::units::{counted, percent, size};
+use crate::units::{count, percent, size};
 
 const MAX_COLUMNS: usize = 4;
 const MAX_NAMES: usize = 5;
@@ -103,7 +103,11 @@ fn comparison(
 
     let mut paragraphs = vec![format!(
         "The baseline is today's traffic in one cache: the {} of {}. It {}. That is estimated as the changes below are, so compare them with it, and not with a measured size.",
-        counted(baseline.classes.len(), "class").replace("classs", "classes"),
+        if baseline.classes.len() == 1 {
+            "1 class".into()
+        } else {
+            format!("{} classes", count(baseline.classes.len() as u64))
+        },
         record.runs.first().map_or("its run", |run| run
             .location
             .rsplit('/')
@@ -193,7 +197,7 @@ fn changes(record: &MixRecord, baseline: &Baseline) -> String {
 }
 
 fn charts(caches: &[Named<'_>]) -> Vec<Chart> {
-    let curve = |(name, cache): &Named<'_>| Curve::of(name, &warm(cache));
+    let curve = |(name, cache): &Named<'_>| ChartedAnswers::of(name, &warm(cache));
     compared(&caches.iter().take(MAX_LINES).map(curve).collect_vec())
 }
 
@@ -201,7 +205,7 @@ fn change(ratio: f64) -> String {
     if ratio.abs() < 0.0005 { "no change".into() } else { format!("{:+.1}", ratio * 100.0) }
 }
 
-/// Gives the widest that any of them has, from the largest size at which one starts to be known.
+/// Describes the largest error of any mix, from the size at which every mix's error is known.
 fn own_error(mixes: &[Named<'_>], baseline: &EstimateRecord) -> Option<String> {
     let estimates = mixes.iter().filter_map(|(_, mix)| mix.record.as_ref()?.estimate.as_ref());
     let from = estimates.chain([baseline]).map(|estimate| estimate.0.measured_from).max()?;

@@ -18,7 +18,7 @@ use fd_settings::Unused;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::census::Census;
+use super::cardinality::CardinalityEstimate;
 use super::classes::{provenance, unused_ttl};
 use super::output::{self, Extent, PLAN, Provenance, nullable};
 use super::packed::{self, Packed};
@@ -33,7 +33,7 @@ pub(crate) struct CachePlan {
     pub(super) replay: ReplayId,
     pub(super) options: Options,
     pub(super) spec: PlanSpec,
-    pub(super) census: Census,
+    pub(super) cardinality: CardinalityEstimate,
 }
 
 impl CachePlan {
@@ -41,7 +41,7 @@ impl CachePlan {
 
     /// The first `received` requests take `needed`. Later ones take no more each, and the sort may hold half.
     fn too_large(&self, needed: usize, received: u64) -> DataFusionError {
-        let raise = match self.census.requests() {
+        let raise = match self.cardinality.requests() {
             0 => format!(
                 "give each slot at least {} of --memory-limit",
                 suggested_limit(2.0 * needed as f64)

@@ -17,7 +17,7 @@ use fd_core::trace::{Request, settle_by};
 use fd_settings::Unused;
 use serde::{Deserialize, Serialize};
 
-use super::census::Census;
+use super::cardinality::CardinalityEstimate;
 use super::classes::{Classes, Replayed, in_class, layout, unused_ttl};
 use super::pack::carried_columns;
 use super::packed::Packed;
@@ -34,7 +34,7 @@ pub(crate) struct CacheReplay {
     pub(super) options: Options,
     pub(super) model: Model,
     pub(super) cache_bytes: u64,
-    pub(super) census: Census,
+    pub(super) cardinality: CardinalityEstimate,
 }
 
 impl CacheReplay {
@@ -74,7 +74,7 @@ impl Step for CacheReplay {
     }
 
     fn run(&self, task: &mut Task) -> Result<Ledger> {
-        let mut caches = Classes::new("cache_replay", task, &self.options, &self.census);
+        let mut caches = Classes::new("cache_replay", task, &self.options, &self.cardinality);
         let mut counts = ReplayCounts::default();
         // These are the rows of the latest millisecond. The next batch may have more, which sort among them.
         let mut pending: Vec<RecordBatch> = Vec::new();

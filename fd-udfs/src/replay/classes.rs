@@ -17,7 +17,7 @@ use fd_core::trace::{ReplayError, TIME_BITS};
 use fd_run::Stream;
 use fd_settings::Unused;
 
-use super::census::{Budget, Census};
+use super::cardinality::{Budget, CardinalityEstimate};
 use super::output::Provenance;
 use super::packed::{self, Packed};
 use crate::error::failure;
@@ -84,7 +84,7 @@ impl<R: Replayed> Classes<R> {
         function: &'static str,
         task: &Task,
         options: &Options,
-        census: &Census,
+        cardinality: &CardinalityEstimate,
     ) -> Self {
         let pool = task.context.memory_pool();
         Self {
@@ -92,7 +92,7 @@ impl<R: Replayed> Classes<R> {
             group: 0,
             by_class: BTreeMap::new(),
             memory: MemoryConsumer::new(function).register(pool),
-            budget: Budget::of_task(census, options, task),
+            budget: Budget::of_task(cardinality, options, task),
         }
     }
 

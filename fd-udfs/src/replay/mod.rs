@@ -14,9 +14,8 @@
 
 mod cache_plan;
 mod cache_replay;
-mod census;
+mod cardinality;
 mod classes;
-mod crowds;
 mod draw;
 mod outbox;
 mod output;
@@ -25,6 +24,7 @@ mod packed;
 mod plan;
 mod roles;
 mod samples;
+mod spilled_ties;
 mod stack_distance;
 
 pub(crate) use cache_plan::CachePlan;

@@ -108,7 +108,7 @@ pub struct ClassRows<'a> {
     rows: &'a Spool,
     /// These are each class's batch and row. They go by name, so that a run's files do not depend on
     /// which task ended first.
-    places: Vec<(usize, usize)>,
+    positions: Vec<(usize, usize)>,
     /// Whether any class has a counted request.
     pub has_descriptor: bool,
     /// It is the JSON of a [`fd_run::PlanRecord`].
@@ -117,13 +117,13 @@ pub struct ClassRows<'a> {
 
 impl<'a> ClassRows<'a> {
     pub fn of(rows: &'a Spool) -> Result<Self> {
-        let mut named_places = Vec::new();
+        let mut named_positions = Vec::new();
         let mut has_descriptor = false;
         let mut plan = None;
         for (batch_number, batch) in rows.iter().enumerate() {
             let batch = batch?;
             for (row, class) in texts(named(&batch, "class")?)?.iter().flatten().enumerate() {
-                named_places.push((natural_order(class), (batch_number, row)));
+                named_positions.push((natural_order(class), (batch_number, row)));
             }
             has_descriptor |=
                 unsigned(named(&batch, REQUESTS)?)?.values().iter().any(|count| *count > 0);
@@ -131,14 +131,16 @@ impl<'a> ClassRows<'a> {
                 plan = plan.or(texts(plans)?.iter().flatten().next().map(String::from));
             }
         }
-        named_places.sort();
-        let places = named_places.into_iter().map(|(_, place)| place).collect();
-        Ok(Self { rows, places, has_descriptor, plan })
+        named_positions.sort();
+        let positions = named_positions.into_iter().map(|(_, position)| position).collect();
+        Ok(Self { rows, positions, has_descriptor, plan })
     }
 
     /// Reads them one at a time.
     pub fn results(&self) -> impl Iterator<Item = Result<ClassResult>> {
-        self.places.iter().map(|&(batch, row)| class_result(&self.rows.get(batch)?.slice(row, 1)))
+        self.positions
+            .iter()
+            .map(|&(batch, row)| class_result(&self.rows.get(batch)?.slice(row, 1)))
     }
 }
 

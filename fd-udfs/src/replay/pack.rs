@@ -14,7 +14,7 @@ use fd_core::trace::{SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS};
 use fd_logs::formats::id_of_text;
 use serde::{Deserialize, Serialize};
 
-use super::census::{Budget, Census};
+use super::cardinality::{Budget, CardinalityEstimate};
 use super::draw::Draw;
 use super::packed::{self, Packed};
 use crate::columns::{cast, filled, signed, unsigned};
@@ -56,7 +56,7 @@ pub(crate) struct Pack {
     pub(super) replay: ReplayId,
     /// Of the replay above, which decide the memory that an object needs.
     pub(super) options: Options,
-    pub(super) census: Census,
+    pub(super) cardinality: CardinalityEstimate,
 }
 
 impl Pack {
@@ -92,7 +92,7 @@ impl Step for Pack {
     }
 
     fn run(&self, task: &mut Task) -> Result<Ledger> {
-        let budget = Budget::of_task(&self.census, &self.options, task);
+        let budget = Budget::of_task(&self.cardinality, &self.options, task);
         let mut draw = Draw::new(&self.options);
         let mut counts = ReplayCounts::default();
         while let Some(batch) = task.next()? {
@@ -301,7 +301,11 @@ mod tests {
 
     fn packed(columns: Vec<(&str, ArrayRef)>) -> Result<RecordBatch> {
         let batch = RecordBatch::try_from_iter(columns)?;
-        let step = Pack { replay: 0, options: Options::default(), census: Census::default() };
+        let step = Pack {
+            replay: 0,
+            options: Options::default(),
+            cardinality: CardinalityEstimate::default(),
+        };
         let columns = pack(&batch)?;
         Ok(RecordBatch::try_new(step.schema(&batch.schema())?, columns)?)
     }

@@ -16,9 +16,9 @@ use itertools::Itertools;
 
 use super::cache_plan::CachePlan;
 use super::cache_replay::CacheReplay;
-use super::census::Census;
+use super::cardinality::CardinalityEstimate;
 use super::pack::Pack;
-use super::roles::{Roles, VERDICT_COLUMNS};
+use super::roles::{CACHE_REPLAY, Roles, VERDICT_COLUMNS};
 use super::samples;
 use super::stack_distance::StackDistance;
 use crate::call::Call;
@@ -27,7 +27,7 @@ use crate::step::{carried, with_steps};
 
 pub(crate) fn stack_distance(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let input = call.relation()?;
-    let roles = Roles::take(call, input.schema(), "size")?;
+    let roles = Roles::take(call, &input, "size")?;
     let exact = call.switch("exact")?;
     let of_compute = call.typed::<Options>();
     let options = match &of_compute {
@@ -43,16 +43,17 @@ pub(crate) fn stack_distance(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let requests = LogicalPlanBuilder::from(input).project(columns)?.build()?;
     samples::check(call, &requests)?;
     let replay = call.number;
-    let census = Census::default();
-    let pack = Arc::new(Pack { replay, options: options.clone(), census: census.clone() });
+    let cardinality = CardinalityEstimate::default();
+    let pack =
+        Arc::new(Pack { replay, options: options.clone(), cardinality: cardinality.clone() });
     let stack =
-        Arc::new(StackDistance { replay, options, exact, is_for_run, sorts_by_time, census });
+        Arc::new(StackDistance { replay, options, exact, is_for_run, sorts_by_time, cardinality });
     with_steps("StackDistance", requests, vec![pack, stack])
 }
 
 pub(crate) fn cache_replay(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let input = call.relation()?;
-    let roles = Roles::take(call, input.schema(), "object_size")?;
+    let roles = Roles::take(call, &input, "object_size")?;
     let model = call.value("cache")?.unwrap_or_else(|| Model::plain(PolicyName::Lru));
     let size = call.value::<ByteSize>("size").ok().flatten().ok_or_else(|| {
         call.error(
@@ -80,15 +81,16 @@ pub(crate) fn cache_replay(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let requests = LogicalPlanBuilder::from(input).project(columns)?.build()?;
     samples::check(call, &requests)?;
     let replay = call.number;
-    let census = Census::default();
-    let pack = Arc::new(Pack { replay, options: options.clone(), census: census.clone() });
-    let cache = Arc::new(CacheReplay { replay, options, model, cache_bytes: size.0, census });
-    with_steps("CacheReplay", requests, vec![pack, cache])
+    let cardinality = CardinalityEstimate::default();
+    let pack =
+        Arc::new(Pack { replay, options: options.clone(), cardinality: cardinality.clone() });
+    let cache = Arc::new(CacheReplay { replay, options, model, cache_bytes: size.0, cardinality });
+    with_steps(CACHE_REPLAY, requests, vec![pack, cache])
 }
 
 pub(crate) fn cache_plan(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let input = call.relation()?;
-    let roles = Roles::take(call, input.schema(), "size")?;
+    let roles = Roles::take(call, &input, "size")?;
     let options = match call.typed::<Options>() {
         Some(options) => Options::clone(&options),
         None => Options { ttl: call.switch("ttl")?, classes: Classes::Named, ..Options::default() },
@@ -100,12 +102,13 @@ pub(crate) fn cache_plan(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let requests = LogicalPlanBuilder::from(input).project(roles.columns(&options)?)?.build()?;
     samples::check(call, &requests)?;
     let replay = call.number;
-    let census = Census::for_plan();
-    let pack = Arc::new(Pack { replay, options: options.clone(), census: census.clone() });
+    let cardinality = CardinalityEstimate::for_plan();
+    let pack =
+        Arc::new(Pack { replay, options: options.clone(), cardinality: cardinality.clone() });
     with_steps(
         "CachePlan",
         requests,
-        vec![pack, Arc::new(CachePlan { replay, options, spec, census })],
+        vec![pack, Arc::new(CachePlan { replay, options, spec, cardinality })],
     )
 }
 

@@ -5,9 +5,10 @@
 //! ties are columns like any other.
 
 use datafusion::arrow::datatypes::DataType;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchemaRef, TableReference};
 use datafusion::error::Result;
-use datafusion::logical_expr::{Expr, lit, when};
+use datafusion::logical_expr::{Expr, LogicalPlan, lit, when};
 use fd_core::replay::Options;
 use fd_logs::Column;
 use fd_settings::choices;
@@ -20,6 +21,19 @@ pub(super) const CACHED: &str = "cached";
 pub(super) const FETCHED_BYTES: &str = "fetched_bytes";
 /// `cache_replay` adds these to its rows.
 pub(super) const VERDICT_COLUMNS: [&str; 2] = [CACHED, FETCHED_BYTES];
+
+/// The name of its node in a logical plan.
+pub(super) const CACHE_REPLAY: &str = "CacheReplay";
+
+/// A query may leave out the columns that `cache_replay` adds, and a table that holds its rows has only those to show.
+fn is_replayed(relation: &LogicalPlan) -> Result<bool> {
+    let has_verdicts =
+        VERDICT_COLUMNS.iter().all(|name| relation.schema().has_column_with_unqualified_name(name));
+    let is_replay = |plan: &LogicalPlan| {
+        Ok(matches!(plan, LogicalPlan::Extension(step) if step.node.name() == CACHE_REPLAY))
+    };
+    Ok(has_verdicts || relation.exists(is_replay)?)
+}
 
 choices! {
     /// The order of simultaneous requests.
@@ -37,6 +51,8 @@ pub(super) struct Roles {
     /// The argument that names the object's size.
     size_argument: &'static str,
     relation: DFSchemaRef,
+    /// Whether its rows have been through `cache_replay`.
+    is_from_edges: bool,
     class: Option<Expr>,
     time: Option<Expr>,
     id: Option<Expr>,
@@ -51,13 +67,15 @@ pub(super) struct Roles {
 impl Roles {
     pub(super) fn take(
         call: &mut Call<'_>,
-        relation: &DFSchemaRef,
+        input: &LogicalPlan,
         size_argument: &'static str,
     ) -> Result<Self> {
+        let relation = input.schema();
         let roles = Self {
             function: call.function.into(),
             size_argument,
             relation: relation.clone(),
+            is_from_edges: is_replayed(input)?,
             class: call.expression("class", relation)?,
             time: call.expression("time", relation)?,
             id: call.expression("id", relation)?,
@@ -81,9 +99,7 @@ impl Roles {
     /// Rows that have been through `cache_replay` are on their way to a parent. That is one cache,
     /// although the rows still have the class of their edge.
     fn class(&self) -> Option<Expr> {
-        let is_from_edges =
-            VERDICT_COLUMNS.iter().all(|name| self.relation.has_column_with_unqualified_name(name));
-        self.class.clone().or_else(|| self.column(Column::Class).filter(|_| !is_from_edges))
+        self.class.clone().or_else(|| self.column(Column::Class).filter(|_| !self.is_from_edges))
     }
 
     /// The input of [`super::pack::Pack`]. Each column that is left out is one less to sort.

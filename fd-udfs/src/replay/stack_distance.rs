@@ -7,12 +7,12 @@ use fd_core::trace::{ReplayError, Request, TrueTotal};
 use fd_settings::Unused;
 use serde::{Deserialize, Serialize};
 
-use super::census::Census;
+use super::cardinality::CardinalityEstimate;
 use super::classes::{ByClass, Classes, Replayed, in_class, layout, layout_by_time, unused_ttl};
-use super::crowds::{Arrival, for_each_batch};
 use super::outbox::Outbox;
 use super::output::{self, Extent};
 use super::packed::Packed;
+use super::spilled_ties::{Arrival, for_each_batch};
 use crate::ledger::{Ledger, ReplayCounts, ReplayId};
 use crate::step::{Layout, Step, Task};
 
@@ -26,7 +26,7 @@ pub(crate) struct StackDistance {
     pub(super) is_for_run: bool,
     /// Whether the sort is divided by time, and not by class. Either gives the same rows.
     pub(super) sorts_by_time: bool,
-    pub(super) census: Census,
+    pub(super) cardinality: CardinalityEstimate,
 }
 
 impl StackDistance {
@@ -78,7 +78,7 @@ impl Step for StackDistance {
     }
 
     fn run(&self, task: &mut Task) -> Result<Ledger> {
-        let mut replays = Classes::new("stack_distance", task, &self.options, &self.census);
+        let mut replays = Classes::new("stack_distance", task, &self.options, &self.cardinality);
         let mut counts = ReplayCounts::default();
         let mut requests = Vec::new();
         let mut outbox = Outbox::default();

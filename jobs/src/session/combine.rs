@@ -14,11 +14,11 @@ use fd_store::{Location, Outputs, StoredFile, check_name};
 use fd_udfs::{Config, ConfigKind, Parameter, Parameters, read_configs};
 use itertools::Itertools;
 
+use super::config_batches::batches_that_fit;
 use super::error::SessionError;
 use super::mix_records::{Mixing, Records};
 use super::runner::Session;
 use super::shared_objects::SharedObjects;
-use super::turns::in_turns;
 
 /// What `mix` and `concat` have in common.
 #[derive(Clone, Debug)]
@@ -150,7 +150,7 @@ impl Session {
             .with("output", Parameter::Text(spec.output.clone().into()));
         let mut all = Outputs::new(&self.host.storage, &self.host.scratch)?;
         let mut without_profile = Vec::new();
-        for configs in in_turns(configs, descriptors, &self.host.storage, self.memory)? {
+        for configs in batches_that_fit(configs, descriptors, &self.host.storage, self.memory)? {
             let entries = configs.iter().flat_map(|config| &config.entries);
             let classes = entries.map(|entry| &entry.class).unique().cloned().collect();
             let parameters = parameters

@@ -4,6 +4,7 @@
 mod calibrate;
 mod combine;
 mod compute;
+mod config_batches;
 mod convert;
 mod debug;
 mod error;
@@ -14,7 +15,6 @@ mod plan;
 mod runner;
 mod scan;
 mod shared_objects;
-mod turns;
 
 pub use calibrate::CalibrationOutcome;
 pub use combine::{Combination, Combined, ConcatSpec, MixSpec};

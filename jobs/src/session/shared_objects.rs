@@ -25,6 +25,8 @@ type Line = [String; 3];
 
 pub(super) struct SharedObjects<'a> {
     descriptors: &'a Descriptors,
+    /// Whether the user says that equal ids in two classes are different objects.
+    are_distinct: bool,
     /// It has the classes whose runs list their objects, by name.
     listed: HashMap<&'a str, (Header, ListedObjects)>,
     /// Many configs have the same lines, and so have their baselines.
@@ -32,7 +34,6 @@ pub(super) struct SharedObjects<'a> {
 }
 
 impl<'a> SharedObjects<'a> {
-    /// With `are_distinct`, equal ids in two classes are taken for different objects.
     pub(super) fn read(
         descriptors: &'a Descriptors,
         are_distinct: bool,
@@ -46,17 +47,17 @@ impl<'a> SharedObjects<'a> {
                 }
             }
         }
-        Ok(Self { descriptors, listed, known_errors: Mutex::default() })
+        Ok(Self { descriptors, are_distinct, listed, known_errors: Mutex::default() })
     }
 
     /// Gives how far the shared objects may move the mix's hit ratio and its byte hit ratio.
     pub(super) fn check(&self, config: &Config) -> Result<Traffic<f64>, SessionError> {
+        check_streams(config, self.descriptors)?;
+        if self.are_distinct {
+            return Ok(Traffic::default());
+        }
         check_by_kind(config, self.descriptors)?;
-        // A class that is taken away is meant to be part of another.
-        let subtracted = config.entries.iter().filter(|entry| entry.operation == Operation::Sub);
-        let subtracted = subtracted.map(|entry| &entry.class).collect_vec();
-        let added = config.entries.iter().filter(|entry| !subtracted.contains(&&entry.class));
-        let added = added.unique_by(|entry| &entry.class).collect_vec();
+        let added = self.added_lines(config);
         let error = self.error_of(&added);
         let worst = error.requests.max(error.bytes);
         if worst <= MAX_SHARING_ERROR {
@@ -68,56 +69,106 @@ impl<'a> SharedObjects<'a> {
             .collect_vec();
         let runs =
             self.descriptors.runs.iter().filter(|run| classes.iter().any(|class| class.is_of(run)));
-        let mut specs = runs.map(|run| run.manifest.spec.clone());
-        let mut spec = specs.next().unwrap_or_default();
-        spec.input =
-            spec.input.into_iter().chain(specs.flat_map(|other| other.input)).unique().collect();
+        let remedy = match spec_for_all(runs.map(|run| &run.manifest.spec)) {
+            Some(spec) => {
+                format!("For one cache that they share, run:\n  {}", pooled_command(spec))
+            }
+            None => "For one cache that they share, compute one run from all of their logs.".into(),
+        };
         Err(SessionError::SharedObjects {
             config: config.file.location.clone(),
             classes: "its classes".into(),
             remedy: format!(
                 "Counting each of those once for each class moves the hit ratios by about {:.1} points. If \
-                 the classes' equal ids are different objects, pass --distinct-objects. For one cache that \
-                 they share, run:\n  {}",
-                100.0 * worst,
-                pooled_command(spec)
+                 the classes' equal ids are different objects, pass --distinct-objects. {remedy}",
+                100.0 * worst
             ),
         })
     }
 
-    fn error_of(&self, entries: &[&Entry]) -> Traffic<f64> {
-        let member = |entry: &&Entry| {
-            let (header, objects) = self.listed.get(entry.class.as_str())?;
-            Some(Member::new(objects, header, entry.scale.parse().ok()?, entry.share.parse().ok()?))
+    /// `None` if its class's run lists no objects.
+    fn member(&self, entry: &Entry) -> Option<Member<'_>> {
+        let (header, objects) = self.listed.get(entry.class.as_str())?;
+        Some(Member::new(objects, header, entry.scale.parse().ok()?, entry.share.parse().ok()?))
+    }
+
+    /// Gives the heaviest `add` line of each class that is in the mix beside the others.
+    fn added_lines<'c>(&self, config: &'c Config) -> Vec<&'c Entry> {
+        let weight = |entry: &Entry| self.member(entry).map_or(0.0, |member| member.weight());
+        let run_of = |entry: &Entry| {
+            Some(self.descriptors.by_class.get(&entry.class)?.file.location.parent())
         };
+        let has_several_runs = !config.entries.iter().map(run_of).all_equal();
+        let mut added = Vec::new();
+        for (_, lines) in config
+            .entries
+            .iter()
+            .into_group_map_by(|entry| &entry.class)
+            .into_iter()
+            .sorted_by_key(|(class, _)| *class)
+        {
+            let (adding, subtracting): (Vec<_>, Vec<_>) =
+                lines.into_iter().partition(|entry| entry.operation == Operation::Add);
+            let [plus, minus] =
+                [&adding, &subtracting].map(|lines| lines.iter().copied().map(weight).sum::<f64>());
+            // A class that is taken out of another run's pooled traffic, to be put back changed, is no longer in that.
+            let is_replaced = has_several_runs && minus >= 1.0;
+            if plus > minus && !is_replaced {
+                added.extend(adding.into_iter().max_by(|a, b| weight(a).total_cmp(&weight(b))));
+            }
+        }
+        added
+    }
+
+    fn error_of(&self, entries: &[&Entry]) -> Traffic<f64> {
         let lines = entries
             .iter()
             .map(|entry| [&entry.class, &entry.scale, &entry.share].map(String::clone));
         let mut known = self.known_errors.lock().unwrap_or_else(PoisonError::into_inner);
-        *known
-            .entry(lines.collect())
-            .or_insert_with(|| sharing_error(&entries.iter().filter_map(member).collect_vec()))
+        *known.entry(lines.collect()).or_insert_with(|| {
+            sharing_error(&entries.iter().filter_map(|entry| self.member(entry)).collect_vec())
+        })
     }
+}
+
+/// The spec of one run that has all the requests of these. `None` if they were read or chosen in different ways.
+fn spec_for_all<'s>(specs: impl Iterator<Item = &'s RunSpec>) -> Option<RunSpec> {
+    let specs = specs.collect_vec();
+    let flags = |spec: &&RunSpec| {
+        RunSpec { input: Vec::new(), logs: spec.logs.pooled(), ..RunSpec::clone(spec) }.flags()
+    };
+    let input = specs.iter().flat_map(|spec| &spec.input).unique().cloned().collect();
+    specs
+        .iter()
+        .map(flags)
+        .all_equal()
+        .then_some(RunSpec { input, ..RunSpec::clone(specs.first()?) })
+}
+
+fn classes_of<'d>(config: &Config, descriptors: &'d Descriptors) -> Vec<&'d DescriptorFile> {
+    let names = config.entries.iter().map(|entry| &entry.class).unique();
+    names.filter_map(|name| descriptors.by_class.get(name)).collect()
+}
+
+fn refusal(config: &Config, classes: String, remedy: String) -> SessionError {
+    SessionError::SharedObjects { config: config.file.location.clone(), classes, remedy }
+}
+
+/// Refuses a class together with its own misses.
+fn check_streams(config: &Config, descriptors: &Descriptors) -> Result<(), SessionError> {
+    let Some(key) = key_in_both_streams(&classes_of(config, descriptors)) else { return Ok(()) };
+    let spec = descriptors.runs.first().map(|run| run.manifest.spec.clone());
+    let remedy = format!(
+        "For the cache that sees the requests, or (with --misses-only) the one that sees their \
+         misses, run:\n  {}",
+        pooled_command(spec.unwrap_or_default())
+    );
+    Err(refusal(config, format!("{} and its miss stream", quoted(key)), remedy))
 }
 
 /// Refuses classes that share objects by their nature, which needs no list of those.
 fn check_by_kind(config: &Config, descriptors: &Descriptors) -> Result<(), SessionError> {
-    let names = config.entries.iter().map(|entry| &entry.class).unique();
-    let classes = names.filter_map(|name| descriptors.by_class.get(name)).collect_vec();
-    let manifest = descriptors.runs.first().map(|run| &run.manifest);
-    let refusal = |classes, remedy| {
-        Err(SessionError::SharedObjects { config: config.file.location.clone(), classes, remedy })
-    };
-
-    if let Some(key) = key_in_both_streams(&classes) {
-        let command = pooled_command(manifest.map(|run| run.spec.clone()).unwrap_or_default());
-        let remedy = format!(
-            "For the cache that sees the requests, or (with --misses-only) the one that sees their \
-             misses, run:\n  {command}"
-        );
-        return refusal(format!("{} and its miss stream", quoted(key)), remedy);
-    }
-
+    let classes = classes_of(config, descriptors);
     for run in &descriptors.runs {
         let manifest = &run.manifest;
         let classes = classes.iter().copied().filter(|class| class.is_of(run)).collect_vec();
@@ -143,10 +194,8 @@ fn check_by_kind(config: &Config, descriptors: &Descriptors) -> Result<(), Sessi
                 manifest.spec.clone(),
             ),
         };
-        return refusal(
-            subject,
-            format!("For one cache that they share, run:\n  {}", pooled_command(spec)),
-        );
+        let remedy = format!("For one cache that they share, run:\n  {}", pooled_command(spec));
+        return Err(refusal(config, subject, remedy));
     }
     Ok(())
 }

@@ -117,10 +117,7 @@ fn a_kill_at_any_moment_leaves_a_whole_run_or_a_refused_folder() {
             refused += usize::from(is_incomplete);
             sandbox.ok(&command);
         }
-        assert_eq!(
-            (sandbox.results("run"), sandbox.names("run").len()),
-            (new.clone(), new.len() + 1)
-        );
+        assert_eq!((sandbox.results("run"), sandbox.names("run").len()), (new.clone(), new.len()));
     }
     assert!(refused > 0);
     assert!(!sandbox.names("tmp").iter().any(|name| name.starts_with("footprint")));

@@ -392,3 +392,44 @@ fn two_days_of_one_class_are_not_mixed_as_two_catalogues_unless_their_ids_are_sa
     assert_eq!(sandbox.manifest("POOLED")["lines"]["kept"], 40_000);
     sandbox.ok(&format!("{mix} --distinct-objects"));
 }
+
+#[test]
+fn taking_a_little_of_a_class_away_does_not_hide_what_it_shares() {
+    let sandbox = with_shared_objects(2000);
+    let mix = "footprint mix --input classes --config config --output mix";
+    sandbox.write("config", "day add 1\nnight add 1\nnight sub 0.01\n");
+    sandbox.run(mix).fails(1, &["share objects"]);
+    sandbox.write("config", "day add 1\nnight add 1\nnight sub 1\n");
+    sandbox.ok(mix);
+}
+
+#[test]
+fn runs_that_chose_their_requests_differently_get_no_command_that_would_lose_some() {
+    let sandbox = Sandbox::new();
+    sandbox.write("log.csv", csv(&[&class("day", 9, MONDAY)]));
+    let midnight = MONDAY + DAY;
+    sandbox.ok(&format!("footprint compute --input log.csv --output first --end-time {midnight}"));
+    sandbox
+        .ok(&format!("footprint compute --input log.csv --output second --start-time {midnight}"));
+    sandbox.write("both", "first/0 add 1\nsecond/0 add 1\n");
+    let refusal =
+        sandbox.run("footprint mix --input first --input second --config both --output mix");
+    assert!(
+        !refusal.fails(1, &["compute one run from all of their logs"]).err.contains("--end-time")
+    );
+}
+
+#[test]
+fn an_early_stray_line_does_not_use_up_a_mixs_prewarming() {
+    let sandbox = Sandbox::new();
+    let stray = |name: &str| ((MONDAY - 40 * DAY) * 1000, format!("stray-{name},5,{name}"));
+    let strays = [stray("day"), stray("night")];
+    let warm_hit_ratio = |strays: &[(u64, String)]| {
+        sandbox
+            .write("log.csv", csv(&[strays, &class("day", 9, MONDAY), &class("night", 0, MONDAY)]));
+        sandbox.computed("--input log.csv --split-by map --prewarm 1d");
+        mixed(&sandbox, "--input computed", "day add 1\nnight add 1").pop().unwrap()["warm"]["hit_ratio"].as_f64().unwrap()
+    };
+    let (with, without) = (warm_hit_ratio(&strays), warm_hit_ratio(&[]));
+    assert!((with - without).abs() < 0.005, "{with} against {without}");
+}

@@ -30,9 +30,10 @@ fn with_a_log_in_each_format() -> Sandbox {
     sandbox
 }
 
-/// Each format spells the objects' ids in its own way, and only this table keeps any.
+/// Each format spells the objects' ids in its own way, and only some have the verdicts that a manifest sums.
 fn without_ids(mut results: Files) -> Files {
     results.remove("_objects.parquet").unwrap();
+    results.remove("_manifest.json").unwrap();
     results
 }
 

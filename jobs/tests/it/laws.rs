@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::designs::{PRICES, number};
 use crate::support::Sandbox;
 use crate::support::messy::{DAY, FLAGS, HOUR, Log, SITES};
-use crate::support::two_tiers::{Design, Served, Sums, peak};
+use crate::support::two_tiers::{Design, Served, Sums, loads};
 
 const MIB: u64 = 1 << 20;
 const TIB: u64 = 1 << 40;
@@ -128,12 +128,25 @@ fn assert_ratios(found: &Value, expected: Sums) {
     }
 }
 
+/// The peak and the 95th percentile must be those of the served lines, over so many covered seconds.
+#[track_caller]
+fn assert_loads(found: &Value, served: &[Served], start: u64, covered_seconds: u64) {
+    let loads = loads(served, start);
+    assert_near(number(&found["origin_peak_bits_per_second"]), loads[0], 1e-9);
+    // Each end of a gap may be in a period that is covered only in part.
+    let periods = covered_seconds.div_ceil(300) as usize;
+    let p95 = number(&found["origin_p95_bits_per_second"]);
+    let is_p95 = |periods: usize| (loads.get(periods / 20).unwrap_or(&0.0) - p95).abs() < 1e-6;
+    assert!((periods..=periods + 2).any(is_p95), "{p95}");
+}
+
 fn whole(value: &Value) -> u64 {
     value.as_u64().unwrap()
 }
 
 #[test]
 fn every_command_gives_one_number_for_one_design() {
+    let mut strict_cases = 0;
     for case in cases(0..12) {
         let size = case.design.edge_bytes;
         let plan = case.plan(size, 0);
@@ -143,7 +156,11 @@ fn every_command_gives_one_number_for_one_design() {
             [&plan["warm_start"], &plan["warm_seconds"]],
             [&warm["start"], &warm["covered_seconds"]]
         );
+        if warm["origin_load_exact"] == true || case.is_sampled() {
+            assert_same(&plan["today"], &warm, &LOADS, 1e-9);
+        }
         if warm["exact"] == true || case.is_sampled() {
+            strict_cases += 1;
             assert_same(&plan["today"], &warm, &[&RATIOS[..], &LOADS[..1]].concat(), 1e-9);
         } else {
             // A site with few lines keeps long periods, one of which the warm part's start may split.
@@ -169,6 +186,17 @@ fn every_command_gives_one_number_for_one_design() {
         let percent = format!(">{:.1}%<", 100.0 * number(&plan["today"]["hit_ratio"]));
         assert!(todays_row.split("</tr>").next().unwrap().contains(&percent), "{percent}");
 
+        case.compute("--split-by site");
+        let page = case
+            .sandbox
+            .ok(&format!("footprint report run --cache {policy} --at {size} --output -"))
+            .out;
+        let percent = format!(
+            "data-label=\"Hit ratio\">{:.1}%",
+            100.0 * number(&case.fleet(size)["warm"]["hit_ratio"])
+        );
+        assert!(page.contains(&percent), "{percent}");
+
         if !case.is_sampled() {
             let replayed = case.numbers(&format!(
                 "{} SELECT avg(cached::int), 1 - sum(fetched_bytes)::double / sum(bytes) FROM edges
@@ -180,6 +208,7 @@ fn every_command_gives_one_number_for_one_design() {
             }
         }
     }
+    assert!(strict_cases >= 8, "{strict_cases}");
 }
 
 #[test]
@@ -205,8 +234,7 @@ fn no_cache_has_no_hits_and_fetches_what_its_clients_took() {
 
 #[test]
 fn a_parent_that_holds_everything_gives_the_origin_the_load_of_one_unlimited_cache() {
-    // With TTLs, an edge starts an object's time anew, so the parent is asked at other moments.
-    for case in cases(24..36).filter(|case| !case.design.obeys_ttls) {
+    for case in cases(24..36) {
         case.compute("");
         let pooled = case.fleet(TIB)["warm"].clone();
         for edge_bytes in [0, MIB, TIB] {
@@ -236,12 +264,18 @@ fn a_fleet_is_the_sum_of_its_classes_and_its_mean_is_never_above_its_peak() {
                     classes.iter().filter_map(|row| part(row)[key].as_f64()).sum()
                 };
                 // Each row is rounded to a whole request and a whole byte.
-                assert_near(number(&fleet[key]), sum(|row| row), 1e-3);
-                assert_near(number(&fleet["warm"][key]), sum(|row| &row["warm"]), 1e-3);
+                let rounding = if key == "origin_bits_per_second" { 1e-6 } else { 2.0 };
+                let [of_whole, of_warm]: [f64; 2] = [sum(|row| row), sum(|row| &row["warm"])];
+                assert!((number(&fleet[key]) - of_whole).abs() <= rounding, "{key}: {rows:?}");
+                assert!(
+                    (number(&fleet["warm"][key]) - of_warm).abs() <= rounding,
+                    "{key}: {rows:?}"
+                );
             }
             for warm in rows.iter().map(|row| &row["warm"]).filter(|warm| !warm.is_null()) {
                 let [mean, p95, peak] = LOADS.map(|key| number(&warm[key]));
-                assert!(mean <= peak && p95 <= peak, "{warm}");
+                // With a daily cycle the mean is well below the peak, unless that was raised to meet it.
+                assert!(mean < peak && p95 <= peak || peak == 0.0, "{warm}");
                 assert_eq!(warm["start"], fleet["warm"]["start"]);
             }
         }
@@ -262,6 +296,10 @@ fn a_stray_line_or_a_gap_changes_no_answer() {
 
         let [messy_row, clean_row] = [&messy, &clean].map(|case| case.fleet(8 * MIB));
         assert_same(&messy_row["warm"], &clean_row["warm"], &keys[..3], 0.01);
+        assert!(
+            messy_row["cache_age_seconds"].is_null() && clean_row["cache_age_seconds"].is_number()
+        );
+        // A descriptor pre-warms from its first line, even a stray one, and the whole log's figures follow it.
         if !messy.reading.contains("--prewarm") {
             assert_same(&messy_row, &clean_row, &[&keys[..3], &["covered_seconds"]].concat(), 0.01);
             assert_near(number(&messy_row["warm"]["origin_peak_days"]), 2.0, 0.01);
@@ -289,6 +327,37 @@ fn the_hour_at_which_a_days_log_begins_changes_no_cost() {
 }
 
 #[test]
+fn a_gap_that_takes_the_busiest_hours_of_the_warm_part_hardly_changes_the_month() {
+    let design = Design { policy: "lru", obeys_ttls: false, edge_bytes: 8 * MIB, parent_bytes: 0 };
+    for seed in 0..4 {
+        let complete = Log::of_days(seed, 3);
+        let mut log = complete.clone();
+        // The cycle peaks at six in the morning.
+        let is_missing =
+            |second: u64| second >= log.start + 2 * DAY && (2..10).contains(&(second % DAY / HOUR));
+        let kept = log.lines.iter().copied().filter(|line| !is_missing(line.second())).collect();
+        log.lines = kept;
+        let [complete, with_gap] =
+            [complete, log].map(|log| Case::new(log, design, "").plan(MIB, 0));
+        assert_same(
+            &with_gap["today"]["cost"],
+            &complete["today"]["cost"],
+            &["origin_transfer"],
+            0.1,
+        );
+    }
+}
+
+#[test]
+fn complete_logs_have_no_gaps() {
+    let case = cases(0..1).next().unwrap();
+    case.compute("--complete-logs");
+    let span = case.log.lines[case.log.lines.len() - 1].second() - case.log.lines[0].second();
+    let row = case.fleet(MIB);
+    assert_eq!([&row["covered_seconds"], &row["gap_seconds"]], [span, 0]);
+}
+
+#[test]
 fn the_order_of_files_and_the_number_of_threads_and_partitions_change_no_byte() {
     for mut case in cases(60..64) {
         case.plan(MIB, MIB);
@@ -304,11 +373,7 @@ fn the_order_of_files_and_the_number_of_threads_and_partitions_change_no_byte() 
             case.sandbox.set(name, value);
         }
         case.plan(MIB, MIB);
-        let found = case.sandbox.results("run");
-        assert_eq!(
-            found.keys().filter(|name| found[*name] != expected[*name]).collect_vec(),
-            [""; 0]
-        );
+        assert!(case.sandbox.results("run") == expected);
     }
 }
 
@@ -320,11 +385,7 @@ fn a_plans_figures_are_those_of_two_naive_tiers_and_of_sql() {
         let served = case.served(8 * MIB, 16 * MIB);
         let truth = Sums::of(&served, start..);
         assert_ratios(&plan["today"], truth);
-        assert_near(
-            number(&plan["today"]["origin_peak_bits_per_second"]),
-            peak(&served, start),
-            1e-9,
-        );
+        assert_loads(&plan["today"], &served, start, whole(&plan["warm_seconds"]));
         assert_near(
             number(&plan["today"]["edge_hit_ratio"]),
             Sums::of(&case.served(8 * MIB, 0), start..).ratios()[0],
@@ -373,11 +434,7 @@ fn what_is_exact_equals_a_naive_cache_and_a_bound_holds() {
                     }
                     if part["origin_load_exact"] == true {
                         let own = own().copied().collect_vec();
-                        assert_near(
-                            number(&part["origin_peak_bits_per_second"]),
-                            peak(&own, start),
-                            1e-9,
-                        );
+                        assert_loads(part, &own, start, whole(&part["covered_seconds"]));
                     }
                     bases.push(part["basis"].as_str().unwrap().to_owned());
                 }

@@ -4,7 +4,7 @@ use fd_report::Planned;
 use fd_run::Run;
 use fd_store::Storage;
 use itertools::Itertools;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{Sandbox, project, text_files};
 
@@ -52,6 +52,21 @@ fn runs_of_format_1_give_the_same_numbers() {
     let sandbox = with_format(1);
     for run in ["one", "classes", "sites", "sampled", "mixes"] {
         assert_eq!(changes_of_size(&sandbox, run), [], "{run}");
+        // These keys are newer, and such a run has only one value for each.
+        let rows = sandbox.run(&format!("footprint size {run} --at 1GiB --json")).json();
+        for row in rows.as_array().unwrap() {
+            let each_bytes = (row["caches"] != 1).then_some(1 << 30);
+            assert_eq!([&row["cache"], &row["each_bytes"]], [&json!("lru"), &json!(each_bytes)]);
+            for key in [
+                "warm",
+                "in_fleet_bytes",
+                "hit_ratio_interval",
+                "byte_hit_ratio_interval",
+                "cache_bytes_interval",
+            ] {
+                assert_eq!(row.get(key), Some(&Value::Null), "{run}: {key}");
+            }
+        }
     }
 }
 

@@ -158,6 +158,13 @@ fn the_examples_charge_the_origin_for_what_objects_grow_by() {
         truth.origin_bytes
     );
 
+    let path = project().join("jobs/examples/shield_behind_edges.sql");
+    let run = format!(
+        "footprint run '{}' --csv --set logs=log.csv --set edge=1MiB --set shield=8MiB",
+        path.display()
+    );
+    sandbox.ok(&run).says(&[&format!("\norigin,{},", truth.origin_requests)]);
+
     // In a cache that holds everything, each object costs its largest size.
     let sizes = log
         .lines

@@ -31,6 +31,25 @@ SELECT cached, count(*) FROM cache_replay((SELECT * FROM edges WHERE NOT cached)
 false,500
 true,750
 
+-- The parent is one cache, although its rows have their edges' classes, whichever columns are kept.
+WITH edges AS (SELECT * FROM cache_replay((SELECT * FROM cdn_logs('logs', split_by => 'map')), size => 1))
+SELECT count(*) FROM stack_distance((SELECT time, id, size, class FROM edges WHERE NOT cached))
+----
+1
+
+WITH edges AS (SELECT * FROM cache_replay((SELECT * FROM cdn_logs('logs', split_by => 'map')), size => 1))
+SELECT count(*) FROM stack_distance((SELECT * FROM edges WHERE NOT cached), class => class)
+----
+2
+
+-- A miss fetches the whole object, and a hit what the object has grown by.
+SELECT time, cached, fetched_bytes
+FROM cache_replay((SELECT column1 AS time, 1 AS id, column2 AS size, 1 AS bytes, true AS size_may_grow FROM (VALUES (1, 10), (2, 10), (3, 25))), size => 100)
+----
+1,false,10
+2,true,0
+3,true,15
+
 -- Columns of any name. A row with no size is no request, and of equal requests the lesser row is first.
 SELECT "Note", cached
 FROM cache_replay((SELECT * FROM (VALUES (1, 'a', 9, 'y'), (1, 'a', 9, 'x'), (2, 'a', 0, 'z')) AS t (second, url, length, "Note")),

@@ -22,7 +22,7 @@ use crate::traffic::Traffic;
 pub(super) struct Measured<'a> {
     pub(super) batch: &'a Batch<'a>,
     pub(super) visits: &'a [Visit],
-    /// At the index of each reuse, what was used since.
+    /// For each reuse, the distinct objects and bytes that were used since its object last was.
     pub(super) above: &'a [Amount],
     /// The stack's top position and its bytes, before the batch.
     pub(super) top: u32,

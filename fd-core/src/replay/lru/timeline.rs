@@ -16,7 +16,7 @@ pub(super) struct Timeline {
     /// For each power of two, the index of the first size that is at least as large.
     first_from_power: Vec<usize>,
     /// The steps so far. The last is still open, and ends at `end_ms`.
-    steps: Vec<Step>,
+    steps: Vec<StackStep>,
     end_ms: u64,
     /// For each size, what it spares the origin in the open step beyond the size before it.
     open: Vec<Traffic>,
@@ -27,7 +27,7 @@ pub(super) struct Timeline {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Step {
+struct StackStep {
     phase: Phase,
     start: u64,
     /// What the origin gets from a cache that holds nothing.
@@ -75,7 +75,7 @@ impl Timeline {
         if time_ms >= self.end_ms {
             self.close_step();
             let step_ms = clock.step_of(time_ms);
-            self.steps.push(Step {
+            self.steps.push(StackStep {
                 phase: clock.phase,
                 start: step_ms.start / 1000,
                 all_missed: Traffic::default(),
@@ -117,14 +117,14 @@ impl Timeline {
     }
 
     pub(super) fn memory(&self) -> usize {
-        self.steps.capacity() * size_of::<Step>()
+        self.steps.capacity() * size_of::<StackStep>()
             + self.closed.capacity() * size_of::<(usize, Traffic)>()
     }
 
     pub(super) fn finish(mut self, end: &End, tables: &mut Tables) {
         self.close_step();
         let mut rows = OriginRows::new(STACK, tables);
-        let period_of = |step: &Step| end.period_of(step.phase, step.start);
+        let period_of = |step: &StackStep| end.period_of(step.phase, step.start);
         let mut periods = self.steps.chunk_by(|a, b| period_of(a) == period_of(b)).peekable();
         while let Some(steps) = periods.next() {
             let next_first = periods.peek().map_or(self.closed.len(), |next| next[0].first);

@@ -31,12 +31,12 @@ pub(super) struct ModelAtSizes {
     waiting: Vec<Access>,
     waiting_steps: Vec<Range<usize>>,
     /// A step that lies across two rounds is here twice.
-    steps: Vec<Step>,
+    steps: Vec<SimulatedStep>,
     step_end_ms: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Step {
+struct SimulatedStep {
     phase: Phase,
     start: u64,
     /// What the origin gets from a cache that holds nothing.
@@ -79,7 +79,7 @@ impl ModelAtSizes {
             if access.time_ms >= self.step_end_ms {
                 let step_ms = batch.clock.step_of(access.time_ms);
                 let start = step_ms.start / 1000;
-                self.steps.push(Step {
+                self.steps.push(SimulatedStep {
                     phase: batch.clock.phase,
                     start,
                     all_missed: Traffic::default(),
@@ -162,7 +162,7 @@ impl ModelAtSizes {
         tables.add(&SIMULATED, self.caches.iter().map(|sized| self.totals_of(sized, end)));
 
         let mut rows = OriginRows::new(self.filter.model.spec(), tables);
-        let period_of = |step: &Step| end.period_of(step.phase, step.start);
+        let period_of = |step: &SimulatedStep| end.period_of(step.phase, step.start);
         let mut first = 0;
         for steps in self.steps.chunk_by(|a, b| period_of(a) == period_of(b)) {
             let numbers = first..first + steps.len();

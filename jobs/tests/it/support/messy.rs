@@ -63,9 +63,10 @@ impl Log {
         Self { lines, start }
     }
 
-    /// Four days, with a gap of three after the first and a stray line at each end.
+    /// Four days, with a stray line at each end. Three more are missing, from an hour that the seed
+    /// chooses, which is as often in the warm part as before it.
     pub fn messy(seed: u64) -> Self {
-        Self::of_days(seed, 4).with_gap(DAY, 3 * DAY).with_strays()
+        Self::of_days(seed, 4).with_gap((6 + seed * 29 % 84) * HOUR, 3 * DAY).with_strays()
     }
 
     /// Everything from so many seconds after the start comes later by `length`.

@@ -198,7 +198,16 @@ impl Sandbox {
     pub fn results(&self, folder: &str) -> Files {
         let content = |name: &str| {
             let bytes = fs::read(self.path(folder).join(name)).unwrap();
-            if name.starts_with("_mix.") {
+            if name == "_manifest.json" {
+                // The rest of a manifest says when the run was made, and from what.
+                let manifest: serde_json::Value =
+                    serde_json::from_slice(&bytes).unwrap_or_default();
+                let classes = format!(
+                    "{} {}",
+                    manifest["descriptors"], manifest["classes_without_descriptor"]
+                );
+                hex::encode(Sha256::digest(classes))
+            } else if name.starts_with("_mix.") {
                 // The rest of a record says where its inputs were.
                 let record: serde_json::Value = serde_json::from_slice(&bytes).unwrap();
                 hex::encode(Sha256::digest(format!(
@@ -212,8 +221,8 @@ impl Sandbox {
             }
         };
         let is_result = |name: &String| match name.as_str() {
-            // These say when they were made.
-            "_manifest.json" | "report.html" => false,
+            // It says when it was made.
+            "report.html" => false,
             // A job that is killed leaves its lock and its staged files.
             _ if name.starts_with('_') => {
                 name.contains('.') && self.path(folder).join(name).is_file()

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeFrom;
 
+use itertools::Itertools;
+
 use super::messy::{Line, SITES};
 
 #[derive(Clone, Copy, Debug)]
@@ -148,11 +150,11 @@ impl Sums {
     }
 }
 
-/// The origin's bits a second in its busiest five minutes from this second on.
-pub fn peak(served: &[Served], start: u64) -> f64 {
+/// The origin's bits a second in each five minutes from this second on that have a line, the busiest first.
+pub fn loads(served: &[Served], start: u64) -> Vec<f64> {
     let mut by_period: HashMap<u64, u64> = HashMap::new();
     for one in served.iter().filter(|one| one.line.second() >= start) {
         *by_period.entry(one.line.second() / 300).or_default() += one.origin_bytes;
     }
-    by_period.into_values().max().unwrap_or(0) as f64 * 8.0 / 300.0
+    by_period.into_values().sorted().rev().map(|bytes| bytes as f64 * 8.0 / 300.0).collect()
 }

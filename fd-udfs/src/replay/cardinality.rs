@@ -28,7 +28,7 @@ const FIXED_BYTES: f64 = 24e6;
 
 /// The steps of one replay share it, within a process. On a cluster, each task has its own.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Census {
+pub(super) struct CardinalityEstimate {
     /// A plan holds every class at once, and every request.
     is_for_plan: bool,
     #[serde(skip)]
@@ -53,7 +53,7 @@ struct Sample {
 
 /// What a task may use, and what it is for.
 pub(super) struct Budget {
-    census: Census,
+    cardinality: CardinalityEstimate,
     options: Options,
     limit: u64,
     partitions: usize,
@@ -61,7 +61,7 @@ pub(super) struct Budget {
     rate: u64,
 }
 
-impl Census {
+impl CardinalityEstimate {
     pub(super) fn for_plan() -> Self {
         Self { is_for_plan: true, ..Self::default() }
     }
@@ -73,19 +73,28 @@ impl Census {
 }
 
 impl Budget {
-    pub(super) fn of_task(census: &Census, options: &Options, task: &Task) -> Self {
+    pub(super) fn of_task(
+        cardinality: &CardinalityEstimate,
+        options: &Options,
+        task: &Task,
+    ) -> Self {
         let limit = limit_of(task.context.memory_pool().as_ref()) as u64;
-        Self::new(census, options, limit, task.context.session_config().target_partitions())
+        Self::new(cardinality, options, limit, task.context.session_config().target_partitions())
     }
 
-    fn new(census: &Census, options: &Options, limit: u64, partitions: usize) -> Self {
+    fn new(
+        cardinality: &CardinalityEstimate,
+        options: &Options,
+        limit: u64,
+        partitions: usize,
+    ) -> Self {
         let objects_at_limit = limit / least_bytes_per_object(options, u64::MAX >> 2);
         let rate = (objects_at_limit / SAMPLE_AT_LIMIT).next_power_of_two().max(MIN_RATE);
-        Self { census: census.clone(), options: options.clone(), limit, partitions, rate }
+        Self { cardinality: cardinality.clone(), options: options.clone(), limit, partitions, rate }
     }
 
     fn counts(&self) -> MutexGuard<'_, Counts> {
-        self.census.counts.lock().unwrap_or_else(PoisonError::into_inner)
+        self.cardinality.counts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Fails once a class is clearly too large. `share_read` is how much of the logs the scan has read.
@@ -139,7 +148,7 @@ impl Budget {
             objects * each as f64 + gaps * BYTES_PER_GAP as f64 + FIXED_BYTES
         };
         let of_classes = counts.samples.values().map(of_class);
-        if !self.census.is_for_plan {
+        if !self.cardinality.is_for_plan {
             return Some(of_classes.k_largest_by(self.partitions, f64::total_cmp).sum());
         }
         let objects = counts.samples.values().map(most_objects).sum();
@@ -149,7 +158,7 @@ impl Budget {
 
     /// The class has been found to need at least `needed`.
     pub(super) fn exceeded(&self, class: &str, needed: u64, share_read: f64) -> DataFusionError {
-        let remedy = if self.census.is_for_plan {
+        let remedy = if self.cardinality.is_for_plan {
             "plan for a shorter time"
         } else if self.options.trials.is_some() {
             "try fewer models with --cache"
@@ -202,8 +211,12 @@ mod tests {
 
     /// Of 1 KiB each, in a pool that has room for half a million in the stack.
     fn fits(objects: u64, options: &Options) -> bool {
-        let budget =
-            Budget::new(&Census::default(), options, 500_000 * BYTES_PER_OBJECT.start(), 1);
+        let budget = Budget::new(
+            &CardinalityEstimate::default(),
+            options,
+            500_000 * BYTES_PER_OBJECT.start(),
+            1,
+        );
         let ids: Vec<_> = (0..objects).chain(0..objects).collect();
         let same = |number| vec![number; ids.len()];
         let columns = [(KEY, same(0)), (SIZE, same(1024)), (ID, ids)];

@@ -1,7 +1,7 @@
 //! Milliseconds that have too many requests to hold, as a log with a coarse clock has.
 //!
 //! A replay puts each millisecond's requests in order itself, since sorting by time alone is five times
-//! as fast. Such a *crowd* gets a second sort by DataFusion, which can spill.
+//! as fast. Such a millisecond gets a second sort by DataFusion, which can spill.
 
 use std::sync::Arc;
 
@@ -33,7 +33,7 @@ const BYTES_PER_REQUEST: usize = 3 * size_of::<Request>();
 #[derive(Clone, Copy)]
 pub(super) enum Arrival {
     InAnyOrder,
-    /// They are part of a crowd, by their rank under this rule.
+    /// They are of a millisecond that spilled, and go by their rank under this rule.
     Ranked(Ties),
 }
 
@@ -55,10 +55,11 @@ pub(super) fn for_each_batch(
             let start = Packed::of(&held[0])?.start_of_last_key();
             take(&held[0].slice(0, start), Arrival::InAnyOrder, task)?;
             held[0] = held[0].slice(start, held[0].num_rows() - start);
-            let mut crowd = Crowd { rows: task.host.spool(batch.schema()), ties: Ties::Storelog };
-            held.drain(..).chain([batch]).try_for_each(|batch| crowd.add(batch))?;
-            let rest = crowd.add_the_rest(key, task)?;
-            crowd.sort(task, &mut take)?;
+            let mut spilled =
+                SpilledTies { rows: task.host.spool(batch.schema()), ties: Ties::Storelog };
+            held.drain(..).chain([batch]).try_for_each(|batch| spilled.add(batch))?;
+            let rest = spilled.add_the_rest(key, task)?;
+            spilled.sort(task, &mut take)?;
             let Some(rest) = rest else { return Ok(()) };
             batch = rest;
         }
@@ -72,12 +73,12 @@ pub(super) fn for_each_batch(
 }
 
 #[derive(Debug)]
-struct Crowd {
+struct SpilledTies {
     rows: Spool,
     ties: Ties,
 }
 
-impl Crowd {
+impl SpilledTies {
     fn add(&mut self, batch: RecordBatch) -> Result<()> {
         let is_neither = |flags: &u64| flags & (packed::TIES_AS_TEXT | packed::IS_TOTAL) == 0;
         if Packed::of(&batch)?.size.iter().any(is_neither) {
@@ -118,7 +119,8 @@ impl Crowd {
                 .chain([col(packed::ID, &schema)?])
                 .map(PhysicalSortExpr::new_default),
         );
-        let order = LexOrdering::new(order).ok_or_else(|| failure("a crowd has no order"))?;
+        let order = LexOrdering::new(order)
+            .ok_or_else(|| failure("simultaneous requests have no order"))?;
 
         let rows: Arc<dyn PartitionStream> = Arc::new(Spooled(self.rows.into()));
         let rows = StreamingTableExec::try_new(schema, vec![rows], None, [], false, None)?;

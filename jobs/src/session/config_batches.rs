@@ -18,7 +18,7 @@ const MEMORY_PER_ROW: u64 = 500;
 const HEADER_BYTES: u64 = 256;
 
 /// Each has at least one config.
-pub(super) fn in_turns<'a>(
+pub(super) fn batches_that_fit<'a>(
     configs: &'a [Config],
     descriptors: &Descriptors,
     storage: &Storage,
