@@ -102,6 +102,10 @@ fn origin_load(answers: &[&Answer]) -> Option<String> {
          when the busiest 5% are dropped, as links are billed.",
         peak_time(finest)?
     );
+    let longest = warm().map(|(_, warm)| warm.period_seconds).max()?;
+    if warm().any(|(_, warm)| warm.period_seconds < longest) {
+        note += &format!(" In some rows the periods are longer, up to {}.", period(longest as f64));
+    }
     if warm().any(|(_, warm)| !warm.is_load_exact()) {
         note += " ~ marks an estimate.";
     }

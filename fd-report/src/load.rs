@@ -21,6 +21,9 @@ use crate::cautions::{doubts, pooling};
 use crate::subject::Subject;
 use crate::units::period;
 
+const NO_WARM_PART: &str = "There are no warm figures, since --prewarm is longer than the time that the logs cover, \
+                            not counting gaps. Compute with a shorter one.";
+
 /// What a question leaves out.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
@@ -86,7 +89,10 @@ impl Subject {
         let is_all_warm =
             |cache: &Cache| cache.models[0].warm.as_ref().is_some_and(MissCurve::is_as_counted);
         let traffic = caches.iter().flat_map(|cache| &cache.traffic);
+        let is_used_up = window.is_none()
+            && curves.clock.as_ref().is_some_and(|clock| clock.prewarmed_until.is_some());
         Ok(Self {
+            notes: Vec::from_iter(is_used_up.then(|| NO_WARM_PART.into())),
             label: label.into(),
             manifest: Some(run.manifest.clone()),
             files_left_out: run.manifest.unreadable.len(),

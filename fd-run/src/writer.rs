@@ -12,6 +12,7 @@ use fd_core::estimate::{ListedObjects, shared_share};
 use fd_core::tables::{OBJECTS, Summary, TableSchema, Tables};
 use fd_logs::{Route, Split, Tally};
 use fd_store::{Commit, Folder, Location, Scratch, Storage, StoreError, StoredFile, checksum};
+use rayon::prelude::*;
 
 use crate::class::{Class, Stream, key_of};
 use crate::fault::RunFault;
@@ -97,7 +98,7 @@ impl RunWriter {
 
     /// Makes the plan part of the run. `json` is its [`PlanRecord`](crate::PlanRecord).
     pub fn add_plan(&mut self, json: String) -> Result<(), StoreError> {
-        self.add_readable(PLAN.into(), json.into())
+        self.add_readable(vec![(PLAN.into(), json.into())])
     }
 
     /// Stages the classes, which the manifest and the tables keep in this order.
@@ -135,9 +136,7 @@ impl RunWriter {
             let files = encoder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             Ok::<_, E>(files.map_err(|fault| fault.at(&location))?)
         })?;
-        for (name, content) in table_files {
-            self.add_readable(name, content.into())?;
-        }
+        self.add_readable(table_files)?;
 
         let (classes, classes_without_descriptor) =
             classes.into_iter().partition(Class::has_descriptor);
@@ -192,15 +191,26 @@ impl RunWriter {
         Ok(class)
     }
 
-    fn add_readable(&mut self, name: String, content: Bytes) -> Result<(), StoreError> {
-        self.add(name.clone(), &content)?;
-        self.staged.insert(name, content);
+    /// Tables can be large, so their checksums are taken while they are written.
+    fn add_readable(&mut self, files: Vec<(String, Vec<u8>)>) -> Result<(), StoreError> {
+        let (outputs, written) = rayon::join(
+            || {
+                files
+                    .par_iter()
+                    .map(|(name, content)| output(name.clone(), content))
+                    .collect::<Vec<_>>()
+            },
+            || files.iter().try_for_each(|(name, content)| self.commit.add(name, content)),
+        );
+        written?;
+        self.outputs.extend(outputs);
+        self.staged.extend(files.into_iter().map(|(name, content)| (name, content.into())));
         Ok(())
     }
 
     fn add(&mut self, name: String, content: &[u8]) -> Result<(), StoreError> {
         self.commit.add(&name, content)?;
-        self.outputs.push(Output { name, size: content.len() as u64, sha256: checksum(content) });
+        self.outputs.push(output(name, content));
         Ok(())
     }
 }
@@ -230,6 +240,10 @@ impl StagedRun {
     }
 }
 
+fn output(name: String, content: &[u8]) -> Output {
+    Output { name, size: content.len() as u64, sha256: checksum(content) }
+}
+
 fn listed_objects(
     class: &Class,
     batches: &ClassTables,
@@ -256,5 +270,5 @@ fn encode_tables(
             writer.write(&class, &rows)?;
         }
     }
-    writers.into_iter().map(|(name, writer)| Ok((name, writer.finish()?))).collect()
+    writers.into_par_iter().map(|(name, writer)| Ok((name, writer.finish()?))).collect()
 }

@@ -6,10 +6,10 @@ SELECT *, cached AS at_edge, NOT cached OR fetched_bytes > 0 AS reaches_shield
 FROM cache_replay((SELECT * FROM cdn_logs($logs)), class => site, size => $edge);
 
 -- The other requests become a class of their own, so that they take no room in the shield.
-SELECT CASE WHEN reaches_shield AND NOT cached THEN 'origin' WHEN at_edge THEN 'edge' ELSE 'shield' END AS served_by,
+SELECT CASE WHEN at_edge THEN 'edge' WHEN cached THEN 'shield' ELSE 'origin' END AS served_by,
        count(*) AS requests,
        sum(bytes) AS sent,
        sum(CASE WHEN reaches_shield THEN fetched_bytes ELSE 0 END) AS origin_bytes
-FROM cache_replay((SELECT * FROM edges WHERE at_edge IS NOT NULL), class => reaches_shield, bytes => fetched_bytes, size => $shield)
+FROM cache_replay((SELECT * FROM edges WHERE at_edge IS NOT NULL), class => reaches_shield, bytes => fetched_bytes, top_up => at_edge, size => $shield)
 GROUP BY served_by
 ORDER BY requests DESC;

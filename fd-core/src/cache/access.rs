@@ -17,6 +17,7 @@ pub(crate) struct Access {
     pub(crate) object: u32,
     pub(crate) kind: AccessKind,
     pub(crate) logged_hit: Option<bool>,
+    pub(crate) is_top_up: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,6 +55,12 @@ impl Access {
         self.kind != AccessKind::Expiry
     }
 
+    /// A top-up was a hit in the cache below, so it is one here too, whatever it fetches.
+    #[inline(always)]
+    pub(crate) fn is_hit(&self, served: Served) -> bool {
+        served == Served::Hit || self.is_top_up
+    }
+
     /// The bytes that one such request makes the cache fetch. One that holds the object fetches only
     /// what that grew by, and a revalidation brings no body.
     #[inline(always)]
@@ -66,7 +73,7 @@ impl Access {
     pub(crate) fn fetched(&self, served: Served) -> Traffic {
         let weight = u64::from(self.weight);
         Traffic {
-            requests: weight * u64::from(served != Served::Hit),
+            requests: weight * u64::from(!self.is_hit(served)),
             bytes: weight * self.fetched_bytes(served),
         }
     }

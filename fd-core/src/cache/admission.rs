@@ -130,7 +130,7 @@ impl AdmissionFilter {
             let old_room = if old_size == 0 { 0 } else { self.model.room_for(old_size) };
             self.footprint += (room - old_room) * u64::from(one.object_weight);
         }
-        Ok(Access {
+        let access = Access {
             time_ms: one.time_ms,
             room,
             miss_bytes,
@@ -141,7 +141,16 @@ impl AdmissionFilter {
             object: one.object.0,
             kind: self.judge(one),
             logged_hit: one.logged_hit,
-        })
+            is_top_up: one.is_top_up,
+        };
+        if !one.is_top_up {
+            return Ok(access);
+        }
+        // A cache that lacks the object passes a top-up on as it is. Fetching the whole object for it
+        // would make a small parent worse than none, wherever logged sizes vary by a few bytes.
+        let kind =
+            if access.kind == AccessKind::Admitted { AccessKind::Refused } else { access.kind };
+        Ok(Access { kind, miss_bytes: one.sent_bytes, max_age: u32::MAX, ..access })
     }
 
     /// Each request has a draw of its own, the same at every size and in every model.

@@ -2,7 +2,6 @@
 
 use std::num::NonZeroU64;
 
-use super::access::Served;
 use super::admission::{AdmissionFilter, RunRules};
 use super::model::Model;
 use super::simulator::Cache;
@@ -68,7 +67,7 @@ impl SingleCache {
         for one in &uses {
             let outcome = if one.counts() { outcomes.next() } else { None };
             verdicts.push(outcome.map(|(access, served)| Verdict {
-                is_hit: served == Served::Hit,
+                is_hit: access.is_hit(served),
                 // With no cache there is no use for the rest of an object.
                 fetched_bytes: match self.cache_bytes {
                     0 => one.sent_bytes,

@@ -239,7 +239,8 @@ fn clock_of(coverage: Coverage, classes: &[ClassTimes], options: &Options) -> Cl
     }
     if classes.iter().any(|times| times.prewarm_period_seconds.is_none()) {
         // A run of format version 2 kept nothing of its pre-warming, which is therefore no gap.
-        let stretches = coverage.stretches().iter().cloned().chain([span.start..counted_from]);
+        let stretches =
+            coverage.stretches().iter().cloned().chain(std::iter::once(span.start..counted_from));
         return Clock::new(Coverage::new(span, stretches), counted_from, Some(counted_from));
     }
     let prewarm_end = match options.prewarm_from {

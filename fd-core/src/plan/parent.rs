@@ -1,7 +1,7 @@
 //! The one parent that gets what some edges fetch, in time order.
 //!
-//! A miss and a revalidation are requests to it. So is a hit on an object that has grown, since the
-//! edge must get the new part from somewhere.
+//! A miss and a revalidation are requests to it. A hit on an object that has grown is a *top-up*,
+//! since the edge must get the new part from somewhere.
 
 use super::edges::Edges;
 use super::simulate::{ACCESSES_AT_ONCE, PeriodSums, Tier};
@@ -51,8 +51,8 @@ impl<'a> Parent<'a> {
                 }
                 next_indexes[number] = index + 1;
                 let at_edge = &edge.accesses[index];
-                if runs[number].served(index) != Served::Hit || at_edge.growth + arrival.growth > 0
-                {
+                let is_hit = runs[number].served(index) == Served::Hit;
+                if !is_hit || at_edge.growth > 0 {
                     uses.push(Use {
                         time_ms: at_edge.time_ms,
                         size: arrival.size,
@@ -63,6 +63,7 @@ impl<'a> Parent<'a> {
                         weight: at_edge.weight,
                         object_weight: trace.weights.of_size(arrival.size) as u32,
                         logged_hit: None,
+                        is_top_up: is_hit,
                     });
                 }
             }

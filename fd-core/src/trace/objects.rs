@@ -192,6 +192,7 @@ impl Found {
             weight: 1,
             object_weight: 1,
             logged_hit: request.hit,
+            is_top_up: request.is_top_up,
         }
     }
 }

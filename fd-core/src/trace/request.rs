@@ -33,6 +33,8 @@ pub struct Request {
     pub ties: Ties,
     /// Whether a sample has it only because [its object is large](super::sample).
     pub is_extra: bool,
+    /// Whether it comes from a cache that holds the object, and wants only what that has grown by.
+    pub is_top_up: bool,
 }
 
 // A replay sorts and scans requests by the million, so each must stay within a cache line's size.

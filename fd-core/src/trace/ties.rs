@@ -197,6 +197,7 @@ mod tests {
                 may_grow: random.random(),
                 ties,
                 is_extra: false,
+                is_top_up: false,
             };
             let mut requests: Vec<_> = (0..1000).map(request).collect();
             let mut shuffled = requests.clone();

@@ -24,6 +24,8 @@ pub struct Use {
     pub object_weight: u32,
     /// Whether the real cache had the object, if the log says.
     pub logged_hit: Option<bool>,
+    /// Whether it is a [top-up](super::Request::is_top_up) for a cache below.
+    pub is_top_up: bool,
 }
 
 impl Use {

@@ -32,6 +32,7 @@ pub(super) mod input {
     pub(crate) const MAY_GROW: &str = "may_grow";
     pub(crate) const TIES_AS_TEXT: &str = "ties_as_text";
     pub(crate) const IS_MISS: &str = "is_miss";
+    pub(crate) const IS_TOP_UP: &str = "is_top_up";
 }
 
 /// The numbers that pass through if they are there, and what stands for a null in each.
@@ -44,11 +45,12 @@ const PASSED_THROUGH: [(&str, i64); 5] = [
 ];
 
 /// The booleans that become flags where they are true.
-const FLAGS: [(&str, u64); 4] = [
+const FLAGS: [(&str, u64); 5] = [
     (input::HIT, packed::HIT),
     (input::MAY_GROW, packed::MAY_GROW),
     (input::TIES_AS_TEXT, packed::TIES_AS_TEXT),
     (input::IS_MISS, packed::IS_MISS),
+    (input::IS_TOP_UP, packed::IS_TOP_UP),
 ];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -43,6 +43,7 @@ pub(crate) const IS_MISS: u64 = SIZE_LIMIT << 4;
 pub(crate) const IS_EXTRA: u64 = SIZE_LIMIT << 5;
 /// The row is no request, but [a total](super::draw) of a sample's log.
 pub(crate) const IS_TOTAL: u64 = SIZE_LIMIT << 6;
+pub(crate) const IS_TOP_UP: u64 = SIZE_LIMIT << 7;
 
 pub(super) struct Packed<'a> {
     pub(super) key: &'a [u64],
@@ -164,6 +165,7 @@ impl<'a> Packed<'a> {
             may_grow: has(MAY_GROW),
             ties: if has(TIES_AS_TEXT) { Ties::Storelog } else { Ties::Order },
             is_extra: has(IS_EXTRA),
+            is_top_up: has(IS_TOP_UP),
         }
     }
 }

@@ -17,7 +17,7 @@ use itertools::Itertools;
 use super::cache_plan::CachePlan;
 use super::cache_replay::CacheReplay;
 use super::cardinality::CardinalityEstimate;
-use super::pack::Pack;
+use super::pack::{self, Pack};
 use super::roles::{CACHE_REPLAY, Roles, VERDICT_COLUMNS};
 use super::samples;
 use super::stack_distance::StackDistance;
@@ -54,6 +54,7 @@ pub(crate) fn stack_distance(call: &mut Call<'_>) -> Result<LogicalPlan> {
 pub(crate) fn cache_replay(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let input = call.relation()?;
     let roles = Roles::take(call, &input, "object_size")?;
+    let top_up = call.expression("top_up", input.schema())?;
     let model = call.value("cache")?.unwrap_or_else(|| Model::plain(PolicyName::Lru));
     let size = call.value::<ByteSize>("size").ok().flatten().ok_or_else(|| {
         call.error(
@@ -75,6 +76,7 @@ pub(crate) fn cache_replay(call: &mut Call<'_>) -> Result<LogicalPlan> {
         );
     }
     let mut columns = roles.columns(&options)?;
+    columns.extend(top_up.map(|condition| condition.is_true().alias(pack::input::IS_TOP_UP)));
     columns.extend(
         own.into_iter().map(|column| Expr::from(column.clone()).alias(carried(&column.name))),
     );

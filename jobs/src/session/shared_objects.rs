@@ -69,11 +69,15 @@ impl<'a> SharedObjects<'a> {
             .collect_vec();
         let runs =
             self.descriptors.runs.iter().filter(|run| classes.iter().any(|class| class.is_of(run)));
-        let remedy = match spec_for_all(runs.map(|run| &run.manifest.spec)) {
+        let runs = runs.collect_vec();
+        // The command would pool every class of those runs, which must then be what the config asks for.
+        let has_all =
+            runs.iter().map(|run| run.manifest.classes.len()).sum::<usize>() == classes.len();
+        let remedy = match spec_for_all(runs.iter().map(|run| &run.manifest.spec)).filter(|_| has_all) {
             Some(spec) => {
                 format!("For one cache that they share, run:\n  {}", pooled_command(spec))
             }
-            None => "For one cache that they share, compute one run from all of their logs.".into(),
+            None => "For one cache that they share, compute one run from all of their logs, with a --where that keeps these classes.".into(),
         };
         Err(SessionError::SharedObjects {
             config: config.file.location.clone(),

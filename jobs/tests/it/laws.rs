@@ -252,6 +252,17 @@ fn a_parent_that_holds_everything_gives_the_origin_the_load_of_one_unlimited_cac
 }
 
 #[test]
+fn a_parent_that_holds_nothing_changes_nothing() {
+    for case in cases(112..118).filter(|case| !case.is_sampled() && !case.design.obeys_ttls) {
+        let [without, with] =
+            [0, 300].map(|parent_bytes| case.plan(8 * MIB, parent_bytes)["today"].clone());
+        assert_same(&with, &without, &["hit_ratio"], 1e-9);
+        // An edge may have seen less of an object than the parent knows of, and then asks for less than it fetches.
+        assert_same(&with, &without, &LOADS[..1], 0.05);
+    }
+}
+
+#[test]
 fn a_fleet_is_the_sum_of_its_classes_and_its_mean_is_never_above_its_peak() {
     for case in cases(36..48) {
         case.compute("--split-by site");
@@ -394,7 +405,7 @@ fn a_plans_figures_are_those_of_two_naive_tiers_and_of_sql() {
 
         let at_origin = case.numbers(&format!(
             "{} SELECT count(*) FILTER (WHERE NOT cached), sum(fetched_bytes)
-             FROM cache_replay((SELECT * FROM edges WHERE NOT cached OR fetched_bytes > 0), {}, size => '16MiB', bytes => fetched_bytes)
+             FROM cache_replay((SELECT * FROM edges WHERE NOT cached OR fetched_bytes > 0), {}, size => '16MiB', bytes => fetched_bytes, top_up => cached)
              WHERE time >= to_timestamp({start})",
             case.edges_in_sql(),
             case.cache_in_sql()

@@ -64,14 +64,7 @@ impl Cache {
             self.remove(line.object);
             return Some((false, size.max(line.sent)));
         }
-        // An object grows where it is, which may push it out.
-        let mut growth = 0;
-        if let Some(copy) = self.copies.get_mut(&line.object) {
-            growth = size - copy.size;
-            copy.size = size;
-            self.used += growth;
-        }
-        self.make_room(capacity);
+        let growth = self.grow(line.object, size, capacity);
         let Some(copy) = self.copies.get_mut(&line.object) else {
             self.make_room(capacity - size);
             self.insert(line.object, size, line.time_ms);
@@ -88,6 +81,32 @@ impl Cache {
             self.insert(line.object, size, fetched_ms);
         }
         Some((is_fresh, growth))
+    }
+
+    /// Gives what the origin sends when a cache below wants only `line.sent`, by which the object has grown there.
+    fn top_up(&mut self, design: &Design, capacity: u64, line: &Line) -> u64 {
+        let size = line.size.max(self.sizes.get(&line.object).copied()).unwrap();
+        self.sizes.insert(line.object, size);
+        if size > capacity {
+            self.remove(line.object);
+        }
+        let growth = self.grow(line.object, size, capacity);
+        let Some(copy) = self.copies.get(&line.object).copied() else { return line.sent };
+        if design.policy == "lru" {
+            self.remove(line.object);
+            self.insert(line.object, size, copy.fetched_ms);
+        }
+        growth
+    }
+
+    /// An object grows where it is, which may push it out. This gives what its copy grew by.
+    fn grow(&mut self, object: u64, size: u64, capacity: u64) -> u64 {
+        let Some(copy) = self.copies.get_mut(&object) else { return 0 };
+        let growth = size - copy.size;
+        copy.size = size;
+        self.used += growth;
+        self.make_room(capacity);
+        growth
     }
 
     fn insert(&mut self, object: u64, size: u64, fetched_ms: u64) {
@@ -123,7 +142,11 @@ impl Design {
             };
             if self.parent_bytes > 0 && (!is_hit || fetched > 0) {
                 let request = Line { size: Some(edge.sizes[&line.object]), sent: fetched, ..*line };
-                (is_hit, fetched) = parent.serve(self, self.parent_bytes, &request).unwrap();
+                if is_hit {
+                    fetched = parent.top_up(self, self.parent_bytes, &request);
+                } else {
+                    (is_hit, fetched) = parent.serve(self, self.parent_bytes, &request).unwrap();
+                }
             }
             served.push(Served { line: *line, is_origin_asked: !is_hit, origin_bytes: fetched });
         }
