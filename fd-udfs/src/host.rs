@@ -71,6 +71,6 @@ impl Tuning {
     /// Large batches sort faster, but merging spills holds a few for each file.
     pub(crate) fn batch_rows(&self) -> usize {
         let by_memory = self.memory / self.partitions / 8192;
-        self.batch_rows.unwrap_or(by_memory.clamp(4096, 65_536))
+        self.batch_rows.unwrap_or(by_memory.clamp(2048, 65_536))
     }
 }

@@ -101,6 +101,9 @@ impl ObjectPass {
         if self.object_bound() + SHARDS * requests.len() > MAX_OBJECTS {
             return Err(ReplayError::TooManyObjects { limit: MAX_OBJECTS });
         }
+        // Doubling would be a large part of a small replay's memory.
+        uses.clear();
+        uses.reserve_exact(requests.len());
         let Self { shards, sharding, keys, weights } = self;
         let threads = Threads::for_requests(requests.len());
         threads.run(|| {
