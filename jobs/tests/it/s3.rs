@@ -194,7 +194,7 @@ fn a_killed_run_is_refused_and_then_replaced() {
     sandbox.ok("S3_PREFIX=logs footprint compute --reducers 3");
     assert_eq!(
         (downloaded(&sandbox, &bucket, "fd_output", 1), bucket.list(&sandbox, "fd_output").len()),
-        (expected, 10)
+        (expected, 11)
     );
 }
 
