@@ -161,7 +161,9 @@ impl Engine {
     async fn execute(&self, logical: &LogicalPlan, outcome: &mut Outcome) -> Result<Spool> {
         let mut state = self.context.state();
         let plan = state.create_physical_plan(logical).await?;
-        if let Some(rows) = self.descriptors_per_batch(&plan) {
+        let has_wide_rows = steps_in(&plan).iter().any(|exec| exec.step().has_wide_rows());
+        let of_wide_rows = has_wide_rows.then(|| self.planning.tuning.wide_batch_rows());
+        if let Some(rows) = self.descriptors_per_batch(&plan).or(of_wide_rows) {
             let batch_size = rows.min(state.config().batch_size());
             *state.config_mut() = state.config().clone().with_batch_size(batch_size);
         }

@@ -84,7 +84,16 @@ pub struct Tuning {
 impl Tuning {
     /// Large batches sort faster, but merging spills holds a few for each file.
     pub(crate) fn batch_rows(&self) -> usize {
-        let by_memory = self.memory / self.partitions / MEMORY_PER_BATCH_ROW;
+        self.batch_rows_at(MEMORY_PER_BATCH_ROW)
+    }
+
+    /// The same for rows that carry text, which are about three times as wide.
+    pub(crate) fn wide_batch_rows(&self) -> usize {
+        self.batch_rows_at(3 * MEMORY_PER_BATCH_ROW)
+    }
+
+    fn batch_rows_at(&self, memory_per_row: usize) -> usize {
+        let by_memory = self.memory / self.partitions / memory_per_row;
         self.batch_rows.unwrap_or(by_memory.clamp(2048, 65_536))
     }
 

@@ -9,6 +9,7 @@ use crate::base::chunks::Chunks;
 use crate::trace::{Request, Use};
 
 const PREFETCH_DISTANCE: usize = 32;
+pub(super) const BYTES_PER_OBJECT: usize = size_of::<Entry>() + size_of::<(u64, u32)>();
 
 /// An object as its last request left it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::last_uses;
 use super::options::Options;
 use crate::cache::{BYTES_PER_ENTRY, BYTES_PER_SLOT};
 
@@ -11,9 +12,18 @@ pub const BYTES_PER_OBJECT: RangeInclusive<u64> = 57..=72;
 pub const BYTES_PER_GAP: u64 = 136;
 
 impl Options {
-    /// The least memory that the simulations need for each object, where the distinct objects have
-    /// so many bytes. It counts only caches that are sure to fill.
-    pub fn simulation_bytes_per_object(&self, footprint: u64) -> u64 {
+    /// The least that a replay keeps for each object beyond the stack, where the distinct objects
+    /// have so many bytes.
+    pub fn least_other_bytes_per_object(&self, footprint: u64) -> u64 {
+        self.simulation_bytes_per_object(footprint) + self.kept_bytes_per_object()
+    }
+
+    fn kept_bytes_per_object(&self) -> u64 {
+        u64::from(self.keeps_requests) * last_uses::BYTES_PER_OBJECT as u64
+    }
+
+    /// It counts only caches that are sure to fill.
+    fn simulation_bytes_per_object(&self, footprint: u64) -> u64 {
         let Some(ladder) = &self.ladder else { return 0 };
         let filling = ladder.smallest(footprint)..footprint;
         let caches = 1 + ladder.sizes().iter().filter(|size| filling.contains(size)).count();
@@ -42,6 +52,7 @@ impl Options {
         let of_sample = self.draw_seed.map_or(0, |_| *BYTES_PER_OBJECT.end());
         // TTLs and entry by chance each make the stack keep one more number for an object.
         let of_rules = 8 * (u64::from(self.ttl) + u64::from(self.entry_percent.is_some()));
-        self.models.len() as u64 * of_model(sizes.collect()) + of_trials + of_sample + of_rules
+        let of_models = self.models.len() as u64 * of_model(sizes.collect());
+        of_models + of_trials + of_sample + of_rules + self.kept_bytes_per_object()
     }
 }

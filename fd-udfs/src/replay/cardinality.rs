@@ -15,6 +15,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::keep;
 use super::packed::Packed;
 use crate::error::failure;
 use crate::memory::{limit_of, suggested_limit};
@@ -118,6 +119,10 @@ impl Budget {
         }
     }
 
+    fn fixed_bytes(&self) -> f64 {
+        FIXED_BYTES + if self.options.keeps_requests { keep::USUAL_MEMORY as f64 } else { 0.0 }
+    }
+
     /// The most that the largest `count` classes or shards can need, if what is still unread brings
     /// new objects as fast as what has been read. `None` if this process has counted nothing.
     fn most_needed(&self, count: usize, share_read: f64) -> Option<f64> {
@@ -133,7 +138,7 @@ impl Budget {
             let each =
                 BYTES_PER_OBJECT.end() + self.options.most_other_bytes_per_object(footprint as u64);
             let gaps = counts.requests.min((last_ms - first_ms) / 1000) as f64 / share_read;
-            objects * each as f64 + gaps * BYTES_PER_GAP as f64 + FIXED_BYTES
+            objects * each as f64 + gaps * BYTES_PER_GAP as f64 + self.fixed_bytes()
         };
         Some(counts.samples.values().map(of_class).k_largest_by(count, f64::total_cmp).sum())
     }
@@ -142,7 +147,7 @@ impl Budget {
     fn shards_that_fit(&self, needed: u64, share_read: f64) -> Shards {
         let of_largest = self
             .most_needed(1, share_read)
-            .map_or(0.0, |most| most - FIXED_BYTES)
+            .map_or(0.0, |most| most - self.fixed_bytes())
             .max(2.0 * needed as f64);
         let parts = 2.0 * of_largest * self.partitions as f64 / self.limit as f64;
         let parts = (parts.ceil() as u64).clamp(2, 1 << 20).next_power_of_two();
@@ -191,7 +196,7 @@ impl Sample {
 }
 
 fn least_bytes_per_object(options: &Options, footprint: u64) -> u64 {
-    BYTES_PER_OBJECT.start() + options.simulation_bytes_per_object(footprint)
+    BYTES_PER_OBJECT.start() + options.least_other_bytes_per_object(footprint)
 }
 
 #[cfg(test)]

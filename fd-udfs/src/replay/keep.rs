@@ -2,7 +2,6 @@
 //!
 //! Where a file ends depends only on the requests, so its bytes do not depend on how the job was cut up.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::panic::resume_unwind;
 use std::thread::{self, JoinHandle};
@@ -15,18 +14,19 @@ use fd_core::replay::{CacheState, Options};
 use fd_core::trace::{Provenance, Server, TrueTotal};
 use fd_run::kept::{Kind, Part, last_uses, requests, totals};
 use itertools::Itertools;
-use tokio::sync::Semaphore;
 
 use super::packed::{self, Notice, Packed};
 use crate::error::failure;
 
-/// A file has about this many rows, which take some 20 MB until they are encoded.
-const ROWS_IN_A_FILE: usize = 1 << 17;
+/// A file has about this many rows.
+const ROWS_IN_A_FILE: usize = 1 << 16;
+/// Encoding takes this many times the memory of the rows: they are joined, sorted, and made into pages.
+const ENCODING_FACTOR: usize = 4;
+/// A keeper seldom holds more than this, as rows have some 100 bytes.
+pub(super) const USUAL_MEMORY: usize = (1 + ENCODING_FACTOR) * ROWS_IN_A_FILE * 128;
 
 /// A smaller file is not worth a thread.
 const MIN_ROWS_FOR_A_THREAD: usize = 8192;
-/// The whole process has only these, since the pool does not count the rows that they hold.
-static SPARE_THREADS: Semaphore = Semaphore::const_new(2);
 
 pub(super) type File = (Part, Vec<u8>);
 
@@ -38,41 +38,39 @@ pub(super) struct Keeper {
     total_ms: u64,
     pending: Vec<RecordBatch>,
     pending_rows: usize,
+    pending_bytes: usize,
+    /// What the rows of the file that is being encoded took.
+    encoding_bytes: usize,
     last_key: u64,
     request_files: u64,
     totals: Vec<TrueTotal>,
-    encoders: Encoders,
+    encoder: Encoder,
 }
 
-/// Encodes files beside the replay.
+/// Encodes one file at a time, beside the replay.
 #[derive(Default)]
-struct Encoders {
-    busy: VecDeque<JoinHandle<Result<File>>>,
+struct Encoder {
+    busy: Option<JoinHandle<Result<File>>>,
     done: Vec<File>,
 }
 
-impl Encoders {
+impl Encoder {
     fn start(
         &mut self,
         rows: usize,
         encode: impl FnOnce() -> Result<File> + Send + 'static,
     ) -> Result<()> {
-        self.wait_until_at_most(1)?;
-        let spare = SPARE_THREADS.try_acquire().ok().filter(|_| rows >= MIN_ROWS_FOR_A_THREAD);
-        let Some(spare) = spare else {
+        self.wait()?;
+        if rows < MIN_ROWS_FOR_A_THREAD {
             self.done.push(encode()?);
-            return Ok(());
-        };
-        self.busy.push_back(thread::Builder::new().spawn(move || {
-            let _spare = spare;
-            encode()
-        })?);
+        } else {
+            self.busy = Some(thread::Builder::new().spawn(encode)?);
+        }
         Ok(())
     }
 
-    fn wait_until_at_most(&mut self, threads: usize) -> Result<()> {
-        let oldest = self.busy.drain(..self.busy.len().saturating_sub(threads));
-        for thread in oldest {
+    fn wait(&mut self) -> Result<()> {
+        if let Some(thread) = self.busy.take() {
             self.done.push(thread.join().unwrap_or_else(|panic| resume_unwind(panic))?);
         }
         Ok(())
@@ -88,10 +86,12 @@ impl Keeper {
             total_ms: options.classes.total_seconds() * 1000,
             pending: Vec::new(),
             pending_rows: 0,
+            pending_bytes: 0,
+            encoding_bytes: 0,
             last_key: 0,
             request_files: 0,
             totals: Vec::new(),
-            encoders: Encoders::default(),
+            encoder: Encoder::default(),
         }
     }
 
@@ -107,14 +107,26 @@ impl Keeper {
         }
         while self.keeps_requests && requests.num_rows() > 0 {
             let count = self.rows_that_fit(Packed::of(&requests)?.key);
-            self.pending.push(requests.slice(0, count));
+            let taken = requests.slice(0, count);
+            for column in taken.columns() {
+                self.pending_bytes += column.to_data().get_slice_memory_size()?;
+            }
+            self.pending.push(taken);
             self.pending_rows += count;
             requests = requests.slice(count, requests.num_rows() - count);
             if requests.num_rows() > 0 {
                 self.end_file_of_requests()?;
             }
         }
-        Ok(std::mem::take(&mut self.encoders.done))
+        Ok(std::mem::take(&mut self.encoder.done))
+    }
+
+    /// The most that it holds until it has encoded the rows that it has.
+    pub(super) fn memory(&self) -> usize {
+        let of_totals = self.totals.capacity() * size_of::<TrueTotal>();
+        self.pending_bytes
+            + ENCODING_FACTOR * self.encoding_bytes.max(self.pending_bytes)
+            + of_totals
     }
 
     /// Simultaneous requests come in any order, so a file takes all of them unless they are very many.
@@ -146,7 +158,8 @@ impl Keeper {
         let part = Part::new(Kind::Requests, &self.server, self.request_files);
         let are_misses = self.are_misses;
         self.request_files += 1;
-        self.encoders.start(std::mem::take(&mut self.pending_rows), move || {
+        self.encoding_bytes = std::mem::take(&mut self.pending_bytes);
+        self.encoder.start(std::mem::take(&mut self.pending_rows), move || {
             file_of_requests(part, pending, are_misses)
         })
     }
@@ -172,16 +185,16 @@ impl Keeper {
             let is_last = objects.peek().is_none();
             let growths = is_last.then(|| state.growths.clone());
             let part = Part::new(Kind::LastUses, &self.server, number);
-            self.encoders.start(of_file.len(), move || {
+            self.encoder.start(of_file.len(), move || {
                 Ok((part, last_uses::encode(&of_file, growths).map_err(failure)?))
             })?;
-            self.encoders.done.drain(..).try_for_each(&mut send)?;
+            self.encoder.done.drain(..).try_for_each(&mut send)?;
             if is_last {
                 break;
             }
         }
-        self.encoders.wait_until_at_most(0)?;
-        self.encoders.done.into_iter().try_for_each(send)
+        self.encoder.wait()?;
+        self.encoder.done.into_iter().try_for_each(send)
     }
 }
 

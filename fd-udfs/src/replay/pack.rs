@@ -104,6 +104,10 @@ impl Step for Pack {
         Ok(Arc::new(Schema::new(fields)))
     }
 
+    fn has_wide_rows(&self) -> bool {
+        self.options.keeps_requests
+    }
+
     fn replay(&self) -> Option<ReplayId> {
         Some(self.replay)
     }

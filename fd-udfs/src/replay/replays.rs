@@ -1,7 +1,5 @@
 //! Streams a task's sorted requests through a replay for each of its servers.
 
-use std::collections::BTreeMap;
-
 use datafusion::error::Result;
 use fd_core::plan::Recorder;
 use fd_core::replay::{MAX_BATCH_LEN, Options, Replay};
@@ -46,6 +44,17 @@ pub(super) trait HasReplay: Replayed {
     fn replay(&mut self) -> &mut Replay;
 }
 
+struct UnderWay<E> {
+    each: E,
+    keeper: Option<Keeper>,
+}
+
+impl<E: Replayed> Replayed for UnderWay<E> {
+    fn memory_with(&self, more: usize) -> usize {
+        self.each.memory_with(more) + self.keeper.as_ref().map_or(0, Keeper::memory)
+    }
+}
+
 /// Gives the number of rows that it took.
 pub(super) fn replay_all<R: Replays>(
     replays: &mut R,
@@ -57,7 +66,6 @@ pub(super) fn replay_all<R: Replays>(
     let earlier =
         warm_from.map(|night| night.open(&task.host.storage)).transpose().map_err(failure)?;
     let mut classes = Classes::new(R::FUNCTION, task, options, cardinality);
-    let mut keepers = BTreeMap::new();
     let mut received = 0;
     let mut requests = Vec::new();
     for_each_batch(task, |batch, arrival, task| {
@@ -65,24 +73,26 @@ pub(super) fn replay_all<R: Replays>(
         let mut start = 0;
         while start < batch.num_rows() {
             let rows = packed.first_class(start..batch.num_rows().min(start + MAX_BATCH_LEN));
-            finish(replays, classes.move_to(packed.group(start))?, &mut keepers, task)?;
+            finish(replays, classes.move_to(packed.group(start))?, task)?;
             let mut is_new = false;
             let server = classes.of_rows(&packed, rows.clone(), |server, provenance| {
                 is_new = true;
-                if options.keeps_requests {
-                    keepers.insert(server.clone(), Keeper::new(server, provenance, options));
+                UnderWay {
+                    each: R::Each::start(server, options, provenance),
+                    keeper: options
+                        .keeps_requests
+                        .then(|| Keeper::new(server, provenance, options)),
                 }
-                R::Each::start(server, options, provenance)
             })?;
             if let Some(earlier) = earlier.as_ref().filter(|_| is_new) {
                 warm(&mut classes, &server, earlier, task)?;
             }
-            if let Some(keeper) = keepers.get_mut(&server) {
+            let UnderWay { each, keeper } = classes.reserve(&server, rows.len())?;
+            if let Some(keeper) = keeper {
                 for file in keeper.take(batch, rows.clone())? {
                     replays.keep(file, task)?;
                 }
             }
-            let each = classes.reserve(&server, rows.len())?;
             packed.requests(rows.clone(), &mut requests);
             push(each.replay(), packed.notices(rows.clone()), &mut requests, arrival)
                 .map_err(|error| in_class(&server.class, error))?;
@@ -94,12 +104,12 @@ pub(super) fn replay_all<R: Replays>(
         }
         Ok(())
     })?;
-    finish(replays, classes.take_all(), &mut keepers, task)?;
+    finish(replays, classes.take_all(), task)?;
     Ok(received)
 }
 
 fn warm<E: HasReplay>(
-    classes: &mut Classes<E>,
+    classes: &mut Classes<UnderWay<E>>,
     server: &Server,
     earlier: &EarlierNight,
     task: &Task,
@@ -107,7 +117,7 @@ fn warm<E: HasReplay>(
     for file in earlier.last_uses(server) {
         task.check_wanted()?;
         let (objects, growths) = file.map_err(failure)?;
-        let replay = classes.reserve(server, objects.len())?.replay();
+        let replay = classes.reserve(server, objects.len())?.each.replay();
         replay.warm(&objects).map_err(|error| in_class(&server.class, error))?;
         if let Some(growths) = growths {
             replay.finish_warming(&growths);
@@ -139,12 +149,11 @@ fn push(
 
 fn finish<R: Replays>(
     replays: &mut R,
-    done: ByClass<R::Each>,
-    keepers: &mut BTreeMap<Server, Keeper>,
+    done: ByClass<UnderWay<R::Each>>,
     task: &Task,
 ) -> Result<()> {
-    for (server, (mut each, provenance)) in done {
-        if let Some(keeper) = keepers.remove(&server) {
+    for (server, (UnderWay { mut each, keeper }, provenance)) in done {
+        if let Some(keeper) = keeper {
             let state =
                 each.replay().take_state().map_err(|error| in_class(&server.class, error))?;
             keeper.finish(&state, |file| replays.keep(file, task))?;

@@ -35,6 +35,11 @@ pub(crate) trait Step: Any + Debug + ToJson + Send + Sync {
         false
     }
 
+    /// Whether the rows that it sends to a sort carry text beside their numbers.
+    fn has_wide_rows(&self) -> bool {
+        false
+    }
+
     /// The replay that it is one side of.
     fn replay(&self) -> Option<ReplayId> {
         None

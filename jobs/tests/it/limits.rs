@@ -51,6 +51,16 @@ fn too_many_objects_are_refused_with_a_limit_that_does() {
 }
 
 #[test]
+fn the_files_of_kept_requests_count_toward_the_limit() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(r#"awk 'BEGIN { for (n = 0; n < 2400000; n++) printf "a:1:%d:%016X:5:5:1\n", 1700000000 + n / 900, n % 9000 }' | split -l 600000 - log-"#);
+    let command =
+        "compute --input 'log-*' --output run --keep-requests --shards 16 --partitions 16";
+    let limit = named_limit(within(&sandbox, 128, command));
+    within(&sandbox, limit, command).ok();
+}
+
+#[test]
 fn tables_share_the_limit_until_they_are_dropped() {
     let sandbox = Sandbox::with_logs(50_000);
     let create = |name: &str| {
