@@ -11,7 +11,9 @@
 //! | [`replay`] | One class's uses through the LRU stack and the simulations, into those tables |
 //! | [`curve`] | From the tables to a miss curve, and from curves to an answer |
 //! | [`estimate`] | The miss curve of classes that share a cache |
+//! | [`post`] | The parcels between the stages of a job |
 //! | [`plan`] | The cheapest sizes for edges and a parent |
+//! | [`explain`] | Why a real cache misses, and what each cure would save |
 //! | [`calibrate`] | The model that explains a real cache's log |
 //!
 //! Nothing here does I/O or knows Arrow, so it builds and tests in seconds.
@@ -22,7 +24,9 @@ pub mod calibrate;
 pub mod curve;
 pub mod descriptor;
 pub mod estimate;
+pub mod explain;
 pub mod plan;
+pub mod post;
 pub mod replay;
 pub mod tables;
 pub mod trace;

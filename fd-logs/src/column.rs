@@ -47,10 +47,22 @@ choices! {
         Revalidated = "revalidated",
         /// Whether it is a range whose line does not give the whole object's size.
         SizeIsAPart = "size_is_a_part",
+        /// Whether it asked for a range of an object.
+        IsRange = "is_range",
+        /// What the cache did, in the one vocabulary of all logs.
+        CacheVerdict = "cache_verdict",
+        /// The parameters that are in the cache's key.
+        KeyQuery = "key_query",
+        /// A hash of the rest of that key.
+        KeyStem = "key_stem",
+        AgentHeader = "agent_header",
     }
 }
 
 impl Column {
+    /// A scan has these only if it is for an explanation.
+    pub const OF_EXPLANATIONS: [Self; 3] = [Self::KeyQuery, Self::KeyStem, Self::AgentHeader];
+
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|column| column.name() == name)
     }

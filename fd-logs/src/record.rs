@@ -1,7 +1,9 @@
 //! A request as every format gives it, and the reasons why a line gives none.
 
 use fd_core::base::scramble;
+use fd_core::explain::CacheStatus;
 use fd_core::text::quoted;
+use fd_core::trace::looks_like_a_range;
 use fd_settings::choices;
 
 use crate::id::Id;
@@ -24,10 +26,14 @@ pub struct Record<'a> {
     pub hides_size: bool,
     /// It is for a range, and `size` is only that range's. Another line may give the whole.
     pub size_is_a_part: bool,
+    /// Whether it asked for a range, if the line has a status or a header that says so.
+    pub is_range: Option<bool>,
     /// What looks like a signature was left out of its id, though that may name the content.
     pub(crate) lost_doubtful_signature: bool,
     /// If the cache keeps the object in slices, it is a request for each of these.
     pub(crate) slices: Option<Slices>,
+    /// The number of the slice that its id is of.
+    pub(crate) slice: u64,
     /// Its place among simultaneous requests, if that is not its place in the logs.
     pub order: Option<i64>,
     /// It came from storelog, though it is now in a table.
@@ -36,6 +42,8 @@ pub struct Record<'a> {
     pub hit: Option<bool>,
     /// The cache had it, but asked the origin whether it was still good.
     pub is_revalidated: bool,
+    /// The log's own word, where that says more than those two do.
+    pub verdict: CacheStatus,
     /// The cache's word for what it did, if that is not a word that we know.
     pub(crate) unknown_verdict: &'a [u8],
     pub is_from_peer: bool,
@@ -58,6 +66,7 @@ pub struct Record<'a> {
     pub network: &'a [u8],
     pub host: &'a [u8],
     pub path: &'a [u8],
+    pub(crate) agent: &'a [u8],
     pub site: &'a [u8],
     pub server: &'a [u8],
     /// The class that it had in the run that kept it.
@@ -92,6 +101,22 @@ impl Fields {
 impl Record<'_> {
     pub fn with_id(id: u64) -> Self {
         Self { id: Id::known(id), ..Self::default() }
+    }
+
+    #[inline]
+    pub(crate) fn cache_status(&self) -> CacheStatus {
+        match (self.verdict, self.hit) {
+            (CacheStatus::Unknown, Some(true)) if self.is_revalidated => CacheStatus::Revalidated,
+            (CacheStatus::Unknown, Some(true)) => CacheStatus::Hit,
+            (CacheStatus::Unknown, Some(false)) => CacheStatus::Miss,
+            (verdict, _) => verdict,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn asks_for_a_range(&self) -> bool {
+        self.is_range
+            .unwrap_or_else(|| looks_like_a_range(self.size.max(0).cast_unsigned(), self.bytes))
     }
 
     /// The size of the whole object, if the line shows that.

@@ -44,6 +44,8 @@ choices! {
         RangeEnd = "range_end",
         /// A number that orders simultaneous requests.
         Order = "order",
+        /// The `User-Agent` header, which only an explanation reads.
+        Agent = "agent",
     }
 }
 
@@ -79,6 +81,7 @@ impl Role {
             // These words mean other things too often to be guessed.
             Self::Length
             | Self::Order
+            | Self::Agent
             | Self::Vary
             | Self::Cacheable
             | Self::Uncacheable

@@ -3,6 +3,7 @@
 use std::mem::take;
 
 use fd_core::MISS_SUFFIX;
+use fd_core::explain::CacheStatus;
 
 use crate::column::{Column, Texts, Values};
 use crate::field::{hex_digits, text};
@@ -63,6 +64,7 @@ enum ExtraColumn {
     TiesAsText(Vec<Option<bool>>),
     Revalidated(Vec<Option<bool>>),
     SizeIsAPart(Vec<Option<bool>>),
+    IsRange(Vec<Option<bool>>),
     Optional { read: fn(&Row<'_>) -> Option<i64>, numbers: Vec<i64>, present: Vec<bool> },
     Text { write: fn(&Row<'_>, &mut String), texts: Texts },
     Field { place: usize, texts: Texts },
@@ -113,6 +115,13 @@ impl Source {
             Column::SampleWeight => optional(|row| row.rules.selector.sampling.weight(row.record)),
             Column::Revalidated => Self::Extra(ExtraColumn::Revalidated(flags())),
             Column::SizeIsAPart => Self::Extra(ExtraColumn::SizeIsAPart(flags())),
+            Column::IsRange => Self::Extra(ExtraColumn::IsRange(flags())),
+            Column::CacheVerdict => textual(write_verdict),
+            Column::KeyQuery => textual(|row, out| out.push_str(&text(row.record.id.query()))),
+            Column::KeyStem => optional(|row| {
+                Some(row.record.id.stem().wrapping_add(row.record.slice).cast_signed())
+            }),
+            Column::AgentHeader => textual(|row, out| out.push_str(&text(row.record.agent))),
             Column::TiesAsText => Self::Extra(ExtraColumn::TiesAsText(flags())),
         }
     }
@@ -181,6 +190,10 @@ impl Rows {
                     flags.push(Some(row.record.is_revalidated && !row.is_miss_stream))
                 }
                 ExtraColumn::SizeIsAPart(flags) => flags.push(Some(row.record.size_is_a_part)),
+                // A miss stream has what the cache fetched, which is the whole object.
+                ExtraColumn::IsRange(flags) => {
+                    flags.push(Some(row.record.asks_for_a_range() && !row.is_miss_stream))
+                }
                 ExtraColumn::TiesAsText(flags) => {
                     flags.push(Some(row.rules.ties_as_text() || row.record.ties_as_text))
                 }
@@ -251,6 +264,7 @@ impl ExtraColumn {
             Self::SizeMayGrow(flags)
             | Self::TiesAsText(flags)
             | Self::Revalidated(flags)
+            | Self::IsRange(flags)
             | Self::SizeIsAPart(flags) => Values::Flags(flags),
             Self::Optional { numbers, present, .. } => Values::Optional(numbers, present),
             Self::Text { texts, .. } | Self::Field { texts, .. } => Values::Texts(texts),
@@ -286,6 +300,13 @@ fn write_path(row: &Row<'_>, out: &mut String) {
         out.push('/');
     }
     out.push_str(&text(path));
+}
+
+fn write_verdict(row: &Row<'_>, out: &mut String) {
+    match if row.is_miss_stream { CacheStatus::Miss } else { row.record.cache_status() } {
+        CacheStatus::Unknown => {}
+        known => out.push_str(known.name()),
+    }
 }
 
 fn write_stream(row: &Row<'_>, out: &mut String) {

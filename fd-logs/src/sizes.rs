@@ -1,15 +1,10 @@
 //! What the sizes of whole responses say about which of them are for one object.
 
+pub(crate) use fd_core::base::is_same_size;
 use itertools::Itertools;
 
 pub(crate) const SIGNATURE_NAMES_CONTENT: &str =
     "without what looks like its signature, one URL has many different sizes";
-
-/// Whether two sizes may be one object's. Logs that count headers add a few bytes that vary.
-pub(crate) fn is_same_size(a: u64, b: u64) -> bool {
-    const HEADER_NOISE: u64 = 96;
-    a.abs_diff(b) <= (a.max(b) / 12).min(HEADER_NOISE)
-}
 
 pub(crate) type SizeTest = fn(u64, u64) -> bool;
 

@@ -22,7 +22,7 @@ pub(crate) struct Slices {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Slice {
-    number: u64,
+    pub(crate) number: u64,
     pub(crate) size: u64,
     pub(crate) sent: u64,
 }

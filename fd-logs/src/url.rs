@@ -1,5 +1,6 @@
 //! The parts of a request line and of a URL.
 
+use fd_core::text::is_opaque;
 use itertools::Itertools;
 
 use crate::field::{present, split_once, text};
@@ -64,17 +65,6 @@ pub(crate) fn split_request(line: &[u8]) -> Option<(&[u8], &[u8])> {
         Some(at) if rest[at + 1..].starts_with(b"HTTP/") => Some((method, &rest[..at])),
         _ => Some((method, rest)),
     }
-}
-
-/// Whether it looks like a hash, a signature or a time, and not like a name that someone chose.
-pub(crate) fn is_opaque(value: &[u8]) -> bool {
-    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    let switches =
-        || value.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(class).dedup().count();
-    let is_a_stamp = value.len() >= 8
-        && value.iter().all(u8::is_ascii_hexdigit)
-        && value.iter().any(u8::is_ascii_digit);
-    is_a_stamp || (value.len() >= 12 && switches() >= 6)
 }
 
 /// A value as a message may show it: without its query, or any part of a path that may be a live token.

@@ -1,28 +1,14 @@
 //! What the cache that wrote a log did with a request, in the words of every CDN and cache server.
 
-use crate::field::{split_once, switch};
+use fd_core::explain::CacheStatus;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    /// The line has no word, or one that says nothing of the cache, such as CloudFront's `Error`.
-    #[default]
-    Unknown,
-    Hit,
-    Miss,
-    /// The cache had an old copy, and fetched a new one.
-    Expired,
-    /// The cache had an old copy, and the origin confirmed it. That costs a request, but no bytes.
-    Revalidated,
-    /// The cache served an old copy without waiting for the origin.
-    Stale,
-    Uncacheable,
-}
+use crate::field::{split_once, switch};
 
 /// Each phrase has its words in lower case, with spaces between. A value has the verdict of the first
 /// phrase that it starts with, so a longer phrase stands before a shorter one.
-const PHRASES: &[(Verdict, &[&str])] = &[
+const PHRASES: &[(CacheStatus, &[&str])] = &[
     (
-        Verdict::Revalidated,
+        CacheStatus::Revalidated,
         &[
             "revalidated",
             "revalidate",
@@ -37,7 +23,7 @@ const PHRASES: &[(Verdict, &[&str])] = &[
         ],
     ),
     (
-        Verdict::Stale,
+        CacheStatus::Stale,
         &[
             "stale",
             "updating",
@@ -48,9 +34,12 @@ const PHRASES: &[(Verdict, &[&str])] = &[
             "ref fail hit",
         ],
     ),
-    (Verdict::Expired, &["expired", "refresh miss", "refresh modified", "conditional cache miss"]),
     (
-        Verdict::Uncacheable,
+        CacheStatus::Expired,
+        &["expired", "refresh miss", "refresh modified", "conditional cache miss"],
+    ),
+    (
+        CacheStatus::Uncacheable,
         &[
             "bypass",
             "dynamic",
@@ -87,7 +76,7 @@ const PHRASES: &[(Verdict, &[&str])] = &[
         ],
     ),
     (
-        Verdict::Hit,
+        CacheStatus::Hit,
         &[
             "hit",
             "cached",
@@ -104,7 +93,7 @@ const PHRASES: &[(Verdict, &[&str])] = &[
         ],
     ),
     (
-        Verdict::Miss,
+        CacheStatus::Miss,
         &[
             "miss",
             "cache miss",
@@ -120,7 +109,7 @@ const PHRASES: &[(Verdict, &[&str])] = &[
         ],
     ),
     (
-        Verdict::Unknown,
+        CacheStatus::Unknown,
         &[
             "error",
             "err",
@@ -137,78 +126,70 @@ const PHRASES: &[(Verdict, &[&str])] = &[
     ),
 ];
 
-impl Verdict {
-    /// `None` for a word that is not in the table.
-    #[inline(always)]
-    pub(crate) fn of(field: &[u8]) -> Option<Self> {
-        match field {
-            b"" => Some(Self::Unknown),
-            b"hit" | b"Hit" | b"HIT" | b"TCP_HIT" | b"1" => Some(Self::Hit),
-            b"miss" | b"Miss" | b"MISS" | b"TCP_MISS" | b"0" => Some(Self::Miss),
-            _ => Self::of_list(field),
-        }
+/// `None` for a word that is not in the table.
+#[inline(always)]
+pub(crate) fn status_of(field: &[u8]) -> Option<CacheStatus> {
+    match field {
+        b"" => Some(CacheStatus::Unknown),
+        b"hit" | b"Hit" | b"HIT" | b"TCP_HIT" | b"1" => Some(CacheStatus::Hit),
+        b"miss" | b"Miss" | b"MISS" | b"TCP_MISS" | b"0" => Some(CacheStatus::Miss),
+        _ => of_list(field),
     }
+}
 
-    /// Each cache on the way adds its word to a list, so the last is the edge's. Only Akamai puts the
-    /// edge first, as in `Miss from child, Hit from parent`.
-    fn of_list(field: &[u8]) -> Option<Self> {
-        if let Some(is_hit) = switch(field) {
-            return Some(if is_hit { Self::Hit } else { Self::Miss });
-        }
-        let mut members = field.split(|byte| *byte == b',');
-        let member =
-            if field.ends_with(b"from parent") { members.next()? } else { members.next_back()? };
-        let parameters = split_once(member, b';').map(|(_, parameters)| parameters);
-        parameters.and_then(Self::of_rfc_9211).or_else(|| Self::of_phrase(member))
+/// Each cache on the way adds its word to a list, so the last is the edge's. Only Akamai puts the
+/// edge first, as in `Miss from child, Hit from parent`.
+fn of_list(field: &[u8]) -> Option<CacheStatus> {
+    if let Some(is_hit) = switch(field) {
+        return Some(if is_hit { CacheStatus::Hit } else { CacheStatus::Miss });
     }
+    let mut members = field.split(|byte| *byte == b',');
+    let member =
+        if field.ends_with(b"from parent") { members.next()? } else { members.next_back()? };
+    let parameters = split_once(member, b';').map(|(_, parameters)| parameters);
+    parameters.and_then(of_rfc_9211).or_else(|| of_phrase(member))
+}
 
-    /// Reads what follows a cache's name in a `Cache-Status` header, such as `fwd=stale; fwd-status=304`.
-    fn of_rfc_9211(parameters: &[u8]) -> Option<Self> {
-        let all = || parameters.split(|byte| *byte == b';').map(<[u8]>::trim_ascii);
-        let value = |name: &[u8]| all().find_map(|parameter| parameter.strip_prefix(name));
-        if all().any(|parameter| matches!(parameter, b"hit" | b"hit=?1")) {
-            let is_past_its_ttl = value(b"ttl=-").is_some();
-            return Some(if is_past_its_ttl { Self::Stale } else { Self::Hit });
-        }
-        Some(match value(b"fwd=")? {
-            b"bypass" | b"method" => Self::Uncacheable,
-            b"stale" | b"request" if value(b"fwd-status=") == Some(b"304") => Self::Revalidated,
-            b"stale" => Self::Expired,
-            _ => Self::Miss,
-        })
+/// Reads what follows a cache's name in a `Cache-Status` header, such as `fwd=stale; fwd-status=304`.
+fn of_rfc_9211(parameters: &[u8]) -> Option<CacheStatus> {
+    let all = || parameters.split(|byte| *byte == b';').map(<[u8]>::trim_ascii);
+    let value = |name: &[u8]| all().find_map(|parameter| parameter.strip_prefix(name));
+    if all().any(|parameter| matches!(parameter, b"hit" | b"hit=?1")) {
+        let is_past_its_ttl = value(b"ttl=-").is_some();
+        return Some(if is_past_its_ttl { CacheStatus::Stale } else { CacheStatus::Hit });
     }
+    Some(match value(b"fwd=")? {
+        b"bypass" | b"method" => CacheStatus::Uncacheable,
+        b"stale" | b"request" if value(b"fwd-status=") == Some(b"304") => CacheStatus::Revalidated,
+        b"stale" => CacheStatus::Expired,
+        _ => CacheStatus::Miss,
+    })
+}
 
-    fn of_phrase(value: &[u8]) -> Option<Self> {
-        // A phrase is at most this long, and a comparison of bytes is much faster than one of words.
-        let mut buffer = [b' '; 40];
-        let mut length = 0;
-        let value = value.trim_ascii();
-        let value = value.strip_prefix(b"TCP_").unwrap_or(value);
-        for word in
-            value.split(|byte| !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
-        {
-            let Some(room) = buffer.get_mut(length..length + word.len() + 1) else { break };
-            room[..word.len()].copy_from_slice(word);
-            length += word.len() + 1;
-        }
-        buffer.make_ascii_lowercase();
-        let starts_with =
-            |phrase: &&str| buffer[phrase.len()] == b' ' && buffer.starts_with(phrase.as_bytes());
-        PHRASES
-            .iter()
-            .find(|(_, phrases)| phrases.iter().any(starts_with))
-            .map(|(verdict, _)| *verdict)
+fn of_phrase(value: &[u8]) -> Option<CacheStatus> {
+    // A phrase is at most this long, and a comparison of bytes is much faster than one of words.
+    let mut buffer = [b' '; 40];
+    let mut length = 0;
+    let value = value.trim_ascii();
+    let value = value.strip_prefix(b"TCP_").unwrap_or(value);
+    for word in value.split(|byte| !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        let Some(room) = buffer.get_mut(length..length + word.len() + 1) else { break };
+        room[..word.len()].copy_from_slice(word);
+        length += word.len() + 1;
     }
+    buffer.make_ascii_lowercase();
+    let starts_with =
+        |phrase: &&str| buffer[phrase.len()] == b' ' && buffer.starts_with(phrase.as_bytes());
+    PHRASES.iter().find(|(_, phrases)| phrases.iter().any(starts_with)).map(|(verdict, _)| *verdict)
+}
 
-    /// Whether the client was served the cache's own copy.
-    #[inline]
-    pub(crate) fn had_the_object(self) -> Option<bool> {
-        match self {
-            Self::Hit | Self::Revalidated | Self::Stale => Some(true),
-            Self::Miss | Self::Expired | Self::Uncacheable => Some(false),
-            Self::Unknown => None,
-        }
-    }
+/// Whether the word says that the edge turned the request away, so that the origin never saw it.
+pub(crate) fn is_refusal(word: &[u8]) -> bool {
+    let word = word.strip_prefix(b"TCP_").unwrap_or(word);
+    let starts_with = |start: &&str| {
+        word.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start.as_bytes()))
+    };
+    ["redirect", "denied", "limitexceeded", "capacityexceeded"].iter().any(starts_with)
 }
 
 /// Whether a `Cache-Control` header has one of these directives, which have spaces between them.
@@ -229,8 +210,8 @@ pub(crate) fn forbids_storing(header: &[u8]) -> bool {
 
 #[test]
 fn each_caches_words_have_their_documented_meaning() {
-    use Verdict::*;
-    let cases: [(Verdict, &[&str]); 7] = [
+    use CacheStatus::*;
+    let cases: [(CacheStatus, &[&str]); 7] = [
         (
             Hit,
             &[
@@ -285,10 +266,10 @@ fn each_caches_words_have_their_documented_meaning() {
     ];
     for (verdict, words) in cases {
         for word in words {
-            assert_eq!(Verdict::of(word.as_bytes()), Some(verdict), "{word}");
+            assert_eq!(status_of(word.as_bytes()), Some(verdict), "{word}");
         }
     }
     for word in ["SIDESTEP", "hitch", "12", "?"] {
-        assert_eq!(Verdict::of(word.as_bytes()), None, "{word}");
+        assert_eq!(status_of(word.as_bytes()), None, "{word}");
     }
 }

@@ -1,18 +1,20 @@
 //! What `calibrate` found, as text and as JSON.
 
-use fd_core::calibrate::{Fit, MIN_SKILL, MIN_VERDICTS, Unexplained};
+use fd_core::calibrate::{Calibration, FittedModel, MIN_SKILL, MIN_VERDICTS, Unexplained};
 use serde::Serialize;
 
 use crate::table::Rows;
 use crate::units::{count, percent, size};
 
-/// Below this, a fit more likely means a wrong size than a wasteful cache.
-const LOW_USABLE_PERCENT: u8 = 50;
+/// A cache that uses this much of its size is not held back by its index.
+const FULL_PERCENT: u64 = 90;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Calibrated {
     /// `None` if no model explains the log.
     pub cache: Option<String>,
+    /// Whether that model needs `--ttl`, since the cache obeys the TTLs on its lines.
+    pub ttl: bool,
     /// What was found, in words.
     pub note: String,
     pub cache_bytes: u64,
@@ -35,10 +37,11 @@ pub struct Ranked {
 
 impl Calibrated {
     /// `None` if there is no fit.
-    pub fn new(cache_bytes: u64, ranking: &[Fit]) -> Option<Self> {
+    pub fn new(cache_bytes: u64, calibration: &Calibration) -> Option<Self> {
+        let ranking = calibration.ranking();
         let best = ranking.first()?;
         let judged = best.agreement.judged.max(1) as f64;
-        let ranked = |fit: &Fit| Ranked {
+        let ranked = |fit: &FittedModel| Ranked {
             cache: fit.model.spec().into(),
             server: fit.server,
             hit_ratio: (fit.agreement.logged_hits as f64 + fit.agreement.surplus() as f64) / judged,
@@ -47,7 +50,8 @@ impl Calibrated {
         };
         Some(Self {
             cache: best.explains().is_ok().then(|| best.model.spec().into()),
-            note: conclusion(best, cache_bytes),
+            ttl: calibration.uses_logged_ttls,
+            note: conclusion(best, &ranking, cache_bytes, calibration.uses_logged_ttls),
             cache_bytes,
             judged_requests: best.agreement.judged,
             logged_hit_ratio: best.agreement.logged_hits as f64 / judged,
@@ -74,11 +78,24 @@ impl Calibrated {
     }
 }
 
-fn conclusion(best: &Fit, cache_bytes: u64) -> String {
+fn conclusion(
+    best: &FittedModel,
+    ranking: &[FittedModel],
+    cache_bytes: u64,
+    uses_logged_ttls: bool,
+) -> String {
     let size = size(cache_bytes);
     let agreement = &best.agreement;
     let why = match best.explains() {
-        Ok(()) => return format!("{}Use --cache {}", caution(best, &size), best.model),
+        Ok(()) => {
+            let ttl = if uses_logged_ttls { " --ttl" } else { "" };
+            return format!("{}Use --cache {}{ttl}", caution(best, ranking, &size), best.model);
+        }
+        Err(Unexplained::AbsurdShare) => format!(
+            "It acts as if only {}% of {size} held objects, and no cache wastes that much. Check --size; if \
+             that is right, something else removes objects, and more disk would not help",
+            best.usable_percent
+        ),
         Err(Unexplained::TooFewVerdicts) => format!(
             "It has {} hits and {} misses that can be judged, and it takes {MIN_VERDICTS} of \
              each to tell models apart. Use a log that is long enough for the cache to turn over",
@@ -86,14 +103,15 @@ fn conclusion(best: &Fit, cache_bytes: u64) -> String {
             count(agreement.judged - agreement.logged_hits),
         ),
         Err(Unexplained::SmallerThanSaid) => {
-            format!("The cache loses objects that one of {size} would keep. Check --size, or try --ttl")
+            format!("The cache loses objects that one of {size} would keep. Check --size. If its TTLs differ by folder, footprint explain finds them")
         }
         Err(Unexplained::LargerThanSaid) => {
             format!("The cache has more hits than the best model of {size}. Check --size")
         }
         Err(Unexplained::NoneAgrees) => {
-            "The cache may have another policy, or lose objects to TTLs (try --ttl) or purges. Or the log \
-             may pool several caches (keep one with --where), or its ids may not be the cache's keys"
+            "The cache may have another policy, or lose objects to purges, or to TTLs that differ by folder \
+             (footprint explain finds those). Or the log may pool several caches (keep one with --where), or \
+             its ids may not be the cache's keys"
                 .into()
         }
     };
@@ -101,13 +119,22 @@ fn conclusion(best: &Fit, cache_bytes: u64) -> String {
 }
 
 /// Nothing, or a line.
-fn caution(best: &Fit, size: &str) -> String {
-    if !best.agreement.fills {
-        format!("This log never fills {size}, so it does not show how the cache evicts.\n")
-    } else if best.usable_percent < LOW_USABLE_PERCENT {
+fn caution(best: &FittedModel, ranking: &[FittedModel], size: &str) -> String {
+    let is_as_good = |other: &&FittedModel| other.agreement.errors() <= best.agreement.errors();
+    let equal_limit = ranking.iter().filter(is_as_good).find_map(|other| other.max_objects);
+    if let Some(objects) = best.max_objects {
         format!(
-            "Only {}% of {size} seems to hold objects, so check that size.\n",
-            best.usable_percent
+            "The cache holds about {} objects, whatever their size. It needs a larger index, and not more disk.\n",
+            count(objects)
+        )
+    } else if !best.agreement.fills {
+        format!("This log never fills {size}, so it does not show how the cache evicts.\n")
+    } else if !best.depends_on_size {
+        "Its objects expire before they are evicted, so this log does not show how the cache evicts.\n".into()
+    } else if let Some(objects) = equal_limit.filter(|_| best.usable_percent < FULL_PERCENT) {
+        format!(
+            "An index of {} objects would explain this log as well, and then more disk would not help. Check the index's size.\n",
+            count(objects)
         )
     } else if best.may_hide_objects() {
         "This policy can keep objects from before the log, so its usable share and its forecasts may be \

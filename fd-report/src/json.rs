@@ -8,6 +8,7 @@ use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
 use crate::answers::{AnswerRow, Finding};
+use crate::index::keys_zone_bytes;
 use crate::legend::NEGATIVE_BYTES;
 
 /// Writes the rows as one array, laid out for people to read.
@@ -51,6 +52,8 @@ struct FindingJson {
     in_fleet_bytes: Option<u64>,
     covered_seconds: u64,
     gap_seconds: u64,
+    objects: Option<u64>,
+    keys_zone_bytes: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -111,6 +114,8 @@ impl FindingJson {
             in_fleet_bytes: finding.in_fleet_bytes,
             covered_seconds: answer.seconds,
             gap_seconds: answer.gap_seconds,
+            objects: answer.objects.map(|objects| objects.round() as u64),
+            keys_zone_bytes: keys_zone_bytes(answer),
         }
     }
 }

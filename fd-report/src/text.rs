@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use crate::answers::{AnswerRow, Finding};
 use crate::cells::{HEADINGS, WARM_HEADINGS, cells};
+use crate::index;
 use crate::legend::legend;
 use crate::subject::Subject;
 use crate::table::Rows;
@@ -45,6 +46,13 @@ pub fn text(subject: &Subject, rows: &[AnswerRow]) -> String {
     notes.extend(legend(
         &whole.iter().chain(&warm).map(|(_, finding)| &finding.answer).collect_vec(),
     ));
+    let last_table = if warm.is_empty() { &whole } else { &warm };
+    let of_single_caches =
+        last_table.iter().filter(|(row, _)| !row.is_of_fleet()).map(|(_, finding)| &finding.answer);
+    let fullest = of_single_caches
+        .filter(|answer| answer.needed_bytes().is_some())
+        .max_by_key(|answer| answer.objects.map(|objects| objects as u64));
+    notes.extend(fullest.and_then(index::needs));
     if subject.has_classes_inside {
         notes.push("--by-class gives each class's hit ratio inside a mix's cache.".into());
     }

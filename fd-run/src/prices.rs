@@ -8,10 +8,11 @@ use toml::de::{DeTable, DeValue};
 
 use crate::fault::RunFault;
 
-const NAMES: [&str; 6] = [
+const NAMES: [&str; 7] = [
     "edge_storage",
     "parent_storage",
     "parent_transfer",
+    "parent_requests",
     "origin_transfer",
     "origin_requests",
     "origin_p95",
@@ -62,6 +63,7 @@ fn parse(text: &str) -> Result<Prices, LineError> {
         edge_storage,
         parent_storage,
         parent_transfer,
+        parent_requests,
         origin_transfer,
         origin_requests,
         origin_p95,
@@ -73,6 +75,7 @@ fn parse(text: &str) -> Result<Prices, LineError> {
         edge_storage: edge_storage.unwrap_or(0.0),
         parent_storage,
         parent_transfer: parent_transfer.unwrap_or(0.0),
+        parent_requests: parent_requests.unwrap_or(0.0),
         origin_transfer: origin_transfer.unwrap_or(0.0),
         origin_requests: origin_requests.unwrap_or(0.0),
         origin_p95: origin_p95.unwrap_or(0.0),

@@ -8,7 +8,7 @@ use fd_core::tables::{
 use fd_core::traffic::TRAFFIC_PERIOD_SECONDS;
 
 /// The columns that came with version 3.
-pub(crate) const LACKS_COLUMNS: [&str; 8] = [
+pub(crate) const LACKS_COLUMNS: [&str; 9] = [
     "gap_ms_sum",
     "distance_sum",
     "first_offset",
@@ -17,6 +17,7 @@ pub(crate) const LACKS_COLUMNS: [&str; 8] = [
     "age_ms_sum",
     "bypassed_requests",
     "bypassed_bytes",
+    "most_objects",
 ];
 
 pub(crate) fn upgrade(tables: &mut Tables, summary: &Summary) {

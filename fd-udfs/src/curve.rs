@@ -20,7 +20,8 @@ use fd_settings::Value;
 use crate::call::Call;
 use crate::error::failure;
 
-const TIME_COLUMNS: [&str; 3] = ["covered_seconds", "gap_seconds", "origin_peak_days"];
+const LAST_COLUMNS: [&str; 5] =
+    ["covered_seconds", "gap_seconds", "origin_peak_days", "objects", "keys_zone_bytes"];
 
 pub(crate) fn cache_curve(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let location = call.location()?;
@@ -88,6 +89,8 @@ pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
         ("in_fleet_bytes", UInt64),
         ("covered_seconds", UInt64),
         ("gap_seconds", UInt64),
+        ("objects", UInt64),
+        ("keys_zone_bytes", UInt64),
     ];
     let only_warm = [
         ("start", UInt64),
@@ -134,7 +137,7 @@ pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
             columns.push((field.name().replace("interval", word), ends, true));
         }
     }
-    // A spreadsheet knows a column by its position, so those of time come after all the others.
-    columns.sort_by_key(|(name, ..)| TIME_COLUMNS.iter().any(|ending| name.ends_with(ending)));
+    // A spreadsheet knows a column by its position, so those of time and of objects come after all the others.
+    columns.sort_by_key(|(name, ..)| LAST_COLUMNS.iter().any(|ending| name.ends_with(ending)));
     Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
 }

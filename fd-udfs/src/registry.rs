@@ -17,6 +17,7 @@ use crate::call::{Call, Planning};
 use crate::curve;
 use crate::descriptors::{self, Flatten, ReadProfiles, ReadStdtime, configs};
 use crate::error::failure;
+use crate::explain::{self, ExplainStage, PackLines, RecordLines};
 use crate::files;
 use crate::logs::{self, ParseLogs};
 use crate::parameters::Parameters;
@@ -29,11 +30,13 @@ type Plan = Arc<dyn ExecutionPlan>;
 type Planner = fn(&mut Call<'_>) -> Result<LogicalPlan>;
 type Decoder = fn(&[u8]) -> Result<Arc<dyn Step>>;
 
-const FUNCTIONS: [(&str, Planner); 14] = [
+const FUNCTIONS: [(&str, Planner); 16] = [
     ("cdn_logs", logs::cdn_logs),
     ("stack_distance", replay::stack_distance),
     ("cache_replay", replay::cache_replay),
     ("cache_plan", replay::cache_plan),
+    ("cache_explain", explain::cache_explain),
+    ("miss_causes", explain::miss_causes),
     ("cache_curve", curve::cache_curve),
     ("read_stdtime", descriptors::read_stdtime),
     ("read_profiles", descriptors::read_profiles),
@@ -46,7 +49,7 @@ const FUNCTIONS: [(&str, Planner); 14] = [
     ("read_csv", files::read_csv),
 ];
 
-const STEPS: [(&str, Decoder); 11] = [
+const STEPS: [(&str, Decoder); 14] = [
     (ParseLogs::NAME, decode::<ParseLogs>),
     (Pack::NAME, decode::<Pack>),
     (StackDistance::NAME, decode::<StackDistance>),
@@ -55,6 +58,9 @@ const STEPS: [(&str, Decoder); 11] = [
     (AddShards::NAME, decode::<AddShards>),
     (RecordEdges::NAME, decode::<RecordEdges>),
     (CachePlan::NAME, decode::<CachePlan>),
+    (PackLines::NAME, decode::<PackLines>),
+    (RecordLines::NAME, decode::<RecordLines>),
+    (ExplainStage::NAME, decode::<ExplainStage>),
     (ReadStdtime::NAME, decode::<ReadStdtime>),
     (ReadProfiles::NAME, decode::<ReadProfiles>),
     (Flatten::NAME, decode::<Flatten>),

@@ -17,5 +17,5 @@ pub use hash::{name_hash, scramble};
 pub use interval::Interval;
 pub use overflow::TooLarge;
 pub use percent::{Percent, Target};
-pub use sizes::{edge_at_or_above, lower_edge, total_size};
+pub use sizes::{edge_at_or_above, is_same_size, lower_edge, total_size};
 pub use threads::Threads;

@@ -69,6 +69,14 @@ pub(crate) fn least_passing(
     enough
 }
 
+/// A log that counts headers adds up to so many bytes that vary.
+pub(crate) const HEADER_NOISE: u64 = 96;
+
+/// Whether two sizes may be one object's in such a log.
+pub fn is_same_size(one: u64, other: u64) -> bool {
+    one.abs_diff(other) <= (one.max(other) / 12).min(HEADER_NOISE)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,5 +1,6 @@
 //! What the small text files have in common: decoding, numbered lines, and errors that name one.
 
+use itertools::Itertools;
 use std::borrow::Cow;
 
 /// `quoted` cuts a text to this many characters.
@@ -76,4 +77,15 @@ pub fn quoted(text: &str) -> String {
     let shown: String = text.chars().take(MAX_QUOTED_CHARS).collect();
     let more = if shown.len() < text.len() { "…" } else { "" };
     format!("{shown:?}{more}")
+}
+
+/// Whether it looks like a hash, a signature or a time, and not like a name that someone chose.
+pub fn is_opaque(value: &[u8]) -> bool {
+    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let switches =
+        || value.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(class).dedup().count();
+    let is_a_stamp = value.len() >= 8
+        && value.iter().all(u8::is_ascii_hexdigit)
+        && value.iter().any(u8::is_ascii_digit);
+    is_a_stamp || (value.len() >= 12 && switches() >= 6)
 }

@@ -1,6 +1,5 @@
 //! What goes into a simulated cache, and what comes out.
 
-use crate::trace::is_fresh;
 use crate::traffic::Traffic;
 
 /// A [use](crate::trace::Use) with one model's rules applied, or else the end of an object's idle time.
@@ -9,15 +8,19 @@ pub(crate) struct Access {
     pub(crate) time_ms: u64,
     /// What the object itself takes of the cache.
     pub(crate) room: u64,
-    /// The rest are as in the use, but `max_age` is no limit unless the run considers TTLs.
     pub(crate) miss_bytes: u64,
+    /// A copy that was fetched before this is past its TTL.
+    pub(crate) fresh_since_ms: u64,
+    /// Whether such a copy costs what a miss does.
+    pub(crate) refetches: bool,
+    /// The rest are as in the use.
     pub(crate) growth: u64,
-    pub(crate) max_age: u32,
     pub(crate) weight: u32,
     pub(crate) object_weight: u32,
     pub(crate) object: u32,
     pub(crate) kind: AccessKind,
     pub(crate) logged_hit: Option<bool>,
+    pub(crate) was_revalidated: bool,
     pub(crate) is_top_up: bool,
 }
 
@@ -27,6 +30,8 @@ pub(crate) enum AccessKind {
     Admitted,
     /// On a miss, it does not enter this time.
     Refused,
+    /// It is a range, and a miss goes to the origin as it is.
+    Passed,
     /// It is over `max-object`, so it leaves if it has grown to that.
     TooLarge,
     /// This is no request: the object has been idle for too long, and leaves.
@@ -37,11 +42,11 @@ pub(crate) enum AccessKind {
 /// What a cache did with an access. It fits in two bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Served {
-    /// It missed, and can never hold this object. An access that is no request gets this too.
+    /// It missed, and no such request can fill it. An access that is no request gets this too.
     Bypassed,
     Miss,
-    /// It held the object, but had to ask the origin whether that had changed.
-    Revalidated,
+    /// It held the object, but past its TTL.
+    Stale,
     Hit,
 }
 
@@ -52,7 +57,7 @@ impl Served {
         match bits & 3 {
             0 => Self::Bypassed,
             1 => Self::Miss,
-            2 => Self::Revalidated,
+            2 => Self::Stale,
             _ => Self::Hit,
         }
     }
@@ -61,7 +66,23 @@ impl Served {
 impl Access {
     #[inline(always)]
     pub(super) fn finds_fresh(&self, fetched_ms: u64) -> bool {
-        is_fresh(self.time_ms, fetched_ms, self.max_age)
+        fetched_ms >= self.fresh_since_ms
+    }
+
+    pub(super) fn has_ttl(&self) -> bool {
+        self.fresh_since_ms > 0
+    }
+
+    /// Whether the real cache served it as a hit. A model with no TTL cannot foresee a revalidation, so
+    /// for such a model that counts as a hit too.
+    pub(crate) fn is_logged_as_fresh(&self) -> bool {
+        self.logged_hit == Some(true) && !(self.was_revalidated && self.has_ttl())
+    }
+
+    /// Whether it makes a stale copy fresh. A range that is fetched as it is brings no new copy.
+    #[inline(always)]
+    pub(crate) fn renews(&self) -> bool {
+        !self.refetches || self.kind != AccessKind::Passed
     }
 
     #[inline(always)]
@@ -79,7 +100,8 @@ impl Access {
     /// what that grew by, and a revalidation brings no body.
     #[inline(always)]
     pub(crate) fn fetched_bytes(&self, served: Served) -> u64 {
-        if served <= Served::Miss { self.miss_bytes } else { self.growth }
+        let costs_a_miss = (served <= Served::Miss) | ((served == Served::Stale) & self.refetches);
+        if costs_a_miss { self.miss_bytes } else { self.growth }
     }
 
     /// What the next tier gets for all the requests that this one stands for.

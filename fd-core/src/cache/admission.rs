@@ -2,7 +2,7 @@
 
 use super::access::{Access, AccessKind};
 use super::entry::{Entry, MAX_ROOM, MAX_SIMULATED_OBJECTS};
-use super::model::Model;
+use super::model::{Model, Stale};
 use super::queues::{Queue, Queues};
 use crate::base::overflow::{TooLarge, checked_sum};
 use crate::base::scramble;
@@ -118,7 +118,7 @@ impl AdmissionFilter {
     #[inline]
     fn access(&mut self, one: &Use) -> Result<Access, ReplayError> {
         let room = self.model.room_for(one.size);
-        let miss_bytes = one.miss_bytes();
+        let miss_bytes = self.model.miss_bytes(one);
         let heaviest = one.weight.max(one.object_weight);
         let most_bytes = room.max(miss_bytes).checked_mul(heaviest.into()).ok_or(TooLarge)?;
         self.bytes_bound = checked_sum(self.bytes_bound, most_bytes)?;
@@ -134,12 +134,14 @@ impl AdmissionFilter {
             room,
             miss_bytes,
             growth: one.growth,
-            max_age: if self.has_ttl { one.max_age } else { u32::MAX },
+            fresh_since_ms: self.model.fresh_since_ms(one, self.has_ttl),
+            refetches: self.model.stale == Stale::Refetch,
             weight: one.weight,
             object_weight: one.object_weight,
             object: one.object.0,
             kind: self.judge(one),
             logged_hit: one.logged_hit,
+            was_revalidated: one.was_revalidated,
             is_top_up: one.is_top_up,
         };
         if !one.is_top_up {
@@ -149,7 +151,7 @@ impl AdmissionFilter {
         // would make a small parent worse than none, wherever logged sizes vary by a few bytes.
         let kind =
             if access.kind == AccessKind::Admitted { AccessKind::Refused } else { access.kind };
-        Ok(Access { kind, miss_bytes: one.sent_bytes, max_age: u32::MAX, ..access })
+        Ok(Access { kind, miss_bytes: one.sent_bytes, fresh_since_ms: 0, ..access })
     }
 
     /// Each request has a draw of its own, the same at every size and in every model.
@@ -163,6 +165,8 @@ impl AdmissionFilter {
         let is_lucky = self.chance_limit.is_none_or(|limit| scramble(self.requests) >> 32 < limit);
         if one.size > self.model.max_object {
             AccessKind::TooLarge
+        } else if self.model.passes(one) {
+            AccessKind::Passed
         } else if has_enough_uses && is_lucky {
             AccessKind::Admitted
         } else {

@@ -14,6 +14,7 @@
 mod access;
 mod admission;
 mod entry;
+mod index;
 mod ladder;
 mod model;
 mod policy;
@@ -28,6 +29,7 @@ pub(crate) use admission::AdmissionFilter;
 pub use admission::RunRules;
 pub use ladder::Ladder;
 pub use model::{BadModel, Model};
+pub(crate) use model::{Ranges, Stale};
 pub use policy::PolicyName;
 pub(crate) use queues::{BYTES_PER_ENTRY, BYTES_PER_SLOT};
 pub use servers::{SERVERS, Server};

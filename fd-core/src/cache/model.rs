@@ -5,19 +5,71 @@ use std::num::NonZeroU8;
 use std::str::FromStr;
 
 use bytesize::ByteSize;
-use fd_settings::{Period, Value, nearest};
+use fd_settings::{Period, Value, choices, nearest};
 use serde::{Deserialize, Serialize};
 
 use crate::base::percent::Percent;
 use crate::base::text::quoted;
 use crate::cache::policy::PolicyName;
 use crate::cache::servers::SERVERS;
+use crate::trace::Use;
 use crate::trace::request::SIZE_LIMIT;
 
-const OPTIONS: [&str; 8] =
-    ["admit", "min-uses", "chance", "max-object", "overhead", "block", "idle", "usable"];
+const OPTIONS: [&str; 14] = [
+    "admit",
+    "min-uses",
+    "chance",
+    "max-object",
+    "max-objects",
+    "overhead",
+    "block",
+    "idle",
+    "usable",
+    "ttl",
+    "ttl-clock",
+    "stale",
+    "ranges",
+    "age-header",
+];
 /// `usable` is kept in these parts of the whole, so that 85% of a size is the same everywhere.
 const PARTS: u64 = 1_000_000;
+
+choices! {
+    /// What a cache does about a copy that is past its TTL.
+    pub enum Stale as "STALE" {
+        /// It asks the origin whether the object has changed, which costs no bytes
+        Revalidate = "revalidate",
+        /// It fetches the object again
+        Refetch = "refetch",
+    }
+}
+
+choices! {
+    /// What a cache does about a range that misses.
+    pub enum Ranges as "RANGES" {
+        /// It fetches and stores the whole object
+        Fill = "fill",
+        /// It fetches the range and stores nothing
+        Pass = "pass",
+    }
+}
+
+choices! {
+    /// How finely a cache tells the time when it checks a TTL.
+    pub enum TtlClock as "CLOCK" {
+        Exact = "exact",
+        /// A copy stays fresh to the end of the second in which its TTL ends
+        Seconds = "seconds",
+    }
+}
+
+choices! {
+    /// Whether a cache sends and obeys the `Age` header.
+    pub enum AgeHeader as "SWITCH" {
+        On = "on",
+        Off = "off",
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -31,10 +83,19 @@ pub struct Model {
     pub(crate) min_uses: NonZeroU8,
     pub(crate) chance: Option<Percent>,
     pub(crate) max_object: u64,
+    /// How many objects one server can index.
+    pub(crate) max_objects: u64,
     overhead: u64,
     block: u64,
     pub(crate) idle_ms: Option<u64>,
     usable_parts: u64,
+    /// The TTL of an object that has none from the log.
+    ttl_ms: Option<u64>,
+    ttl_clock: TtlClock,
+    pub(crate) stale: Stale,
+    pub(crate) ranges: Ranges,
+    /// A model that does not say sends the header, as RFC 9111 asks, and starts each TTL anew.
+    age_header: Option<AgeHeader>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -68,10 +129,16 @@ impl Model {
             min_uses: NonZeroU8::MIN,
             chance: None,
             max_object: u64::MAX,
+            max_objects: u64::MAX,
             overhead: 0,
             block: 1,
             idle_ms: None,
             usable_parts: PARTS,
+            ttl_ms: None,
+            ttl_clock: TtlClock::Exact,
+            stale: Stale::Revalidate,
+            ranges: Ranges::Fill,
+            age_header: None,
         }
     }
 
@@ -88,15 +155,59 @@ impl Model {
         *self == Self { spec: self.spec.clone(), ..other.clone() }
     }
 
-    /// The same model with another `usable`, in its spec too.
-    pub(crate) fn with_usable(&self, percent: u8) -> Self {
-        let is_usable = |word: &&str| word.trim().to_ascii_lowercase().starts_with("usable");
-        let others: Vec<_> = self.spec.split(',').filter(|word| !is_usable(word)).collect();
-        Self {
-            spec: format!("{},usable={percent}%", others.join(",")),
-            usable_parts: u64::from(percent) * PARTS / 100,
-            ..self.clone()
-        }
+    /// The same model with this option, in its spec too. The value must be one that the option takes.
+    pub(crate) fn with(&self, option: &str, value: impl fmt::Display) -> Self {
+        let is_replaced =
+            |word: &&str| word.split_once('=').is_some_and(|(name, _)| option_name(name) == option);
+        let others: Vec<_> = self.spec.split(',').filter(|word| !is_replaced(word)).collect();
+        format!("{},{option}={value}", others.join(","))
+            .parse()
+            .expect("the value suits the option")
+    }
+
+    /// Whether its spec itself sets this option.
+    pub(crate) fn names(&self, option: &str) -> bool {
+        let mut options = self.spec.split(',').filter_map(|word| word.split_once('='));
+        options.any(|(name, _)| option_name(name) == option)
+    }
+
+    /// A copy is fresh for this use if it was fetched at this time or later. `has_logged_ttls` says
+    /// whether the line's own TTL counts.
+    #[inline(always)]
+    pub(crate) fn fresh_since_ms(&self, one: &Use, has_logged_ttls: bool) -> u64 {
+        let is_logged = has_logged_ttls && one.max_age < u32::MAX;
+        let logged_ms = is_logged.then(|| u64::from(one.max_age) * 1000);
+        let Some(ttl_ms) = logged_ms.or(self.ttl_ms) else { return 0 };
+        let now_ms = match self.ttl_clock {
+            TtlClock::Exact => one.time_ms,
+            TtlClock::Seconds => one.time_ms - one.time_ms % 1000,
+        };
+        now_ms.saturating_sub(ttl_ms)
+    }
+
+    /// Whether a miss would fetch only what the client took, and store nothing.
+    #[inline(always)]
+    pub(crate) fn passes(&self, one: &Use) -> bool {
+        one.is_range & (self.ranges == Ranges::Pass)
+    }
+
+    /// With no storage there is no use for the rest of an object, whatever the model.
+    #[inline(always)]
+    pub(crate) fn passes_ranges_at(&self, cache_bytes: u64) -> bool {
+        (cache_bytes == 0) | (self.ranges == Ranges::Pass)
+    }
+
+    #[inline(always)]
+    pub(crate) fn miss_bytes(&self, one: &Use) -> u64 {
+        if self.passes(one) { one.sent_bytes } else { one.miss_bytes() }
+    }
+
+    /// Whether a copy that it gets from this parent expires when the parent's own would, by its TTLs.
+    pub(crate) fn inherits_age_from(&self, parent: &Self, has_logged_ttls: bool) -> bool {
+        let expires = has_logged_ttls || self.ttl_ms.is_some();
+        expires
+            && self.age_header == Some(AgeHeader::On)
+            && parent.age_header != Some(AgeHeader::Off)
     }
 
     /// What an object of this size takes of the cache.
@@ -133,10 +244,16 @@ impl Model {
             "min-uses" => self.min_uses = count(text).map_err(bad)?,
             "chance" => self.chance = Some(share(text).map_err(bad)?),
             "max-object" => self.max_object = size(text, 1).map_err(bad)?,
+            "max-objects" => self.max_objects = objects(text).map_err(bad)?,
             "overhead" => self.overhead = size(text, 0).map_err(bad)?,
             "block" => self.block = size(text, 1).map_err(bad)?,
-            "idle" => self.idle_ms = idle_ms(text).map_err(bad)?,
+            "idle" => self.idle_ms = period_ms(text).map_err(bad)?,
             "usable" => self.usable_parts = usable_parts(text).map_err(bad)?,
+            "ttl" => self.ttl_ms = ttl_ms(text).map_err(bad)?,
+            "ttl-clock" => self.ttl_clock = TtlClock::parse(text).map_err(bad)?,
+            "stale" => self.stale = Stale::parse(text).map_err(bad)?,
+            "ranges" => self.ranges = Ranges::parse(text).map_err(bad)?,
+            "age-header" => self.age_header = Some(AgeHeader::parse(text).map_err(bad)?),
             _ => return Err(BadModel::UnknownOption(option.into())),
         }
         Ok(())
@@ -153,7 +270,7 @@ impl FromStr for Model {
         for word in words {
             let (option, text) =
                 word.split_once('=').ok_or_else(|| BadModel::NoValue(word.into()))?;
-            let option = option.trim().to_ascii_lowercase().replace('_', "-");
+            let option = option_name(option);
             model.set(&option, text.trim())?;
             if given.contains(&option) {
                 return Err(BadModel::Repeated(option));
@@ -165,6 +282,17 @@ impl FromStr for Model {
         }
         Ok(Self { spec: spec.trim().into(), ..model })
     }
+}
+
+fn option_name(written: &str) -> String {
+    written.trim().to_ascii_lowercase().replace('_', "-")
+}
+
+fn objects(text: &str) -> Result<u64, String> {
+    let count = text.parse().ok().filter(|count| *count > 0);
+    count.ok_or_else(|| {
+        "expected a whole number of objects from 1; the largest object's size is max-object".into()
+    })
 }
 
 fn count(text: &str) -> Result<NonZeroU8, String> {
@@ -196,7 +324,7 @@ fn size(text: &str, least: u64) -> Result<u64, String> {
     }
 }
 
-fn idle_ms(text: &str) -> Result<Option<u64>, String> {
+fn period_ms(text: &str) -> Result<Option<u64>, String> {
     if text.eq_ignore_ascii_case("never") {
         return Ok(None);
     }
@@ -204,6 +332,10 @@ fn idle_ms(text: &str) -> Result<Option<u64>, String> {
         Ok(0) | Err(_) => Err("expected a period of a second or more, such as 6h, or never".into()),
         Ok(seconds) => Ok(Some(seconds.saturating_mul(1000))),
     }
+}
+
+fn ttl_ms(text: &str) -> Result<Option<u64>, String> {
+    if text == "0" || text == "0s" { Ok(Some(0)) } else { period_ms(text) }
 }
 
 impl fmt::Display for Model {
@@ -272,6 +404,10 @@ mod tests {
             ("lru,overhead=2PiB", "under 1 PiB"),
             ("lru,idle=0", "a second or more"),
             ("fifo,min-uses=2", "use admit"),
+            ("lru,ttl=500ms", "a second or more"),
+            ("lru,stale=serve", "refetch"),
+            ("lru,ranges=slice", "pass"),
+            ("lru,max-objects=5MB", "size is max-object"),
         ] {
             let error = spec.parse::<Model>().unwrap_err().to_string();
             assert!(error.contains(phrase), "{spec}: {error}");

@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use super::access::{Access, AccessKind, Served};
 use super::entry::Entry;
+use super::index::Index;
 use super::model::Model;
 use super::policy::fifo::Fifo;
 use super::policy::lru::Lru;
@@ -15,6 +16,9 @@ use crate::base::sizes::least_passing;
 
 /// How many accesses apart the stages of prefetching are.
 const PREFETCH_DISTANCE: usize = 12;
+/// A log's times are rounded, and are not quite those of the cache. So a request that comes this close
+/// to the end of a TTL may go either way.
+const CLOCK_SLACK_MS: u64 = 50;
 
 impl Model {
     /// An empty cache, all of whose capacity holds objects.
@@ -25,7 +29,7 @@ impl Model {
             PolicyName::Sieve => Simulator::<Sieve>::boxed,
             PolicyName::S3Fifo => Simulator::<S3Fifo>::boxed,
         };
-        start(capacity, self.min_uses.get())
+        start(capacity, self)
     }
 
     /// The room of the largest object that a cache of this size takes. Until all objects together
@@ -60,6 +64,9 @@ pub(crate) trait Cache: Debug + Send + Sync {
 
     fn evictions(&self) -> Evictions;
 
+    /// The most objects that it has held at once.
+    fn most_objects(&self) -> u64;
+
     /// The most that it holds once there are so many objects, and it has served `more` accesses.
     fn memory_with(&self, objects: usize, more: usize) -> usize;
 }
@@ -78,19 +85,21 @@ pub(crate) struct Evictions {
 struct Simulator<P> {
     policy: P,
     queues: Queues,
+    index: Index,
     capacity: u64,
     min_uses: u8,
     evictions: Evictions,
 }
 
 impl<P: Policy> Simulator<P> {
-    fn boxed(capacity: u64, min_uses: u8) -> Box<dyn Cache> {
+    fn boxed(capacity: u64, model: &Model) -> Box<dyn Cache> {
         let evictions = Evictions::default();
         Box::new(Self {
             policy: P::default(),
             queues: Queues::default(),
+            index: Index::new(model.max_objects),
             capacity,
-            min_uses,
+            min_uses: model.min_uses.get(),
             evictions,
         })
     }
@@ -130,7 +139,7 @@ impl<P: Policy> Simulator<P> {
         let place = self.queues.find(access.object);
         if !self.can_hold(access) {
             if let Some(place) = place {
-                self.queues.remove(place);
+                self.take_out(place);
             }
             return Served::Bypassed;
         }
@@ -141,13 +150,24 @@ impl<P: Policy> Simulator<P> {
         if access.kind == AccessKind::Admitted {
             self.admit(place, access);
         }
-        Served::Miss
+        if access.kind == AccessKind::Passed { Served::Bypassed } else { Served::Miss }
+    }
+
+    #[inline(always)]
+    fn take_out(&mut self, place: Place) -> Entry {
+        let entry = self.queues.remove(place);
+        if !place.is_ghost() {
+            self.index.remove(entry.object());
+        }
+        entry
     }
 
     #[inline(always)]
     fn can_hold(&self, access: &Access) -> bool {
         match access.kind {
-            AccessKind::Admitted | AccessKind::Refused => access.room <= P::largest(self.capacity),
+            AccessKind::Admitted | AccessKind::Refused | AccessKind::Passed => {
+                access.room <= P::largest(self.capacity)
+            }
             AccessKind::TooLarge | AccessKind::Expiry => false,
         }
     }
@@ -165,7 +185,9 @@ impl<P: Policy> Simulator<P> {
         let Some(held) = self.holding(place) else { return place };
         let room = self.fetched_by(access).room().max(self.queues.entry(held).room());
         self.queues.enlarge(held, room);
-        self.make_room(0, access.time_ms);
+        while self.queues.held_bytes() > self.capacity {
+            self.evict(access.time_ms);
+        }
         self.queues.find(access.object)
     }
 
@@ -174,67 +196,86 @@ impl<P: Policy> Simulator<P> {
         let entry = self.queues.entry(place);
         *entry = entry.used();
         let is_fresh = access.finds_fresh(entry.fetched_ms());
-        if !is_fresh {
+        if !is_fresh && access.renews() {
             *entry = entry.revalidated(access.time_ms);
         }
         self.policy.hit(&mut self.queues, place);
-        if is_fresh { Served::Hit } else { Served::Revalidated }
+        if is_fresh { Served::Hit } else { Served::Stale }
     }
 
     /// `remembered` is the object's ghost, or the count of its uses.
     #[inline(always)]
     fn admit(&mut self, remembered: Option<Place>, access: &Access) {
-        let earlier_uses = remembered.map_or(0, |place| self.queues.remove(place).uses());
+        let earlier_uses = remembered.map_or(0, |place| self.take_out(place).uses());
         let uses = earlier_uses.saturating_add(1);
         let entry = if uses < self.min_uses {
             Entry::counting(access.object, uses)
         } else {
             self.fetched_by(access)
         };
-        self.make_room(entry.room(), access.time_ms);
-        let was_ghost = remembered.is_some_and(Place::is_ghost);
-        self.policy.insert(&mut self.queues, entry, self.capacity, was_ghost);
+        self.insert(entry, access, remembered.is_some_and(Place::is_ghost));
+    }
+
+    /// Makes room for the entry first. `is_known` is as in [`Policy::insert`].
+    #[inline(always)]
+    fn insert(&mut self, entry: Entry, access: &Access, is_known: bool) {
+        while self.queues.held_bytes() + entry.room() > self.capacity
+            || !self.index.has_room_for(access.object_weight)
+        {
+            self.evict(access.time_ms);
+        }
+        self.index.add(access.object, access.object_weight);
+        self.policy.insert(&mut self.queues, entry, self.capacity, is_known);
     }
 
     #[inline(always)]
-    fn make_room(&mut self, room: u64, time_ms: u64) {
-        while self.queues.held_bytes() + room > self.capacity {
-            let evicted = self.policy.evict(&mut self.queues, self.capacity);
-            let unused = evicted.map_or(0, |entry| u64::from(!entry.is_used()));
-            let fetched_ms = evicted.map_or(0, Entry::fetched_ms);
-            self.evictions.first_ms.get_or_insert(time_ms);
-            self.evictions.unused += unused;
-            self.evictions.unused_stay_ms +=
-                u128::from(unused * time_ms.saturating_sub(fetched_ms));
-        }
+    fn evict(&mut self, time_ms: u64) {
+        self.evictions.first_ms.get_or_insert(time_ms);
+        let Some(evicted) = self.policy.evict(&mut self.queues, self.capacity) else { return };
+        self.index.remove(evicted.object());
+        let unused = u64::from(!evicted.is_used());
+        self.evictions.unused += unused;
+        self.evictions.unused_stay_ms +=
+            u128::from(unused * time_ms.saturating_sub(evicted.fetched_ms()));
     }
 
     fn follow_one(&mut self, access: &Access) -> Served {
+        let Some(had_the_object) = access.logged_hit else { return self.serve_one(access) };
         let place = self.queues.find(access.object);
-        let held = self.holding(place);
-        match (access.logged_hit, held) {
-            (Some(true), None) if self.can_hold(access) => {
+        match self.holding(place) {
+            Some(held) => self.follow_reuse(held, access),
+            None if had_the_object && self.can_hold(access) => {
                 if let Some(place) = place {
-                    self.queues.remove(place);
+                    self.take_out(place);
                 }
                 if P::ADOPTS {
-                    let entry = self.fetched_by(access);
-                    self.make_room(entry.room(), access.time_ms);
-                    self.policy.insert(&mut self.queues, entry, self.capacity, true);
+                    self.insert(self.fetched_by(access), access, true);
                 }
                 Served::Miss
             }
-            (Some(false), Some(place)) if self.is_fresh(place, access) => {
-                self.queues.remove(place);
-                self.serve_one(access);
-                Served::Hit
-            }
-            (Some(_) | None, _) => self.serve_one(access),
+            None => self.serve_one(access),
         }
     }
 
-    fn is_fresh(&mut self, place: Place, access: &Access) -> bool {
-        access.finds_fresh(self.queues.entry(place).fetched_ms())
+    /// The log has a verdict on a request for an object that this cache holds.
+    fn follow_reuse(&mut self, held: Place, access: &Access) -> Served {
+        let fetched_ms = self.queues.entry(held).fetched_ms();
+        let is_fresh = access.finds_fresh(fetched_ms);
+        let was_fresh = access.is_logged_as_fresh();
+        let is_too_close =
+            access.has_ttl() && fetched_ms.abs_diff(access.fresh_since_ms) <= CLOCK_SLACK_MS;
+        if is_too_close {
+            let fresh_since_ms = if was_fresh { 0 } else { u64::MAX };
+            return self.serve_one(&Access { fresh_since_ms, ..*access });
+        }
+        if was_fresh || !is_fresh {
+            return self.serve_one(access);
+        }
+        if access.logged_hit == Some(false) {
+            self.take_out(held);
+        }
+        self.serve_one(&Access { fresh_since_ms: u64::MAX, ..*access });
+        Served::Hit
     }
 }
 
@@ -255,7 +296,11 @@ impl<P: Policy> Cache for Simulator<P> {
         self.evictions
     }
 
+    fn most_objects(&self) -> u64 {
+        self.index.most_objects
+    }
+
     fn memory_with(&self, objects: usize, more: usize) -> usize {
-        self.queues.memory_with(objects, more)
+        self.queues.memory_with(objects, more) + self.index.memory_with(objects)
     }
 }

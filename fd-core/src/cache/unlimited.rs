@@ -1,4 +1,4 @@
-//! A cache that never has to evict. Every policy is alike then, and needs no queue.
+//! A cache that never has to evict, for want of room or of an index. Every policy is alike then, and needs no queue.
 
 use prefetch_index::prefetch_index;
 
@@ -40,7 +40,10 @@ impl Unlimited {
         let (served, new_state) = match access.kind {
             AccessKind::TooLarge | AccessKind::Expiry => (Served::Bypassed, 0),
             _ if *state >= HELD && access.finds_fresh(*state - HELD) => (Served::Hit, *state),
-            _ if *state >= HELD => (Served::Revalidated, just_fetched),
+            _ if *state >= HELD => {
+                (Served::Stale, if access.renews() { just_fetched } else { *state })
+            }
+            AccessKind::Passed => (Served::Bypassed, *state),
             AccessKind::Refused => (Served::Miss, *state),
             AccessKind::Admitted if *state + 1 < self.min_uses => (Served::Miss, *state + 1),
             AccessKind::Admitted => (Served::Miss, just_fetched),
@@ -60,11 +63,12 @@ fn it_serves_as_a_simulated_cache_with_room_for_everything_does() {
     use rand::{Rng, SeedableRng};
 
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
-    let kinds = [AccessKind::Refused, AccessKind::TooLarge, AccessKind::Expiry];
-    let access = |time_ms| Access {
+    let kinds = [AccessKind::Refused, AccessKind::Passed, AccessKind::TooLarge, AccessKind::Expiry];
+    let access = |time_ms: u64| Access {
         time_ms,
         room: 10,
-        max_age: random.random_range(0..4),
+        fresh_since_ms: time_ms.saturating_sub(1000 * random.random_range(0..4)),
+        refetches: random.random(),
         object_weight: 1,
         object: random.random_range(0..20),
         kind: kinds.get(random.random_range(0..20)).copied().unwrap_or(AccessKind::Admitted),

@@ -26,6 +26,8 @@ pub struct Answer {
     /// How long an object that is not requested again stays. In a fleet it is the median cache's.
     /// It is not known if the log has gaps, since a replay measures it before those are found.
     pub age_seconds: Option<f64>,
+    /// About how many objects the caches hold together, all of which their indexes must have room for.
+    pub objects: Option<f64>,
     /// Whether the log has enough content to fill any of the caches.
     pub fills: bool,
     /// It is there in a full answer for a warm part.

@@ -118,6 +118,7 @@ impl<'a> Fleet<'a> {
             gap_seconds: self.gap_seconds(),
             // A cache that never evicts has no age, and counts as the oldest.
             age_seconds: ages.get(sizes.len().saturating_sub(1) / 2).copied(),
+            objects: self.sized(sizes).map(|(curve, size)| curve.objects(size)).sum(),
             fills: self.sized(sizes).any(|(curve, size)| curve.fills(size)),
             warm: None,
             solution: None,

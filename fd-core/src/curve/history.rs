@@ -50,6 +50,7 @@ pub(crate) struct Simulation {
     pub(crate) margins: Option<Margins>,
     /// A sample's traffic for objects that this cache can never hold.
     pub(crate) bypassed: Traffic,
+    pub(crate) objects: Option<f64>,
 }
 
 /// How far the truth may be from an estimate over all of its periods.
@@ -71,6 +72,7 @@ impl From<&SimulatedRow> for Simulation {
             filled_at: (row.filled_at.unix_ms > 0).then(|| row.filled_at.unix_ms as f64 / 1000.0),
             margins: (row.requests_margin > 0).then_some(margins),
             bypassed: Traffic { requests: row.bypassed_requests, bytes: row.bypassed_bytes },
+            objects: (row.most_objects > 0).then_some(row.most_objects as f64),
         }
     }
 }

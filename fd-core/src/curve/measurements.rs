@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::basis::Basis;
 use super::history::{History, Point, Simulation};
 use super::miss_curve::{MissCurve, inflates_ages};
+use super::objects::ObjectCounts;
 use super::stack::StackCurve;
 use crate::base::sizes::powers_of_two;
-use crate::cache::Model;
+use crate::cache::{Model, Ranges};
 use crate::descriptor::Header;
 use crate::replay::{Options, Outcome};
 use crate::tables::{
@@ -134,8 +135,10 @@ impl<'a> Measurements<'a> {
     /// The curve of all of a class's counted requests, in [`LRU`] or in a model that the run simulated.
     pub fn curve(&self, class: &MeasuredClass<'_>, spec: &str) -> MissCurve {
         let stack = || StackCurve::measured(class.header, &class.summary, class.tables);
+        let objects =
+            || ObjectCounts::measured(class.header, class.summary.stack_bytes, class.tables);
         let Some((clock, times)) = self.clock().zip(class.summary.times) else {
-            return self.curve_without_history(class, stack());
+            return self.curve_without_history(class, stack()).with_objects(objects());
         };
         let is_stack = spec == LRU && self.options.is_plain_lru();
         let is_sample = class.sample_weight > 1;
@@ -161,15 +164,20 @@ impl<'a> Measurements<'a> {
             points.extend(of_simulation.into_iter().map(|point| (point.cache_bytes, point)));
         }
         history.points = points.into_values().collect();
-        let idle_seconds = spec.parse::<Model>().ok().and_then(|model| model.idle_seconds());
+        let model = spec.parse::<Model>().ok();
+        let idle_seconds = model.as_ref().and_then(Model::idle_seconds);
         history.expires_from =
             idle_seconds.map(|seconds| times.first_second.saturating_add(seconds));
         let Header { bytes, inflation, .. } = class.header;
+        // A range that is passed on fetches no more than its client takes.
+        let passes_ranges = model.is_some_and(|model| model.ranges == Ranges::Pass);
+        let inflation = if passes_ranges { 0 } else { inflation };
         history.sample_inflation = is_sample.then(|| 1.0 + inflation as f64 / bytes.max(1) as f64);
         let is_approximate = self.options.is_warmed && !is_stack;
         let basis = if is_approximate { class.basis.and(Basis::Warmed) } else { class.basis };
         MissCurve::of_history(history, basis, clock)
             .with_stack(has_exact_stack.then(stack))
+            .with_objects(is_stack.then(objects).flatten())
             .with_smallest_object(class.summary.smallest_object)
     }
 
@@ -241,7 +249,7 @@ impl<'a> Measurements<'a> {
 
 /// The cache that holds nothing comes first, and is full from the start.
 fn simulated_points(tables: &Tables, cache: &str) -> Vec<Point> {
-    let empty = Simulation { filled_at: Some(0.0), ..Simulation::default() };
+    let empty = Simulation { filled_at: Some(0.0), objects: Some(0.0), ..Simulation::default() };
     let rows = tables.rows(&SIMULATED).filter(|row| &*row.cache == cache);
     let by_size: BTreeMap<_, _> =
         rows.map(|row| (row.cache_bytes, Simulation::from(&row))).chain([(0, empty)]).collect();

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::answer::HitTarget;
 use super::basis::Basis;
 use super::history::{History, Period, Point, Simulation};
+use super::objects::ObjectCounts;
 use super::search::least_size;
 use super::stack::StackCurve;
 use crate::base::Interval;
@@ -44,6 +45,8 @@ pub struct MissCurve {
     /// At least one of `stack` and `history` is present.
     stack: Option<Arc<StackCurve>>,
     history: Option<Arc<History>>,
+    /// It is there for plain LRU. A simulation counts its own objects.
+    objects: Option<Arc<ObjectCounts>>,
     scope: Scope,
     /// What the origin gets within the scope, at each of the history's points.
     origin: Vec<Traffic<f64>>,
@@ -112,6 +115,7 @@ impl MissCurve {
             Basis::Estimated,
             descriptor.header.duration,
         )
+        .with_objects(ObjectCounts::of_descriptor(descriptor))
     }
 
     /// Nothing is known of when its requests came, but that they took so many seconds.
@@ -125,6 +129,7 @@ impl MissCurve {
             smallest_object: 0,
             stack: Some(stack.into()),
             history: None,
+            objects: None,
             scope: Scope::default(),
             origin: Vec::new(),
         }
@@ -167,6 +172,7 @@ impl MissCurve {
             smallest_object: 0,
             stack: None,
             history: None,
+            objects: None,
             scope: Scope::default(),
             origin: Vec::new(),
         };
@@ -175,6 +181,10 @@ impl MissCurve {
 
     pub(super) fn with_stack(self, stack: Option<StackCurve>) -> Self {
         Self { stack: stack.map(Arc::new), ..self }
+    }
+
+    pub(super) fn with_objects(self, objects: Option<ObjectCounts>) -> Self {
+        Self { objects: objects.map(Arc::new), ..self }
     }
 
     pub(super) fn with_smallest_object(self, smallest_object: u64) -> Self {
@@ -324,6 +334,20 @@ impl MissCurve {
         let is_too_small =
             self.origin[lower] == self.origin[0] && self.origin.last() != Some(&self.origin[0]);
         has_evicted || is_too_small
+    }
+
+    /// About how many objects a cache of this size holds when it is fullest.
+    pub(super) fn objects(&self, cache_bytes: u64) -> Option<f64> {
+        let size = self.useful_part(cache_bytes);
+        if size == 0 {
+            return Some(0.0);
+        }
+        let simulated =
+            |history: &History| self.blend(history, size).simulated(history, |run| run.objects);
+        self.history
+            .as_deref()
+            .and_then(simulated)
+            .or_else(|| Some(self.objects.as_ref()?.at(size)))
     }
 
     /// How long an object that is not requested again stays.

@@ -16,6 +16,7 @@ pub(crate) mod history;
 pub(crate) mod knapsack;
 mod measurements;
 mod miss_curve;
+mod objects;
 mod search;
 pub(crate) mod sharing;
 mod stack;

@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::error::{MAX_EDGES, PlanError};
-use super::post::{Label, Post, Stage};
+use super::stage::{Label, Stage};
 use crate::cache::Model;
+use crate::post::Post;
 use crate::trace::{Provenance, Server, Shards};
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -30,7 +31,7 @@ impl Census {
         let Some(first) = self.0.keys().next() else { return Ok(()) };
         let label = Label::Census(first.clone());
         post.broadcast(Stage::Sample, &label, self)?;
-        post.send_value(Stage::Search, 0, &label, self)
+        Ok(post.send_value(Stage::Search, 0, &label, self)?)
     }
 
     pub(super) fn gather(post: &dyn Post, labels: &[Label]) -> Result<Self, PlanError> {

@@ -22,7 +22,7 @@ const ACCESSES_AT_ONCE: usize = 8192;
 pub(super) struct Edges<'a> {
     pub(super) trace: &'a Trace,
     pub(super) window: &'a Window,
-    model: &'a Model,
+    pub(super) model: &'a Model,
     /// For each edge, the size from which it does as an unlimited cache does.
     pub(super) never_full: Vec<u64>,
     /// For each edge, what it did at each size that has been simulated.

@@ -187,6 +187,10 @@ impl MeteredCache {
         }
     }
 
+    pub(super) fn last_served(&self) -> Option<Served> {
+        self.served.last().copied()
+    }
+
     pub(super) fn memory_with(&self, objects: usize, more: usize) -> usize {
         self.cache.memory_with(objects, more)
     }

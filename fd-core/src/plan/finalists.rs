@@ -6,14 +6,15 @@ use super::census::Census;
 use super::edges::Edges;
 use super::error::PlanError;
 use super::fetched::WarmPart;
-use super::post::{Label, Post, Stage};
 use super::pricing::{Design, Pricing};
 use super::run::EdgeOutcomes;
 use super::sample::Thinning;
 use super::search::Search;
 use super::spec::{Goal, PlanSpec};
+use super::stage::{Label, Stage};
 use super::today::todays_sizes;
 use super::trace::{Recipe, Trace};
+use crate::post::Post;
 use crate::replay::Options;
 use crate::trace::Provenance;
 use crate::traffic::MIN_WARM_SHARE;
@@ -54,7 +55,7 @@ impl Finalists {
 }
 
 pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result<(), PlanError> {
-    let labels = post.sorted_labels()?;
+    let labels: Vec<Label> = post.sorted_labels()?;
     let census = Census::gather(post, &labels)?;
     let Some(outcomes) = EdgeOutcomes::gather(&labels, post)? else { return Ok(()) };
     let today = todays_sizes(&spec.today, &outcomes.names)?;
@@ -103,7 +104,7 @@ pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result
     for stage in [Stage::Edges, Stage::Parent] {
         post.broadcast(stage, &Label::Finalists, &finalists)?;
     }
-    post.send_value(Stage::Finish, 0, &Label::Finalists, &finalists)
+    Ok(post.send_value(Stage::Finish, 0, &Label::Finalists, &finalists)?)
 }
 
 fn choose(

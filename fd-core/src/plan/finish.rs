@@ -4,12 +4,13 @@ use super::error::PlanError;
 use super::fetched::Fetched;
 use super::finalists::Finalists;
 use super::grid::Rank;
-use super::post::{Label, Post};
 use super::pricing::{Design, Flows, Pricing};
 use super::result::{Costed, Plan};
 use super::run::EdgeOutcomes;
 use super::spec::PlanSpec;
+use super::stage::Label;
 use crate::curve::{Answer, Errors, Fleet, MissCurve};
+use crate::post::Post;
 use crate::replay::{Options, Outcome};
 use crate::trace::{Provenance, Shards};
 use crate::traffic::{Series, Traffic, Window};
@@ -24,7 +25,7 @@ pub struct Finished<'a> {
 impl Finished<'_> {
     /// It is what `compute` gives for that class.
     pub fn outcome_of(&self, edge: &str) -> Result<Outcome, PlanError> {
-        self.post.open_value(&Label::Outcome(edge.into()))
+        Ok(self.post.open_value(&Label::Outcome(edge.into()))?)
     }
 }
 
@@ -51,7 +52,7 @@ pub(super) fn run<'a>(
     spec: &PlanSpec,
     post: &'a dyn Post,
 ) -> Result<Option<Finished<'a>>, PlanError> {
-    let labels = post.sorted_labels()?;
+    let labels: Vec<Label> = post.sorted_labels()?;
     let Some(outcomes) = EdgeOutcomes::gather(&labels, post)? else { return Ok(None) };
     let finalists: Finalists = post.open_value(&Label::Finalists)?;
     let mut fetched = vec![Fetched::default(); finalists.designs.len()];

@@ -1,7 +1,7 @@
 //! A server's requests in their final order, in the compact chunks in which they travel.
 
-use super::error::PlanError;
 use crate::base::packed_numbers::{PADDING, from_zigzag, pack, unpack, zigzag};
+use crate::post::PostError;
 use crate::trace::{ObjectNumber, Request, Ties, Use};
 
 /// The parent has one chunk of each edge open at a time.
@@ -40,6 +40,7 @@ const REVALIDATED: u64 = 1 << 5;
 const SIZE_IS_A_PART: u64 = 1 << 6;
 /// A second group of numbers follows, which are all 0 in most lines.
 const HAS_DETAILS: u64 = 1 << 7;
+const IS_RANGE: u64 = 1 << 8;
 
 /// What the next line is stored as a step from.
 #[derive(Clone, Copy, Debug, Default)]
@@ -77,6 +78,7 @@ impl ChunkWriter {
             (REVALIDATED, request.is_revalidated),
             (SIZE_IS_A_PART, request.size_is_a_part),
             (HAS_DETAILS, has_details),
+            (IS_RANGE, request.is_range),
         ];
         let numbers = [
             flags.iter().map(|(flag, is_set)| flag * u64::from(*is_set)).sum(),
@@ -120,11 +122,11 @@ impl ChunkReader {
 
     /// `None` at the chunk's end.
     #[inline(always)]
-    pub(super) fn next_line(&mut self) -> Result<Option<Line>, PlanError> {
+    pub(super) fn next_line(&mut self) -> Result<Option<Line>, PostError> {
         if self.at + PADDING.len() >= self.bytes.len() {
             return Ok(None);
         }
-        self.read().map(Some).ok_or(PlanError::DamagedParcel)
+        self.read().map(Some).ok_or(PostError::DamagedParcel)
     }
 
     #[inline(always)]
@@ -149,6 +151,7 @@ impl ChunkReader {
             ties: if has(TIES_AS_TEXT) { Ties::Storelog } else { Ties::Order },
             is_revalidated: has(REVALIDATED),
             size_is_a_part: has(SIZE_IS_A_PART),
+            is_range: has(IS_RANGE),
             ..Request::default()
         };
         Some(Line {
@@ -191,6 +194,7 @@ fn a_line_is_the_same_after_it_is_stored() {
         ties: Ties::Storelog,
         is_revalidated: true,
         size_is_a_part: true,
+        is_range: true,
         ..plain.request
     };
     let odd = Line { request, growth: 2, weight: u32::MAX, object_weight: 7, ..plain };

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use super::error::PlanError;
 use super::lines::{ChunkReader, LINES_IN_A_CHUNK, Line};
-use super::post::{Label, Post};
+use super::stage::Label;
+use crate::post::{Post, PostError};
 use crate::trace::{Server, final_order};
 
 /// A server's open chunk takes about this much, with its verdicts.
@@ -108,7 +109,7 @@ impl ServerLines<'_> {
     fn next_line(&mut self) -> Result<Option<Judged>, PlanError> {
         loop {
             if let Some(line) = self.chunk.next_line()? {
-                let verdicts = self.verdicts.next().ok_or(PlanError::DamagedParcel)?;
+                let verdicts = self.verdicts.next().ok_or(PostError::DamagedParcel)?;
                 return Ok(Some(Judged { line, verdicts, edge: self.sent.edge }));
             }
             let Some(number) = self.unopened.next() else { return Ok(None) };

@@ -14,6 +14,7 @@
 //!
 //! So every figure of a [`Plan`] is from a replay of that very design, unless the logs were sampled.
 
+mod age_header;
 mod census;
 mod edges;
 mod error;
@@ -25,7 +26,7 @@ mod lines;
 mod merge;
 mod moves;
 mod parent;
-mod post;
+mod passed;
 mod prices;
 mod pricing;
 mod record;
@@ -36,20 +37,23 @@ mod run;
 mod sample;
 mod search;
 mod spec;
+mod stage;
 mod store;
 mod today;
 mod trace;
 mod waves;
 
 pub use self::census::Census;
-pub use self::error::{Holding, PlanError};
+pub use self::error::PlanError;
 pub use self::finish::Finished;
-pub use self::post::{Post, Stage};
+pub(crate) use self::prices::Usage;
 pub use self::prices::{Cost, Prices};
 pub use self::record::Recorder;
 pub use self::result::{Costed, Plan};
 pub use self::spec::{BadPlanSpec, Goal, PlanSettings, PlanSpec};
+pub use self::stage::Stage;
 pub use self::today::{Today, TodayGiven, check_todays_names};
+use crate::post::Post;
 use crate::replay::Options;
 
 impl Stage {

@@ -17,9 +17,10 @@ const ARRIVALS_AT_ONCE: usize = 512;
 #[derive(Clone, Copy)]
 pub(super) struct AtEdge {
     pub(super) time_ms: u64,
-    pub(super) max_age: u32,
     pub(super) weight: u32,
     pub(super) is_hit: bool,
+    /// Whether the edge asks its parent for a range as it was asked itself.
+    pub(super) passes_ranges: bool,
     pub(super) fetched_bytes: u64,
 }
 
@@ -39,13 +40,14 @@ impl Arrival {
             growth: self.growth,
             sent_bytes: at_edge.fetched_bytes,
             object: self.object,
-            max_age: at_edge.max_age,
+            max_age: self.max_age,
             weight: at_edge.weight,
             object_weight: self.object_weight,
             logged_hit: None,
             was_revalidated: false,
             guesses_size: false,
             is_top_up: at_edge.is_hit,
+            is_range: self.is_range & at_edge.passes_ranges,
         }
     }
 }
@@ -84,10 +86,11 @@ impl<'a> Parent<'a> {
                     index += 1;
                 }
                 next_indexes[number] = index + 1;
-                let Access { time_ms, max_age, weight, .. } = edge.accesses[index];
+                let Access { time_ms, weight, .. } = edge.accesses[index];
                 let is_hit = runs[number].served(index) == Served::Hit;
                 let fetched_bytes = runs[number].fetched_bytes(edge, index);
-                let at_edge = AtEdge { time_ms, max_age, weight, is_hit, fetched_bytes };
+                let passes_ranges = edges.model.passes_ranges_at(sizes[number]);
+                let at_edge = AtEdge { time_ms, weight, is_hit, passes_ranges, fetched_bytes };
                 uses.extend(at_edge.needs_parent().then(|| arrival.as_use(at_edge)));
             }
             filter.pass(&uses, trace.object_bound, &mut accesses)?;

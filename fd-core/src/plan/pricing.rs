@@ -112,7 +112,7 @@ impl<'a> Pricing<'a> {
         self.spec.prices.unwrap_or_default().cost(&Usage {
             edge_bytes: design.edges.iter().map(|size| *size as f64).sum(),
             parent_bytes: design.parent as f64,
-            parent_bytes_per_second: from_parent.bytes * self.per_second.bytes,
+            parent_per_second: from_parent * self.per_second,
             origin_per_second: flows.origin * self.per_second,
             origin_p95_bits_per_second: flows.p95_bits_per_second * self.p95_factor,
         })

@@ -3,8 +3,9 @@
 use super::census::{Census, Count};
 use super::error::PlanError;
 use super::lines::{ChunkWriter, LINES_IN_A_CHUNK, Line};
-use super::post::{Label, Post, Stage};
+use super::stage::{Label, Stage};
 use crate::base::name_hash;
+use crate::post::Post;
 use crate::replay::{Options, Outcome, Replay};
 use crate::trace::{Provenance, Server};
 
@@ -59,7 +60,7 @@ impl Recorder {
         let label = Label::Chunk(self.server.clone(), self.chunks);
         self.chunks += 1;
         let slot = (self.slot_of_edge(post) + self.server.shard as usize) % post.slots();
-        post.send_bytes(Stage::Sample, slot, &label, &self.chunk.take())
+        Ok(post.send_bytes(Stage::Sample, slot, &label, &self.chunk.take())?)
     }
 
     fn slot_of_edge(&self, post: &dyn Post) -> usize {
@@ -78,7 +79,7 @@ impl Recorder {
             return send_outcome(&self.server.class, self.replay.finish()?, post);
         }
         let Some(sums) = self.replay.finish_shard()? else { return Ok(()) };
-        post.send_value(Stage::Sample, slot, &Label::Sums(self.server), &sums)
+        Ok(post.send_value(Stage::Sample, slot, &Label::Sums(self.server), &sums)?)
     }
 }
 
@@ -92,5 +93,5 @@ pub(super) fn send_outcome(
     let label = Label::Outcome(edge.into());
     post.send_value(Stage::Finish, 0, &label, &outcome)?;
     outcome.keep_only_curves();
-    post.send_value(Stage::Search, 0, &label, &outcome)
+    Ok(post.send_value(Stage::Search, 0, &label, &outcome)?)
 }

@@ -9,11 +9,12 @@ use super::error::PlanError;
 use super::fetched::{Fetched, PeriodSums};
 use super::finalists::Finalists;
 use super::lines::ChunkReader;
-use super::post::{Label, Post, Stage, servers_with_chunks};
 use super::spec::PlanSpec;
+use super::stage::{Label, Stage, servers_with_chunks};
 use super::waves::{Wave, in_waves};
 use crate::base::Threads;
-use crate::cache::{Access, AdmissionFilter, Cache, Served};
+use crate::cache::{Access, AdmissionFilter, Cache, Model, Served, Stale};
+use crate::post::Post;
 use crate::replay::Options;
 use crate::trace::{Server, Use};
 use crate::traffic::Traffic;
@@ -45,7 +46,7 @@ struct EdgeReplay<'a> {
 }
 
 pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result<(), PlanError> {
-    let labels = post.sorted_labels()?;
+    let labels: Vec<Label> = post.sorted_labels()?;
     let servers = servers_with_chunks(&labels);
     let Some((first, _)) = servers.first().filter(|_| labels.contains(&Label::Finalists)) else {
         return Ok(());
@@ -56,7 +57,12 @@ pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result
     for (server, chunks) in &servers {
         replay.replay_server(server, *chunks)?;
     }
-    post.send_value(Stage::Finish, 0, &Label::Fetched(Stage::Edges, first.clone()), &replay.fetched)
+    Ok(post.send_value(
+        Stage::Finish,
+        0,
+        &Label::Fetched(Stage::Edges, first.clone()),
+        &replay.fetched,
+    )?)
 }
 
 impl EdgeReplay<'_> {
@@ -148,9 +154,9 @@ impl EdgeReplay<'_> {
             };
             wave.fit(filter.memory_with(uses.len()), memory_of, post)?;
             let threads = Threads::for_requests(uses.len() * wave.caches.len());
-            threads
-                .share(&mut wave.caches)
-                .for_each(|(_, edge)| edge.serve(&uses, first_warm, &accesses, objects));
+            threads.share(&mut wave.caches).for_each(|(_, edge)| {
+                edge.serve(&spec.edge, &uses, first_warm, &accesses, objects)
+            });
 
             for (number, extent) in extents.into_iter().filter(|_| has_parent) {
                 let label = Label::Verdicts(server.clone(), number, wave_number);
@@ -162,7 +168,14 @@ impl EdgeReplay<'_> {
 }
 
 impl EdgeCache {
-    fn serve(&mut self, uses: &[Use], first_warm: usize, accesses: &[Access], objects: usize) {
+    fn serve(
+        &mut self,
+        model: &Model,
+        uses: &[Use],
+        first_warm: usize,
+        accesses: &[Access],
+        objects: usize,
+    ) {
         match &mut self.cache {
             Some(cache) => cache.serve(accesses, objects, &mut self.served),
             None => self.served = vec![Served::Bypassed; accesses.len()],
@@ -175,7 +188,7 @@ impl EdgeCache {
         for (one, served) in uses.iter().zip(&self.served).skip(first_warm) {
             let fetched = Traffic {
                 requests: u64::from(*served != Served::Hit),
-                bytes: Asked::of(one).fetched_bytes(*served, has_storage),
+                bytes: Asked::of(one, model).fetched_bytes(*served, has_storage),
             };
             self.sums.add(one.time_ms, fetched.map(|amount| amount * u64::from(one.weight)));
         }
@@ -187,19 +200,23 @@ impl EdgeCache {
 pub(super) struct Asked {
     sent: u64,
     if_missed: u64,
+    if_stale: u64,
     if_held: u64,
 }
 
 impl Asked {
     #[inline(always)]
-    pub(super) fn of(one: &Use) -> Self {
-        Self { sent: one.sent_bytes, if_missed: one.miss_bytes(), if_held: one.growth }
+    pub(super) fn of(one: &Use, model: &Model) -> Self {
+        let if_missed = model.miss_bytes(one);
+        let if_stale = if model.stale == Stale::Refetch { if_missed } else { one.growth };
+        Self { sent: one.sent_bytes, if_missed, if_stale, if_held: one.growth }
     }
 
     /// With no storage an edge has no use for the rest of an object, so it asks only for what its client did.
     #[inline(always)]
     pub(super) fn fetched_bytes(self, served: Served, has_storage: bool) -> u64 {
-        let by_verdict = select_unpredictable(served <= Served::Miss, self.if_missed, self.if_held);
+        let if_there = select_unpredictable(served == Served::Stale, self.if_stale, self.if_held);
+        let by_verdict = select_unpredictable(served <= Served::Miss, self.if_missed, if_there);
         select_unpredictable(has_storage, by_verdict, self.sent)
     }
 }

@@ -5,19 +5,20 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::age_header::Ages;
 use super::error::PlanError;
 use super::fetched::{Fetched, MeteredCache};
 use super::finalists::Finalists;
-use super::merge::{Judged, Merge, Sent};
-use super::parent::AtEdge;
-use super::post::{Label, Post, Stage, servers_with_chunks};
-use super::replay_edges::Asked;
+use super::merge::{Merge, Sent};
+use super::passed::Passed;
 use super::spec::PlanSpec;
+use super::stage::{Label, Stage, servers_with_chunks};
 use super::store::Store;
 use super::trace::Arrival;
 use super::waves::{Wave, in_waves};
 use crate::base::Threads;
-use crate::cache::{AdmissionFilter, Model, Served, Unlimited};
+use crate::cache::{AdmissionFilter, Model, Unlimited};
+use crate::post::Post;
 use crate::replay::Options;
 use crate::trace::sample::Weights;
 use crate::trace::{ObjectPass, ReplayError, Request, Server, Use};
@@ -27,16 +28,6 @@ const LINES_AT_ONCE: usize = 32_768;
 const USES_AT_ONCE: usize = 512;
 /// One batch is served while the next is made.
 const BYTES_PER_LINE: usize = 2 * size_of::<Passed>() + size_of::<Request>() + size_of::<Use>();
-
-/// A line as both tiers know it.
-struct Passed {
-    time_ms: u64,
-    asked: Asked,
-    max_age: u32,
-    weight: u32,
-    arrival: Arrival,
-    verdicts: u64,
-}
 
 /// One design's parent, in one shard.
 struct Candidate {
@@ -49,10 +40,12 @@ struct Candidate {
 struct ParentCache {
     filter: AdmissionFilter,
     metered: MeteredCache,
+    /// It is there if the edges take the age of its copies into account.
+    ages: Option<Ages>,
 }
 
 pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result<(), PlanError> {
-    let labels = post.sorted_labels()?;
+    let labels: Vec<Label> = post.sorted_labels()?;
     let servers = servers_with_chunks(&labels);
     let Some(((first, _), model)) = servers.first().cloned().zip(spec.parent.as_ref()) else {
         return Ok(());
@@ -67,6 +60,10 @@ pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result
         ParentCache {
             filter: AdmissionFilter::new(model, options.run_rules()),
             metered: MeteredCache::new(store, finalists.warm, weights.rate > 1),
+            ages: spec
+                .edge
+                .inherits_age_from(model, options.ttl)
+                .then(|| Ages::new(&finalists, options.ttl)),
         }
     };
     let candidate = |design: usize| {
@@ -74,7 +71,7 @@ pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result
         Candidate {
             design,
             cache_bytes: options.shards.each(size),
-            is_thought_ample: size >= finalists.ample_parent,
+            is_thought_ample: size >= finalists.ample_parent && model.max_objects == u64::MAX,
         }
     };
     let mut fetched = vec![Fetched::default(); finalists.designs.len()];
@@ -83,15 +80,19 @@ pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result
         let with_parents = finalists.designs.iter().positions(|design| design.parent > 0);
         let fair_share = post.share_of_memory(options.shards.count() as usize);
         in_waves(with_parents.map(candidate).collect(), fair_share, start, |wave, _| {
-            let arrivals = Arrivals::new(Merge::new(of_shard, post)?, model, weights);
+            let arrivals = Arrivals::new(Merge::new(of_shard, post)?, &spec.edge, model, weights);
             replay_wave(arrivals, &finalists, wave, post)?;
             for (candidate, cache) in wave.caches.drain(..) {
                 fetched[candidate.design].at_parent.add(&cache.metered.finish(model));
+                cache
+                    .ages
+                    .into_iter()
+                    .for_each(|ages| fetched[candidate.design].add(&ages.finish()));
             }
             Ok(())
         })?;
     }
-    post.send_value(Stage::Finish, 0, &Label::Fetched(Stage::Parent, first), &fetched)
+    Ok(post.send_value(Stage::Finish, 0, &Label::Fetched(Stage::Parent, first), &fetched)?)
 }
 
 fn by_shard(servers: Vec<(Server, u64)>, labels: &[Label], finalists: &Finalists) -> Vec<Sent> {
@@ -129,12 +130,14 @@ fn replay_wave(
         let memory_of = |parent: &ParentCache| {
             parent.filter.memory_with(batch.len())
                 + parent.metered.memory_with(objects, batch.len())
+                + parent.ages.as_ref().map_or(0, |ages| ages.memory_with(batch.len()))
         };
         wave.fit(arrivals.memory_with(batch.len()), memory_of, post)?;
 
         let threads = Threads::for_requests(batch.len() * wave.caches.len());
+        let edge_model = arrivals.edge_model;
         let serve = |(Candidate { design, .. }, parent): &mut (Candidate, ParentCache)| {
-            parent.serve(&batch, *design, &finalists.designs[*design].edges, objects)
+            parent.serve(&batch, *design, &finalists.designs[*design].edges, edge_model, objects)
         };
         let (read, served) = rayon::join(
             || arrivals.read(&mut next),
@@ -150,6 +153,7 @@ fn replay_wave(
 /// The parent's object pass, which gives an id one number across all edges.
 struct Arrivals<'a> {
     lines: Merge<'a>,
+    edge_model: &'a Model,
     model: &'a Model,
     weights: Weights,
     objects: ObjectPass,
@@ -161,10 +165,11 @@ struct Arrivals<'a> {
 }
 
 impl<'a> Arrivals<'a> {
-    fn new(lines: Merge<'a>, model: &'a Model, weights: Weights) -> Self {
+    fn new(lines: Merge<'a>, edge_model: &'a Model, model: &'a Model, weights: Weights) -> Self {
         let objects = ObjectPass::new(Weights::NONE);
         Self {
             lines,
+            edge_model,
             model,
             weights,
             objects,
@@ -178,19 +183,9 @@ impl<'a> Arrivals<'a> {
     fn read(&mut self, batch: &mut Vec<Passed>) -> Result<(), PlanError> {
         self.requests.clear();
         batch.clear();
-        self.lines.read(LINES_AT_ONCE, |Judged { line, verdicts, edge }| {
-            self.requests.push(line.request);
-            let at_edge = line.at_edge();
-            let Use { time_ms, max_age, weight, .. } = at_edge;
-            let arrival = Arrival { edge: *edge as u16, ..Arrival::default() };
-            batch.push(Passed {
-                time_ms,
-                asked: Asked::of(&at_edge),
-                max_age,
-                weight,
-                arrival,
-                verdicts: *verdicts,
-            });
+        self.lines.read(LINES_AT_ONCE, |judged| {
+            self.requests.push(judged.line.request);
+            batch.push(Passed::of(judged, self.edge_model));
         })?;
         self.objects.pass(&self.requests, &mut self.uses)?;
         for (Passed { arrival, .. }, &Use { size, growth, object, .. }) in
@@ -217,24 +212,30 @@ impl ParentCache {
         batch: &[Passed],
         design: usize,
         sizes: &[u64],
+        edge_model: &Model,
         objects: usize,
     ) -> Result<(), ReplayError> {
         let mut uses = [Use::default(); USES_AT_ONCE];
         let mut accesses = Vec::with_capacity(USES_AT_ONCE);
+        let size_of_edge = |line: &Passed| sizes[usize::from(line.arrival.edge)];
+        if let Some(ages) = &mut self.ages {
+            // What an edge asks for then depends on the parent's last answer, so each line goes alone.
+            for line in batch {
+                ages.serve(line, line.served_in(design), edge_model, size_of_edge(line), |one| {
+                    accesses.clear();
+                    self.filter.pass(&[one], objects, &mut accesses)?;
+                    self.metered.serve(&accesses, objects);
+                    Ok(accesses.last().copied().zip(self.metered.last_served()))
+                })?;
+            }
+            return Ok(());
+        }
         for part in batch.chunks(USES_AT_ONCE) {
             let mut count = 0;
-            for Passed { time_ms, asked, max_age, weight, arrival, verdicts } in part {
-                let served = Served::of_bits((verdicts >> (2 * design)) as u8);
-                let at_edge = AtEdge {
-                    time_ms: *time_ms,
-                    max_age: *max_age,
-                    weight: *weight,
-                    is_hit: served == Served::Hit,
-                    fetched_bytes: asked
-                        .fetched_bytes(served, sizes[usize::from(arrival.edge)] > 0),
-                };
+            for line in part {
+                let at_edge = line.at_edge(line.served_in(design), edge_model, size_of_edge(line));
                 // Hits are too irregular to predict, so each use is written, and then perhaps written over.
-                uses[count] = arrival.as_use(at_edge);
+                uses[count] = line.arrival.as_use(at_edge);
                 count += usize::from(at_edge.needs_parent());
             }
             accesses.clear();

@@ -1,9 +1,10 @@
 //! The edges' own run, as `size` would read it. It says where the warm part is.
 
 use super::error::PlanError;
-use super::post::{Label, Post};
 use super::spec::PlanSpec;
+use super::stage::Label;
 use crate::curve::{MeasuredClass, Measurements, MissCurve};
+use crate::post::Post;
 use crate::replay::{Options, Outcome};
 use crate::traffic::Window;
 

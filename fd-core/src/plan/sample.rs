@@ -3,11 +3,12 @@
 use foldhash::HashMap;
 
 use super::census::Census;
-use super::error::{Holding, PlanError};
+use super::error::PlanError;
 use super::lines::{ChunkReader, ChunkWriter, LINES_IN_A_CHUNK, Line};
-use super::post::{Label, Post, Stage, servers_with_chunks};
 use super::record::send_outcome;
+use super::stage::{Label, Stage, servers_with_chunks};
 use crate::base::{scramble, unit_fraction};
+use crate::post::{Holding, Post};
 use crate::replay::{Options, Site};
 
 /// A log of up to so many requests is searched whole. The number is fixed, so that no plan depends on
@@ -60,7 +61,7 @@ impl Thinning {
 }
 
 pub(super) fn run(options: &Options, post: &dyn Post) -> Result<(), PlanError> {
-    let labels = post.sorted_labels()?;
+    let labels: Vec<Label> = post.sorted_labels()?;
     let census = Census::gather(post, &labels)?;
     add_up_shards(options, &census, &labels, post)?;
 

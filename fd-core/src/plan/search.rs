@@ -11,12 +11,12 @@ use super::edges::Edges;
 use super::error::PlanError;
 use super::grid::{Grid, Rank};
 use super::parent::Parent;
-use super::post::Post;
 use super::pricing::{Design, Flows, Pricing};
 use super::spec::Goal;
 use crate::base::sizes::total_size;
 use crate::cache::Model;
 use crate::curve::sharing::Sharing;
+use crate::post::Post;
 use crate::traffic::{Metric, Traffic};
 
 /// A first look at a cache's sizes reaches down to this share of the size at which it never fills.
@@ -169,10 +169,11 @@ impl<'a> Search<'a> {
         }
         let spec = self.pricing.spec;
         let uncached = self.pricing.cost(&Design::default(), &self.pricing.uncached);
-        let has_paid_link =
-            parent.is_some() && spec.prices.is_some_and(|prices| prices.parent_transfer > 0.0);
+        let behind_parent = Design { parent: u64::from(parent.is_some()), ..Design::default() };
+        let link = self.pricing.cost(&behind_parent, &self.pricing.uncached);
+        let link_cost = link.parent_transfer + link.parent_requests;
         let by_prices = match uncached.total() {
-            _ if has_paid_link => Some(0.0),
+            _ if link_cost > 0.0 => Some(link.parent_requests / link_cost),
             0.0 => None,
             total => Some(uncached.origin_requests / total),
         };

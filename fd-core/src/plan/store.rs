@@ -76,7 +76,10 @@ impl Store {
         if !placement.shards.are_several() {
             Self::one(model, cache_bytes)
         } else if placement.counts.is_empty() {
-            Self::Pooled { cache: empty(cache_bytes), largest_room: model.largest_room(each) }
+            let mut pooled = model.clone();
+            pooled.max_objects = model.max_objects.saturating_mul(placement.shards.count());
+            let cache = pooled.empty_cache(model.capacity(cache_bytes));
+            Self::Pooled { cache, largest_room: model.largest_room(each) }
         } else {
             Self::Site(placement.counts.iter().map(|_| empty(each)).collect(), placement.clone())
         }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::error::{Holding, PlanError};
+use super::error::PlanError;
 use super::lines::{ChunkReader, Line};
-use super::post::{Label, Post};
 use super::sample::Thinning;
+use super::stage::Label;
 use super::store::Placement;
 use crate::cache::{Access, AdmissionFilter, Model, RunRules};
+use crate::post::{Holding, Post};
 use crate::trace::sample::Weights;
 use crate::trace::{ObjectNumber, ObjectPass, Request, Shards, Use, settle_by};
 
@@ -52,6 +53,8 @@ pub(super) struct Arrival {
     pub(super) growth: u64,
     pub(super) object: ObjectNumber,
     pub(super) object_weight: u32,
+    pub(super) max_age: u32,
+    pub(super) is_range: bool,
     pub(super) edge: u16,
 }
 
@@ -117,10 +120,18 @@ impl Trace {
             for (((_, edge), one), _) in
                 lines.iter().zip(uses).zip(counts).filter(|(_, counts)| **counts)
             {
-                let Use { size, growth, object, .. } = one;
+                let Use { size, growth, object, max_age, is_range, .. } = one;
                 let weight = recipe.weights.of_size(size) as u32;
                 let object_weight = weight.saturating_mul(recipe.thinning.weight_of(size));
-                arrivals.push(Arrival { size, growth, object, object_weight, edge: *edge as u16 });
+                arrivals.push(Arrival {
+                    size,
+                    growth,
+                    object,
+                    object_weight,
+                    max_age,
+                    is_range,
+                    edge: *edge as u16,
+                });
             }
         }
         Ok(Self {

@@ -1,7 +1,7 @@
 //! Replays as many caches at once as there is memory for, and leaves the others for another wave.
 
-use super::error::{Holding, PlanError};
-use super::post::Post;
+use super::error::PlanError;
+use crate::post::{Holding, Post};
 
 /// `C` is a cache that is being replayed, and `K` is what it is started from.
 pub(super) struct Wave<K, C> {
@@ -29,7 +29,7 @@ impl<K, C> Wave<K, C> {
             let bytes =
                 fixed + self.caches.iter().map(|(_, cache)| memory_of(cache)).sum::<usize>();
             if self.caches.len() <= 1 {
-                return post.reserve_for(Holding::Objects, bytes);
+                return Ok(post.reserve_for(Holding::Objects, bytes)?);
             }
             if bytes <= self.fair_share && post.reserve(bytes) {
                 return Ok(());

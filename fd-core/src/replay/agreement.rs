@@ -28,7 +28,7 @@ pub(super) fn start(start: &Start<'_>) -> Option<Box<dyn Analysis>> {
         candidates: trials.iter().map(candidate).collect(),
         known: Vec::new(),
         bytes_to_turn_over: *cache_bytes / start.sample_weight,
-        verdicts: Vec::new(),
+        are_judged: Vec::new(),
     }))
 }
 
@@ -39,8 +39,8 @@ struct Judge {
     known: Vec<Known>,
     /// What is left of the real cache's size after the logged misses so far.
     bytes_to_turn_over: u64,
-    /// For each waiting request, its logged verdict if it is to be judged.
-    verdicts: Vec<Option<bool>>,
+    /// For each waiting request, whether it is to be judged.
+    are_judged: Vec<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,38 +58,39 @@ struct Candidate {
 }
 
 impl Judge {
-    /// Notes the request, and gives its logged verdict if a model could know it.
-    fn note(&mut self, one: &Use) -> Option<bool> {
+    /// Notes the request, and returns whether it has a verdict that a model could know.
+    fn note(&mut self, one: &Use) -> bool {
         let known = &mut self.known[one.object.index()];
         let enough = if self.bytes_to_turn_over == 0 { Known::Requested } else { Known::Missed };
-        let verdict = one.logged_hit.filter(|_| *known >= enough);
+        let can_be_known = one.logged_hit.is_some() && *known >= enough;
         if one.logged_hit == Some(false) {
             *known = Known::Missed;
             self.bytes_to_turn_over = self.bytes_to_turn_over.saturating_sub(one.size);
         } else {
             *known = Known::Requested.max(*known);
         }
-        verdict
+        can_be_known
     }
 
     fn serve_waiting(&mut self) {
-        let verdicts = &self.verdicts;
+        let are_judged = &self.are_judged;
         self.candidates.par_iter_mut().for_each(|Candidate { filter, waiting, caches }| {
             caches.par_iter_mut().for_each(|(cache, agreement)| {
                 let mut served = Vec::new();
                 cache.follow(waiting, filter.object_bound(), &mut served);
                 let of_requests =
                     served.iter().zip(&*waiting).filter(|(_, access)| access.is_request());
-                for ((served, _), verdict) in of_requests.zip(verdicts) {
-                    if let Some(logged_hit) = verdict {
-                        agreement.count(*served == Served::Hit, *logged_hit);
+                for ((served, access), is_judged) in of_requests.zip(are_judged) {
+                    if *is_judged {
+                        agreement.count(*served == Served::Hit, access.is_logged_as_fresh());
                     }
                 }
                 agreement.fills = cache.evictions().first_ms.is_some();
+                agreement.most_objects = cache.most_objects();
             });
             waiting.clear();
         });
-        self.verdicts.clear();
+        self.are_judged.clear();
     }
 }
 
@@ -108,13 +109,13 @@ impl Analysis for Judge {
         let object_bound = batch.objects.object_bound();
         self.known.resize(object_bound, Known::Nothing);
         for one in batch.uses.iter().filter(|one| one.counts()) {
-            let verdict = self.note(one);
-            self.verdicts.push(verdict.filter(|_| batch.is_counted()));
+            let can_be_known = self.note(one);
+            self.are_judged.push(can_be_known && batch.is_counted());
         }
         for Candidate { filter, waiting, .. } in &mut self.candidates {
             filter.pass(batch.uses, object_bound, waiting)?;
         }
-        if self.verdicts.len() >= USES_IN_A_ROUND {
+        if self.are_judged.len() >= USES_IN_A_ROUND {
             self.serve_waiting();
         }
         Ok(())
@@ -122,7 +123,7 @@ impl Analysis for Judge {
 
     fn memory_with(&self, more: usize) -> usize {
         let objects = self.known.len() + more;
-        let requests = self.verdicts.len() + more;
+        let requests = self.are_judged.len() + more;
         let of_candidate = |candidate: &Candidate| {
             let caches =
                 candidate.caches.iter().map(|(cache, _)| cache.memory_with(objects, requests));

@@ -29,4 +29,31 @@ pub struct Agreement {
     pub false_misses: u64,
     /// Whether it ever had to evict.
     pub fills: bool,
+    pub most_objects: u64,
+}
+
+impl Agreement {
+    pub fn errors(&self) -> u64 {
+        self.false_hits + self.false_misses
+    }
+
+    /// The share of the judged verdicts that it gives.
+    pub fn ratio(&self) -> f64 {
+        1.0 - self.errors() as f64 / self.judged.max(1) as f64
+    }
+
+    /// The errors of always giving the commoner verdict.
+    pub fn rarer_verdicts(&self) -> u64 {
+        self.logged_hits.min(self.judged - self.logged_hits)
+    }
+
+    /// The share of those errors that it avoids: 1 is perfect, and 0 no better.
+    pub fn skill(&self) -> f64 {
+        1.0 - self.errors() as f64 / self.rarer_verdicts().max(1) as f64
+    }
+
+    /// Its hits, less the log's.
+    pub fn surplus(&self) -> i64 {
+        self.false_hits.cast_signed() - self.false_misses.cast_signed()
+    }
 }

@@ -155,6 +155,8 @@ rows! {
         /// counted only in a sample.
         pub bypassed_requests: u64,
         pub bypassed_bytes: u64,
+        /// The most objects that it held at once. It is 0 if that is not known.
+        pub most_objects: u64,
     }
 
     /// The first requests of one period, or its reuses of one bucket of gaps.

@@ -19,10 +19,9 @@ mod uses;
 
 pub use error::ReplayError;
 pub(crate) use objects::ObjectPass;
-pub use request::{Request, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, Ties};
+pub use request::{Request, SIZE_LIMIT, TIME_BITS, TIME_LIMIT_MS, Ties, looks_like_a_range};
 pub use sample::{Provenance, TrueTotal, is_extra};
 pub use shards::{Server, Shards};
 pub use ties::settle_by;
 pub(crate) use ties::{TieBuffer, final_order, settle};
-pub(crate) use uses::is_fresh;
 pub use uses::{ObjectNumber, Use};

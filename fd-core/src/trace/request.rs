@@ -39,6 +39,8 @@ pub struct Request {
     pub is_revalidated: bool,
     /// Whether `size` is only that of a range.
     pub size_is_a_part: bool,
+    /// Whether it asked for a range, and not for the whole object.
+    pub is_range: bool,
 }
 
 // A replay sorts and scans requests by the million, so each must stay within a cache line's size.
@@ -69,4 +71,10 @@ pub enum Ties {
     /// As the text `ID:size:bytes:cpcode:serial:max_age` sorts, byte by byte. This applies only
     /// if every request of the millisecond asks for it.
     Storelog,
+}
+
+/// With no status to go by, a request is taken for a range if it was sent only some of its object.
+#[inline(always)]
+pub fn looks_like_a_range(size: u64, sent_bytes: u64) -> bool {
+    (0 < sent_bytes) & (sent_bytes < size)
 }

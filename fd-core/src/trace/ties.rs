@@ -135,8 +135,14 @@ fn by_tiebreak(a: &Request, b: &Request) -> Ordering {
     (a.tiebreak, a.id).cmp(&(b.tiebreak, b.id)).then_with(|| rest(a).cmp(&rest(b)))
 }
 
-fn flags(request: &Request) -> (bool, Option<bool>, bool, bool) {
-    (request.may_grow, request.hit, request.is_revalidated, request.size_is_a_part)
+fn flags(request: &Request) -> (bool, Option<bool>, bool, bool, bool) {
+    (
+        request.may_grow,
+        request.hit,
+        request.is_revalidated,
+        request.size_is_a_part,
+        request.is_range,
+    )
 }
 
 /// An id's text is 16 hex digits, so it sorts as the number does.

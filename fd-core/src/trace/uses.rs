@@ -31,6 +31,7 @@ pub struct Use {
     pub guesses_size: bool,
     /// Whether it is a [top-up](super::Request::is_top_up) for a cache below.
     pub is_top_up: bool,
+    pub is_range: bool,
 }
 
 impl Use {
@@ -50,6 +51,7 @@ impl Use {
             guesses_size: request.size_is_a_part & (growth > 0),
             was_revalidated: request.is_revalidated,
             is_top_up: request.is_top_up,
+            is_range: request.is_range,
         }
     }
 
@@ -60,10 +62,11 @@ impl Use {
         self.size > 0
     }
 
-    /// Whether a copy from that time is still within its TTL.
+    /// Whether a copy from that time is still within its TTL. It may have been fetched after this
+    /// use, if it is from the night before and this line came late.
     #[inline(always)]
     pub(crate) fn finds_fresh(&self, fetched_ms: u64) -> bool {
-        is_fresh(self.time_ms, fetched_ms, self.max_age)
+        self.time_ms <= fetched_ms + u64::from(self.max_age) * 1000
     }
 
     /// What a miss fetches: the whole object, or more if more was sent.
@@ -78,12 +81,6 @@ impl Use {
         let weight = u64::from(self.weight);
         Traffic { requests: weight, bytes: weight * self.sent_bytes }
     }
-}
-
-/// A copy may have been fetched after `time_ms`, if it is from the night before and this line came late.
-#[inline(always)]
-pub(crate) fn is_fresh(time_ms: u64, fetched_ms: u64, max_age: u32) -> bool {
-    time_ms <= fetched_ms + u64::from(max_age) * 1000
 }
 
 /// An object's number within one replay. Numbers start near 0, and leave few gaps.

@@ -133,6 +133,13 @@ impl Coverage {
         None
     }
 
+    /// The log has every line from the second that this gives up to this one. For a stray, that is its own.
+    #[inline]
+    pub(crate) fn unbroken_since(&self, second: u64) -> u64 {
+        let stretch = self.stretches.get(self.stretches.partition_point(|one| one.end <= second));
+        stretch.map_or(second, |stretch| stretch.start.min(second))
+    }
+
     /// The first covered second that is not before this one.
     pub(super) fn first_from(&self, second: u64) -> Option<u64> {
         let stretch = self.stretches.iter().find(|stretch| stretch.end > second)?;

@@ -42,7 +42,7 @@ const MAX_DEAD_WEEKEND: u64 = 2 * DAY + MAX_DEAD_HOURS;
 const MIN_DEAD_WEEKENDS: usize = 2;
 
 /// Some requests that came within one period of five minutes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Activity {
     /// The Unix seconds of the first and of the last.
     pub first: u64,
@@ -52,7 +52,7 @@ pub struct Activity {
 
 impl Activity {
     /// Joins those of each period, from any number of classes, and puts them in time order.
-    pub(super) fn joined(parts: impl IntoIterator<Item = Self>) -> Vec<Self> {
+    pub(crate) fn joined(parts: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut by_period: HashMap<u64, Self> = HashMap::default();
         for part in parts {
             let period = part.first / TRAFFIC_PERIOD_SECONDS;

@@ -1,6 +1,8 @@
 //! A replay, through its public interface and against plain models.
 
 mod calibration;
+mod cdn;
+mod explanations;
 mod large_plans;
 mod models;
 mod naive;

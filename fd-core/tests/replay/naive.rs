@@ -17,7 +17,14 @@ pub struct Rules {
     pub block: Option<u64>,
     pub idle_seconds: Option<u64>,
     pub usable_percent: Option<u64>,
+    /// Whether the lines' own TTLs count.
     pub ttl: bool,
+    pub ttl_seconds: Option<u64>,
+    pub counts_whole_seconds: bool,
+    pub refetches: bool,
+    pub passes_ranges: bool,
+    pub max_objects: Option<u64>,
+    pub age_header: Option<bool>,
 }
 
 impl Rules {
@@ -32,11 +39,22 @@ impl Rules {
             ("block", self.block, ""),
             ("idle", self.idle_seconds, "s"),
             ("usable", self.usable_percent, "%"),
+            ("ttl", self.ttl_seconds, "s"),
+            ("max-objects", self.max_objects, ""),
         ];
+        let switches = [
+            (",ttl-clock=seconds", self.counts_whole_seconds),
+            (",stale=refetch", self.refetches),
+            (",ranges=pass", self.passes_ranges),
+            (",age-header=on", self.age_header == Some(true)),
+            (",age-header=off", self.age_header == Some(false)),
+        ];
+        let switches: String =
+            switches.into_iter().filter_map(|(word, is_on)| is_on.then_some(word)).collect();
         let words = options
             .iter()
             .filter_map(|(name, value, unit)| Some(format!(",{name}={}{unit}", (*value)?)));
-        format!("{}{}", self.policy, words.collect::<String>())
+        format!("{}{}{switches}", self.policy, words.collect::<String>())
     }
 }
 
@@ -46,6 +64,9 @@ pub struct Verdict {
     pub time_ms: u64,
     pub is_hit: bool,
     pub origin_bytes: u64,
+    /// When what the client got came from the origin.
+    pub fetched_ms: u64,
+    pub objects_held: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -93,11 +114,40 @@ pub fn uses(requests: &[Request]) -> impl Iterator<Item = &Request> {
 }
 
 pub fn serve(rules: &Rules, requests: &[Request], cache_bytes: u64) -> Vec<Verdict> {
-    let capacity = cache_bytes * rules.usable_percent.unwrap_or(100) / 100;
-    let mut lists = Lists { capacity, ..Lists::default() };
-    let mut objects: HashMap<u64, Known> = HashMap::new();
-    let mut verdicts = Vec::new();
-    for (number, request) in (1..).zip(uses(requests)) {
+    let mut cache = Cache::new(rules, cache_bytes);
+    uses(requests).map(|request| cache.serve(request)).collect()
+}
+
+pub struct Cache<'a> {
+    rules: &'a Rules,
+    lists: Lists,
+    objects: HashMap<u64, Known>,
+    requests: u64,
+}
+
+impl<'a> Cache<'a> {
+    pub fn new(rules: &'a Rules, cache_bytes: u64) -> Self {
+        let capacity = cache_bytes * rules.usable_percent.unwrap_or(100) / 100;
+        Self {
+            rules,
+            lists: Lists { capacity, ..Lists::default() },
+            objects: HashMap::new(),
+            requests: 0,
+        }
+    }
+
+    /// What the last request for this object fetched came with an `Age` header.
+    pub fn backdate(&mut self, request: &Request, fetched_ms: u64) {
+        let brought_no_copy = self.rules.passes_ranges && request.is_range && self.rules.refetches;
+        if let Some(held) = self.lists.find(request.id).filter(|_| !brought_no_copy) {
+            held.fetched_ms = fetched_ms;
+        }
+    }
+
+    pub fn serve(&mut self, request: &Request) -> Verdict {
+        self.requests += 1;
+        let Self { rules, lists, objects, requests } = self;
+        let capacity = lists.capacity;
         let now = request.time_ms;
         let is_idle =
             |last_ms: u64| rules.idle_seconds.is_some_and(|idle| now - last_ms >= idle * 1000);
@@ -120,37 +170,51 @@ pub fn serve(rules: &Rules, requests: &[Request], cache_bytes: u64) -> Vec<Verdi
         known.last_ms = now;
         let room = (known.size + rules.overhead).next_multiple_of(rules.block.unwrap_or(1));
         let fits = if rules.policy == "s3fifo" { room < capacity / 10 } else { room <= capacity };
-        let draw = (scramble(number) >> 32) as f64 / 2_f64.powi(32);
+        let draw = (scramble(*requests) >> 32) as f64 / 2_f64.powi(32);
         let is_lucky = rules.chance_percent.is_none_or(|percent| draw * 100.0 < percent as f64);
+        let is_passed = rules.passes_ranges && request.is_range;
 
-        let mut verdict =
-            Verdict { time_ms: now, is_hit: false, origin_bytes: known.size.max(request.bytes) };
+        let mut verdict = Verdict {
+            time_ms: now,
+            is_hit: false,
+            origin_bytes: if is_passed { request.bytes } else { known.size.max(request.bytes) },
+            fetched_ms: now,
+            objects_held: 0,
+        };
         let is_too_large = !fits || rules.max_object.is_some_and(|most| known.size > most);
         if let Some(held) = lists.find(request.id).filter(|held| held.room > 0 && !is_too_large) {
             // It grows where it is, which may push it out.
             held.room = room;
-            lists.make_room(rules.policy, 0);
+            lists.make_room(rules.policy, 0, u64::MAX);
         }
         if is_too_large {
             lists.remove(request.id);
         } else if let Some(held) = lists.find(request.id).filter(|held| held.room > 0) {
-            let is_stale = rules.ttl
-                && request.max_age >= 0
-                && now - held.fetched_ms > request.max_age as u64 * 1000;
-            held.fetched_ms = if is_stale { now } else { held.fetched_ms };
+            let logged = u64::try_from(request.max_age).ok().filter(|_| rules.ttl);
+            let is_stale =
+                logged.or(rules.ttl_seconds).is_some_and(|ttl| match rules.counts_whole_seconds {
+                    true => now / 1000 - held.fetched_ms / 1000 > ttl,
+                    false => now - held.fetched_ms > ttl * 1000,
+                });
             held.hits += 1;
             verdict.is_hit = !is_stale;
-            verdict.origin_bytes = known.size - old_size;
+            if !is_stale {
+                verdict.fetched_ms = held.fetched_ms;
+            } else if !(is_passed && rules.refetches) {
+                held.fetched_ms = now;
+            }
+            if !(is_stale && rules.refetches) {
+                verdict.origin_bytes = known.size - old_size;
+            }
             if rules.policy == "lru" {
                 let held = lists.remove(request.id);
                 lists.main.extend(held);
             }
-        } else if known.uses >= rules.admit && is_lucky {
+        } else if known.uses >= rules.admit && is_lucky && !is_passed {
             lists.insert(rules, Held { id: request.id, room, fetched_ms: now, ..Held::default() });
         }
-        verdicts.push(verdict);
+        Verdict { objects_held: lists.main.len() + lists.small.len(), ..verdict }
     }
-    verdicts
 }
 
 impl Lists {
@@ -174,7 +238,7 @@ impl Lists {
         if new.uses < rules.min_uses {
             new.room = 0;
         }
-        self.make_room(rules.policy, new.room);
+        self.make_room(rules.policy, new.room, rules.max_objects.unwrap_or(u64::MAX) - 1);
         let is_small_full = !self.has_evicted && bytes(&self.small) >= self.capacity / 10;
         if rules.policy == "s3fifo" && !was_ghost && !is_small_full {
             self.small.push(new);
@@ -183,8 +247,10 @@ impl Lists {
         }
     }
 
-    fn make_room(&mut self, policy: &str, room: u64) {
-        while bytes(&self.main) + bytes(&self.small) + room > self.capacity {
+    fn make_room(&mut self, policy: &str, room: u64, most_left: u64) {
+        while bytes(&self.main) + bytes(&self.small) + room > self.capacity
+            || (self.main.len() + self.small.len()) as u64 > most_left
+        {
             self.has_evicted = true;
             match policy {
                 "sieve" => self.evict_by_hand(),

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use fd_core::plan::{Costed, Goal, Plan, PlanSettings, Prices};
 use fd_core::replay::Options;
 use fd_core::trace::{Request, Shards};
+use fd_core::traffic::Traffic;
 use fd_settings::Settings;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
-use crate::naive::{Rules, Verdict};
+use crate::naive::{Cache, Rules, Verdict};
 use crate::post::{Room, plan_in};
 
 /// Six hours from a whole hour, so that the warm part is the last 36 periods of five minutes.
@@ -64,6 +65,7 @@ fn case(seed: u64, edges: usize) -> Case {
         edge_storage: price(40_000.0),
         parent_storage: Some(price(25_000.0)),
         parent_transfer: price(0.02),
+        parent_requests: 0.0,
         origin_transfer: price(0.03),
         origin_requests: price(10_000.0),
         origin_p95: price(3.0),
@@ -116,6 +118,8 @@ impl Case {
                 time_ms: request.time_ms,
                 is_hit: false,
                 origin_bytes: request.bytes,
+                fetched_ms: request.time_ms,
+                objects_held: 0,
             };
             return own.iter().map(|request| (*request, passed_on(request))).collect();
         }
@@ -337,4 +341,78 @@ fn a_parent_in_shards_gets_the_room_that_its_largest_objects_need() {
     let plan = case.plan(&[]);
     let known = case.plan(&[("today", "0"), ("today-parent", "512GB")]).today.unwrap();
     assert!(plan.best.monthly_cost() <= 1.01 * known.monthly_cost(), "{:?}", plan.best);
+}
+
+impl Case {
+    /// What reaches the parent and the origin in the warm part, where each miss of an edge is answered at once.
+    fn through_both_tiers(&self, design: &Costed) -> [Traffic<f64>; 2] {
+        let site = |rules, size: u64| -> Vec<_> {
+            (0..self.shards.count())
+                .map(|_| Cache::new(rules, size / self.shards.count()))
+                .collect()
+        };
+        let sizes: Vec<_> = design.edges.values().copied().collect();
+        let mut edges: Vec<_> = sizes.iter().map(|size| site(&self.edge, *size)).collect();
+        let mut parent = site(&self.parent, design.parent_bytes);
+        let obeys_age = self.edge.age_header == Some(true) && self.parent.age_header != Some(false);
+        let mut sums = [Traffic::default(); 2];
+        for (edge, request) in &self.requests {
+            let shard = self.shards.of(request.id) as usize;
+            let at_edge = edges[*edge][shard].serve(request);
+            if at_edge.is_hit {
+                continue;
+            }
+            let bytes = if sizes[*edge] == 0 { request.bytes } else { at_edge.origin_bytes };
+            let is_range = request.is_range && (sizes[*edge] == 0 || self.edge.passes_ranges);
+            let mut from_origin = Some(bytes);
+            if design.parent_bytes > 0 {
+                let in_parent = parent[shard].serve(&Request { bytes, is_range, ..*request });
+                from_origin = (!in_parent.is_hit).then_some(in_parent.origin_bytes);
+                if obeys_age {
+                    edges[*edge][shard].backdate(request, in_parent.fetched_ms);
+                }
+            }
+            for (sum, bytes) in sums.iter_mut().zip([Some(bytes), from_origin]) {
+                if let Some(bytes) = bytes.filter(|_| request.time_ms >= (START + SPAN / 2) * 1000)
+                {
+                    *sum += Traffic { requests: 1.0, bytes: bytes as f64 };
+                }
+            }
+        }
+        sums
+    }
+}
+
+#[test]
+fn expiry_ranges_indexes_and_the_age_header_equal_two_naive_tiers() {
+    let mut changed_by_age = 0;
+    for seed in 0..40 {
+        let mut case = Case { shards: Shards::about(1 + seed % 2), growth: 1.0, ..case(seed, 3) };
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        for (_, request) in &mut case.requests {
+            request.is_range = random.random_ratio(1, 4);
+            request.bytes /= if request.is_range { 10 } else { 1 };
+        }
+        for rules in [&mut case.edge, &mut case.parent] {
+            rules.ttl_seconds = [None, Some(900), Some(2500)][random.random_range(0..3)];
+            rules.refetches = random.random();
+            rules.passes_ranges = random.random();
+            rules.max_objects = random.random_ratio(1, 3).then_some(15);
+            rules.age_header =
+                [None, Some(true), Some(true), Some(false)][random.random_range(0..4)];
+        }
+        case.prices.parent_requests = 5000.0;
+        let plan = case.plan(&[("today", "17GB"), ("today-parent", "40GB")]);
+        for design in plan.scaled.iter().chain(&plan.today) {
+            let expected = case.through_both_tiers(design);
+            assert_eq!([design.at_edges.origin, design.overall.origin], expected, "seed {seed}");
+            let to_parent = if design.parent_bytes > 0 { expected[0].requests } else { 0.0 };
+            let cost = 5000.0 * 240.0 * to_parent / 1e6;
+            assert!((design.cost.parent_requests - cost).abs() < 1e-6, "seed {seed}");
+        }
+        let today = plan.today.unwrap();
+        case.edge.age_header = None;
+        changed_by_age += usize::from(case.through_both_tiers(&today)[0] != today.at_edges.origin);
+    }
+    assert!(changed_by_age >= 5, "{changed_by_age}");
 }

@@ -1,11 +1,13 @@
-//! Makes a plan in one thread, with its parcels in memory.
+//! Makes a plan or an explanation in one thread, with its parcels in memory.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use fd_core::plan::{Census, Plan, PlanError, PlanSpec, Post, Recorder, Stage};
+use fd_core::explain::{self, ExplainError, ExplainSpec, Line, Output, Overview};
+use fd_core::plan::{Census, Plan, PlanError, PlanSpec, Recorder, Stage};
+use fd_core::post::{Post, PostError};
 use fd_core::replay::Options;
-use fd_core::trace::{Provenance, Request, Server};
+use fd_core::trace::{Provenance, Request, Server, TIME_BITS};
 
 #[derive(Clone, Copy)]
 pub struct Room {
@@ -22,7 +24,7 @@ type Parcels = BTreeMap<Vec<u8>, Vec<u8>>;
 
 struct InMemory<'a> {
     room: Room,
-    sent: &'a Mutex<BTreeMap<(Stage, usize), Parcels>>,
+    sent: &'a Mutex<BTreeMap<(u8, usize), Parcels>>,
     received: Parcels,
 }
 
@@ -31,13 +33,7 @@ impl Post for InMemory<'_> {
         self.room.slots
     }
 
-    fn send(
-        &self,
-        stage: Stage,
-        slot: usize,
-        label: &[u8],
-        content: &[u8],
-    ) -> Result<(), PlanError> {
+    fn send(&self, stage: u8, slot: usize, label: &[u8], content: &[u8]) -> Result<(), PostError> {
         let mut sent = self.sent.lock().unwrap();
         assert!(
             sent.entry((stage, slot)).or_default().insert(label.into(), content.into()).is_none()
@@ -49,7 +45,7 @@ impl Post for InMemory<'_> {
         self.received.keys().rev().cloned().collect()
     }
 
-    fn open(&self, label: &[u8]) -> Result<Vec<u8>, PlanError> {
+    fn open(&self, label: &[u8]) -> Result<Vec<u8>, PostError> {
         Ok(self.received[label].clone())
     }
 
@@ -61,7 +57,7 @@ impl Post for InMemory<'_> {
         self.room.share
     }
 
-    fn check_wanted(&self) -> Result<(), PlanError> {
+    fn check_wanted(&self) -> Result<(), PostError> {
         Ok(())
     }
 }
@@ -92,8 +88,43 @@ pub fn plan_in(
     loop {
         let ((stage, _), received) = sent.lock().unwrap().pop_first().unwrap();
         let post = post_of(received);
-        if let Some(finished) = stage.run(&options, spec, &post)? {
+        if let Some(finished) = Stage::ALL[usize::from(stage)].run(&options, spec, &post)? {
             return Ok(finished.plan);
+        }
+    }
+}
+
+/// The lines may be in any order.
+pub fn explain_in(
+    slots: usize,
+    spec: &ExplainSpec,
+    lines: &[Line<'_>],
+) -> Result<Output, ExplainError> {
+    let sent = Mutex::default();
+    let post_of =
+        |received| InMemory { room: Room { slots, ..Room::AMPLE }, sent: &sent, received };
+    let mut overview = Overview::default();
+    let mut by_slot = vec![Vec::new(); slots];
+    for line in lines {
+        overview.note(line.time_ms);
+        let mut packed = Vec::new();
+        line.pack(&mut packed);
+        by_slot[(line.key() >> TIME_BITS) as usize % slots].push((line.key(), packed));
+    }
+    for (slot, mut rows) in by_slot.into_iter().enumerate() {
+        rows.push((0, overview.pack(slot)?));
+        rows.sort_unstable();
+        let post = post_of(Parcels::new());
+        let mut recorder = explain::Recorder::new(spec);
+        rows.iter().try_for_each(|(key, packed)| recorder.push(*key, packed, &post))?;
+        recorder.finish(&post)?;
+    }
+    loop {
+        let ((stage, _), received) = sent.lock().unwrap().pop_first().unwrap();
+        if let Some(output) =
+            explain::Stage::ALL[usize::from(stage)].run(spec, &post_of(received))?
+        {
+            return Ok(output);
         }
     }
 }

@@ -36,6 +36,12 @@ fn random_rules(seed: u64) -> Rules {
         idle_seconds: maybe(&[30, 400]),
         usable_percent: maybe(&[57, 85]),
         ttl: maybe(&[1]).is_some(),
+        ttl_seconds: maybe(&[0, 9, 200]),
+        counts_whole_seconds: maybe(&[1]).is_some(),
+        refetches: maybe(&[1]).is_some(),
+        passes_ranges: maybe(&[1]).is_some(),
+        max_objects: maybe(&[1, 12, 60]),
+        age_header: None,
     }
 }
 
@@ -54,12 +60,10 @@ fn random_log(seed: u64, count: u64) -> Vec<Request> {
             1 => usual_size + random.random_range(0..500),
             _ => usual_size,
         };
+        let is_range = random.random_ratio(1, 4);
         Request {
-            bytes: if random.random_ratio(1, 4) {
-                random.random_range(0..usual_size + 50)
-            } else {
-                size
-            },
+            is_range,
+            bytes: if is_range { random.random_range(0..usual_size + 50) } else { size },
             tiebreak: place as i64,
             max_age: [-1, 0, 20, 300][random.random_range(0..4)],
             may_grow: may_grow && size > 0,
@@ -142,6 +146,12 @@ fn every_model_equals_naive_lists_in_all_and_when_warm() {
             assert_gives(&whole, size, &verdicts, window.clock.counted_from, &case);
             assert_gives(&warm, size, &verdicts, window.start, &case);
             assert_load(&warm, size, &verdicts, &case);
+            let most_objects = verdicts.iter().map(|verdict| verdict.objects_held).max().unwrap();
+            assert_eq!(
+                at(&whole, size).objects.unwrap_or(0.0),
+                most_objects as f64,
+                "{case} at {size}"
+            );
         }
     }
 }
@@ -199,6 +209,25 @@ fn the_stack_is_exact_when_warm_at_powers_of_two_and_ladder_sizes() {
             assert_load(&warm, size, &verdicts, &format!("seed {seed}"));
         }
         assert_eq!(at(&warm, 49_152).basis, Basis::Interpolated);
+    }
+}
+
+#[test]
+fn the_stack_says_about_how_many_objects_a_size_holds() {
+    let rules = Rules { policy: "lru", ..Rules::default() };
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let any = |place: u64| {
+        let id = (random.random::<f64>().powi(3) * 3000.0) as u64;
+        // Popular objects are smaller, so the mean size would not do.
+        request(place * 100, id, 1 + id + id * 7919 % 500)
+    };
+    let requests: Vec<_> = (0..20_000).map(any).collect();
+    let options = Options::default();
+    let whole = curve(&replayed(&options, &requests, 1000), &options, LRU);
+    for size in [100_000, 400_000, 2_000_000, 1 << 30] {
+        let held = naive::serve(&rules, &requests, size).last().unwrap().objects_held as f64;
+        let said = at(&whole, size).objects.unwrap();
+        assert!((said / held - 1.0).abs() < 0.1, "{said} for {held} at {size}");
     }
 }
 

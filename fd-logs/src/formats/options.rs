@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::layout::Layout;
 use crate::clock::TimeUnit;
 use crate::date::DateOrder;
-use crate::file_host::HostSource;
 use crate::findings::Findings;
 use crate::key::{IgnoredPath, IgnoredQuery, Tier};
+use crate::path_part::PathPart;
 use crate::roles::ColumnChoice;
 
 /// What the user says about the logs' layout.
@@ -24,15 +24,18 @@ pub struct Options {
     pub ignore_query: IgnoredQuery,
     pub ignore_host: bool,
     pub ignore_path: Option<IgnoredPath>,
-    pub host_from: Option<HostSource>,
+    pub host_from: Option<PathPart>,
     /// The host that `host_from` gives the file that is being read.
     pub file_host: String,
+    pub site_from: Option<PathPart>,
     pub keep_signatures: bool,
     pub trust_ids: bool,
     pub allow_overlap: bool,
     pub findings: Findings,
     pub tier: Tier,
     pub slice: Option<NonZeroU64>,
+    /// Whether the scan is for an explanation, which needs the uncacheable lines and the user agents too.
+    pub explains: bool,
     /// The fields of the log that become columns of their own, by name.
     pub fields: Vec<String>,
     /// This is fixed once for a job, so that a task that runs again keeps the same lines.

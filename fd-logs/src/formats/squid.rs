@@ -2,10 +2,9 @@
 //! `time elapsed client result/status bytes method URL …`
 
 use std::io::{self, Write};
-use std::num::NonZeroU64;
 
 use super::capabilities::Capabilities;
-use super::http::{Identity, Response};
+use super::http::{Identity, Keeping, Response};
 use super::options::Options;
 use super::spec::{Encoding, FormatSpec, LineParser, TextFormat};
 use crate::clock::Clock;
@@ -32,7 +31,7 @@ pub(super) const SPEC: FormatSpec = FormatSpec {
 struct Squid {
     clock: Clock,
     identity: Identity,
-    slice: Option<NonZeroU64>,
+    keeping: Keeping,
 }
 
 impl Squid {
@@ -40,7 +39,7 @@ impl Squid {
         Ok(Box::new(Self {
             clock: Clock::new(options.now_ms),
             identity: Identity::new(options),
-            slice: options.slice,
+            keeping: Keeping::new(options),
         }))
     }
 }
@@ -64,7 +63,7 @@ impl LineParser for Squid {
             sent: optional_bytes("bytes", sent)?,
             ..Response::default()
         };
-        response.fill_all_but_id(self.slice, record)?;
+        response.fill_all_but_id(self.keeping, record)?;
         // Squid logs `/search?` for every search, unless `strip_query_terms` is off.
         if url.ends_with(b"?") && self.identity.key.ignored_query != IgnoredQuery::All {
             return Err(Skip::QueryStripped.into());

@@ -40,6 +40,34 @@ impl<'a> Id<'a> {
         if self.name.is_empty() { self.get() } else { FixedState::default().hash_one(self.name) }
     }
 
+    /// The id of a part of the same object.
+    pub(crate) fn of_part(&self, value: u64) -> Self {
+        Self { value: value.into(), name: self.name }
+    }
+
+    /// Cuts its name into what comes before the query, the query, and what comes after.
+    #[inline]
+    fn parts(&self) -> [&'a [u8]; 3] {
+        let (before, rest) =
+            self.name.split_at(memchr::memchr2(b'?', b'\n', self.name).unwrap_or(self.name.len()));
+        let (query, after) = rest.split_at(memchr::memchr(b'\n', rest).unwrap_or(rest.len()));
+        [before, query.strip_prefix(b"?").unwrap_or(query), after]
+    }
+
+    pub(crate) fn query(&self) -> &'a [u8] {
+        self.parts()[1]
+    }
+
+    /// A hash that is the same for all the ids that differ only in their query. It is never stored.
+    pub(crate) fn stem(&self) -> u64 {
+        let [before, _, after] = self.parts();
+        if self.name.is_empty() {
+            self.get()
+        } else {
+            FixedState::default().hash_one((before, after))
+        }
+    }
+
     /// The text that it is the digest of. It is empty if the log gave the id itself.
     pub(crate) fn name(&self) -> &'a [u8] {
         self.name

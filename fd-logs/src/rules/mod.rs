@@ -30,7 +30,7 @@ use crate::findings::Findings;
 use crate::formats::{Format, Options};
 use crate::key::{IgnoredQuery, SliceSize};
 use crate::record::Record;
-use crate::roles::Role;
+use crate::roles::{Role, normalize};
 use crate::settings::{LogSettings, Reading, Split};
 use files::FileFilter;
 use route::Router;
@@ -186,6 +186,27 @@ impl Rules {
         self.format.capabilities().ties_as_text
     }
 
+    /// The columns that its scan can give.
+    pub fn columns(&self) -> Vec<Column> {
+        let is_given =
+            |column: &Column| self.options.explains || !Column::OF_EXPLANATIONS.contains(column);
+        Column::ALL.iter().copied().filter(is_given).collect()
+    }
+
+    /// Whether the logs are text as web servers write it, or have nginx's name for the cache's word.
+    pub fn may_be_nginx(&self) -> bool {
+        let found = self.options.findings.shapes.iter().flat_map(|shape| &shape.roles);
+        let of_cache = self
+            .options
+            .columns
+            .entries()
+            .iter()
+            .chain(found)
+            .filter(|(role, _)| *role == Role::Cache);
+        let is_nginx_name = |name: &String| normalize(name).contains("upstreamcache");
+        self.format == Format::Combined || of_cache.flat_map(|(_, names)| names).any(is_nginx_name)
+    }
+
     /// The fewest columns that a replay of these logs needs, in the order of [`Column::ALL`].
     pub fn replay_columns(&self) -> Vec<Column> {
         Column::ALL.iter().copied().filter(|column| self.replay_needs(*column)).collect()
@@ -203,7 +224,7 @@ impl Rules {
             | Column::Cpcode
             | Column::MaxAge => true,
             Column::Bytes => has.bytes_sent,
-            Column::Revalidated | Column::SizeIsAPart => has.url,
+            Column::Revalidated | Column::SizeIsAPart | Column::IsRange => has.url,
             // A format whose ties go by text has the exact size on every line.
             Column::SizeMayGrow | Column::LogOrder => !has.ties_as_text,
             // A table may be an export of storelog.
@@ -220,6 +241,10 @@ impl Rules {
             | Column::Mapname
             | Column::Network
             | Column::Md5
+            | Column::CacheVerdict
+            | Column::KeyQuery
+            | Column::KeyStem
+            | Column::AgentHeader
             | Column::RoutingKey => false,
         }
     }
@@ -253,12 +278,14 @@ fn format_options(reading: &Reading, now_ms: u64) -> Result<Options, RulesError>
         ignore_path: reading.ignore_path.clone(),
         host_from: reading.host_from,
         file_host: String::new(),
+        site_from: reading.site_from,
         keep_signatures: reading.keep_signatures,
         trust_ids: reading.trust_ids,
         allow_overlap: reading.allow_overlap,
         findings: Findings::default(),
         tier: reading.tier,
         slice: slice.and_then(NonZeroU64::new),
+        explains: false,
         fields: Vec::new(),
         now_ms,
     })

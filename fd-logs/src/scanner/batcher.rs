@@ -32,6 +32,8 @@ const MIN_LINES_OF_A_COPY: u64 = 10;
 pub(super) struct OpenFile<'a> {
     pub(super) log: LogFile<'a>,
     origin: Origin<'a>,
+    /// It is from `--site-from`, and so comes before any that a line gives.
+    site: Option<&'a str>,
     server_place: u64,
     /// How many lines the earlier members of its archive had.
     pub(super) lines_before: u64,
@@ -50,6 +52,7 @@ impl<'a> OpenFile<'a> {
         Self {
             log: file,
             origin,
+            site: rules.options.site_from.map(|part| part.site_in(file.path)),
             server_place,
             lines_before: 0,
             layout: None,
@@ -260,6 +263,13 @@ impl<'a> Batcher<'a> {
         slices: &Slices,
     ) -> Result<u32, Reject> {
         let object = record.id.get();
+        // A line has one verdict, so it is one request to explain, which is known by its first slice.
+        if let Some(first) = slices.iter().next().filter(|_| self.rules.options.explains) {
+            record.id = record.id.of_part(first.id(object));
+            record.slice = first.number;
+            record.size_is_a_part = true;
+            return self.add_rows(file, number, record);
+        }
         let mut rows = 0;
         for slice in slices.iter() {
             record.id = Id::known(slice.id(object));
@@ -283,7 +293,9 @@ impl<'a> Batcher<'a> {
     ) -> Result<u32, Reject> {
         let kept = self.rules.selector.check(record)?;
         self.in_sample |= kept.in_sample;
-        if record.site.is_empty() {
+        if let Some(site) = file.site {
+            record.site = site.as_bytes();
+        } else if record.site.is_empty() {
             record.site = file.origin.region.as_bytes();
         }
         if record.server.is_empty() {

@@ -12,9 +12,9 @@ use fd_settings::settings;
 use super::values::{Attempt, Combine, Network, SplitBy, UnixTime};
 use crate::clock::TimeUnit;
 use crate::date::DateOrder;
-use crate::file_host::HostSource;
 use crate::formats::{Capabilities, Format, Layout};
 use crate::key::{IgnoredPath, IgnoredQuery, SliceSize, Tier};
+use crate::path_part::PathPart;
 use crate::roles::ColumnChoice;
 
 const BY_STORELOG: &str = "Selection by storelog's fields";
@@ -55,7 +55,9 @@ settings! {
         /// Leave what this matches, or its first group, out of the path in an object's id: '^/hls(/[^/]+)/'
         ignore_path: Option<IgnoredPath>,
         /// Take the host from each file's name or folder, for logs that name none
-        host_from: Option<HostSource>,
+        host_from: Option<PathPart>,
+        /// Take the site from each file's name or folder, where each cache has logs of its own
+        site_from: Option<PathPart>,
         /// Keep what looks like a URL's signature in its id, where that names the content
         keep_signatures: bool,
         /// Do not audit the ids against the sizes

@@ -2,9 +2,9 @@
 
 use fd_settings::Value;
 
-use crate::file_host::HostSource;
 use crate::formats::Options;
 use crate::key::{IgnoredPath, IgnoredQuery};
+use crate::path_part::PathPart;
 use crate::roles::Role;
 
 pub(super) struct Fault {
@@ -27,7 +27,7 @@ pub(super) enum Remedy {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Cure {
     Field(Role, String),
-    HostFrom(HostSource),
+    HostFrom(PathPart),
     IgnoreHost,
     IgnoreParameters(Vec<String>),
     IgnorePath(IgnoredPath),

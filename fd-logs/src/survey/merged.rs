@@ -11,8 +11,8 @@ use super::explanation::{Explanation, Suspect, explain, suspects};
 use super::fault::{Cure, Fault, Remedy, for_shell};
 use super::head::Head;
 use super::trial::{Reading, Request, Trial};
-use crate::file_host::HostSource;
 use crate::formats::Options;
+use crate::path_part::PathPart;
 use crate::roles::Role;
 use crate::sizes::{SIGNATURE_NAMES_CONTENT, SizeHistory, hides_many_objects};
 use crate::url::without_secrets;
@@ -208,7 +208,7 @@ fn by_path(
     if !trial.lacks_hosts() || options.ignore_host {
         return None;
     }
-    let fault = |source: HostSource| {
+    let fault = |source: PathPart| {
         let hosts = heads.iter().map(|head| source.host_in(&head.path)).collect_vec();
         let explanation = explain(suspects, |request: &Request| hosts[request.file].as_bytes())?;
         let are_host_names =
@@ -231,7 +231,7 @@ fn by_path(
         );
         Some((explanation.spared, Fault { cause, remedy }))
     };
-    let faults = [HostSource::Folder, HostSource::File].into_iter().filter_map(fault);
+    let faults = [PathPart::Folder, PathPart::File].into_iter().filter_map(fault);
     faults.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, fault)| fault)
 }
 

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use fd_core::text::is_opaque;
 use fd_settings::Value;
 use itertools::Itertools;
 
@@ -9,7 +10,6 @@ use super::fault::Cure;
 use super::joining::{Joining, MIN_SHARE, Objects, hash};
 use crate::field::{split_once, text};
 use crate::key::IgnoredPath;
-use crate::url::is_opaque;
 use crate::witness::Kind;
 
 const MAX_PARAMETERS: usize = 12;

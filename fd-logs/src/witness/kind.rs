@@ -2,11 +2,13 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use fd_core::explain::CacheStatus;
+
 use crate::date::{DateOrder, parse_date};
 use crate::field::{integer, present, split_once, switch, text, thousandths};
 use crate::simd::has_only_host_characters;
 use crate::url::split_request;
-use crate::verdict::Verdict;
+use crate::verdict::status_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
@@ -338,7 +340,7 @@ fn is_verdict(value: &[u8]) -> bool {
     if switch(value).is_some() || (value.contains(&b'=') && !value.contains(&b';')) {
         return false;
     }
-    let is_known = Verdict::of(value).is_some_and(|verdict| verdict != Verdict::Unknown);
+    let is_known = status_of(value).is_some_and(|verdict| verdict != CacheStatus::Unknown);
     is_known
         && value.first().is_some_and(|first| !first.is_ascii_digit())
         && !value.iter().take(12).any(|byte| b"/.".contains(byte))

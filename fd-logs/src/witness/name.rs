@@ -84,6 +84,7 @@ fn hints(role: Role) -> Hints {
         | Role::Ttl
         | Role::Length
         | Role::RangeEnd
+        | Role::Agent
         | Role::Order => of("", "", ""),
     }
 }

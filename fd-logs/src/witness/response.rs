@@ -1,5 +1,6 @@
 //! Finds the fields that say whether a line counts: its method, its status and the cache's verdict.
 
+use fd_core::explain::CacheStatus;
 use itertools::Itertools;
 
 use super::kind::{Kind, is_get};
@@ -8,7 +9,7 @@ use super::sample::{Field, share};
 use super::witnesses::Witnesses;
 use crate::field::switch;
 use crate::roles::Role;
-use crate::verdict::{Verdict, forbids_storing, has_directive};
+use crate::verdict::{forbids_storing, has_directive, status_of};
 
 pub(super) fn find(witnesses: &mut Witnesses<'_>) {
     if witnesses.of(Role::Request).is_none() {
@@ -125,7 +126,8 @@ fn is_switch(field: &Field<'_>) -> bool {
 fn find_cache_control(witnesses: &mut Witnesses<'_>) {
     let verdicts = witnesses.of(Role::Cache).map_or(&[][..], |field| &field.values);
     let is_overridden = |field: &Field<'_>| {
-        let is_hit = |verdict| Verdict::of(verdict).and_then(Verdict::had_the_object) == Some(true);
+        let is_hit =
+            |verdict| status_of(verdict).and_then(CacheStatus::had_the_object) == Some(true);
         field
             .values
             .iter()
@@ -146,11 +148,13 @@ fn find_cache_control(witnesses: &mut Witnesses<'_>) {
 
 fn find_verdict(witnesses: &mut Witnesses<'_>) {
     let verdicts = |field: &Field<'_>| {
-        field.different_values().into_iter().filter_map(Verdict::of).collect_vec()
+        field.different_values().into_iter().filter_map(status_of).collect_vec()
     };
     // A firewall's actions include `pass` and `bypass` too.
     let has_hit_or_miss = |field: &Field<'_>| {
-        verdicts(field).iter().any(|verdict| matches!(verdict, Verdict::Hit | Verdict::Miss))
+        verdicts(field)
+            .iter()
+            .any(|verdict| matches!(verdict, CacheStatus::Hit | CacheStatus::Miss))
     };
     let mut found = witnesses.candidates(Role::Cache, |field, rank| match field.kind {
         Kind::Verdict => rank <= Rank::Suggests || (rank == Rank::Silent && has_hit_or_miss(field)),
@@ -162,7 +166,7 @@ fn find_verdict(witnesses: &mut Witnesses<'_>) {
     });
     // Of two accounts of one response, only the fuller one may tell a pass from a miss.
     found.sort_by_key(|field| {
-        (field.kind != Kind::Verdict, !verdicts(field).contains(&Verdict::Uncacheable))
+        (field.kind != Kind::Verdict, !verdicts(field).contains(&CacheStatus::Uncacheable))
     });
     witnesses.take(Role::Cache, found.first().copied());
 }

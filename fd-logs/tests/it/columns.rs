@@ -33,7 +33,8 @@ fn each_column_has_its_own_field() {
     let expected = "class=3 time=1709632800250 id=48132221017574895 size=100 bytes=90 host= path= \
         status= hit=false site=31 server= map=web serial=2055 cpcode=5 vcd=9 mapname=mm1 network=f \
         max_age= md5=00AB00000000CDEF stream=served routing_key=7 size_may_grow=false log_order=1 \
-        sample_weight= ties_as_text=true revalidated=false size_is_a_part=false";
+        sample_weight= ties_as_text=true revalidated=false size_is_a_part=false is_range=true \
+        cache_verdict=miss key_query= key_stem=48132221017574895 agent_header=";
     assert_eq!(Column::ALL.iter().map(shown).join(" "), expected);
 }
 

@@ -5,6 +5,7 @@ mod charts;
 mod facts;
 mod goal;
 mod models;
+mod of_explanation;
 mod of_plan;
 mod of_run;
 mod section;
@@ -17,6 +18,7 @@ use fd_core::curve::{Answer, HitTarget};
 use itertools::Itertools;
 use minijinja::{AutoEscape, Environment, Value, context};
 
+use crate::explained::Explained;
 use crate::group::Group;
 use crate::legend::NEGATIVE_BYTES;
 use crate::planned::Planned;
@@ -36,7 +38,35 @@ pub struct Choices {
 
 /// The first subject gives the headline.
 pub fn page(subjects: &[Subject], choices: &Choices) -> Result<String, minijinja::Error> {
-    let (headline, mut sections) = content(subjects, choices).unwrap_or_default();
+    let (headline, sections) = content(subjects, choices).unwrap_or_default();
+    render(
+        "Cache sizing",
+        &subjects.iter().map(|subject| &subject.label).join(", "),
+        &headline,
+        sections,
+    )
+}
+
+/// `sources` names the logs, and `cautions` are what the scan found amiss in them.
+pub fn page_of_explanation(
+    explained: Explained<'_>,
+    sources: &str,
+    cautions: &[String],
+) -> Result<String, minijinja::Error> {
+    render(
+        "Why the cache misses",
+        sources,
+        &explained.headline(),
+        of_explanation::sections(explained, cautions),
+    )
+}
+
+fn render(
+    topic: &str,
+    sources: &str,
+    headline: &str,
+    mut sections: Vec<Section>,
+) -> Result<String, minijinja::Error> {
     let negative = sentence(NEGATIVE_BYTES);
     for section in &mut sections {
         let is_negative = section.charts.iter().any(Chart::falls_below_zero)
@@ -48,7 +78,9 @@ pub fn page(subjects: &[Subject], choices: &Choices) -> Result<String, minijinja
     terms::explain(&mut sections);
 
     // The library's second script typesets TeX, which would make a formula of a name with dollar signs.
-    let library = plotly::Plot::offline_js_sources();
+    let has_charts =
+        sections.iter().any(|section| !section.charts.is_empty() || section.slider.is_some());
+    let library = if has_charts { plotly::Plot::offline_js_sources() } else { String::new() };
     let library = library.split_inclusive("</script>").next().unwrap_or_default();
     let mut templates = Environment::new();
     templates.set_auto_escape_callback(|_| AutoEscape::Html);
@@ -59,7 +91,8 @@ pub fn page(subjects: &[Subject], choices: &Choices) -> Result<String, minijinja
         context! {
             headline,
             sections,
-            sources => subjects.iter().map(|subject| &subject.label).join(", "),
+            topic,
+            sources,
             library => trusted(library),
             style => trusted(include_str!("page.css")),
             script => trusted(concat!(include_str!("charts.js"), include_str!("slider.js"), include_str!("tables.js"))),

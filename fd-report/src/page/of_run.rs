@@ -11,6 +11,7 @@ use super::section::{Fact, Section, Stop};
 use super::{charts, slider};
 use crate::cells::{HEADINGS, WARM_HEADINGS, cells, ratio};
 use crate::group::Group;
+use crate::index;
 use crate::legend::{basis, hedge, legend};
 use crate::subject::Subject;
 use crate::table::Rows;
@@ -91,7 +92,7 @@ fn top(subject: &Subject, group: &Group<'_>, chosen: &Answer, goal: &Goal) -> Se
     });
     Section {
         facts,
-        notes: warm.into_iter().chain(subject.cautions()).collect(),
+        notes: warm.into_iter().chain(index::needs(chosen)).chain(subject.cautions()).collect(),
         ..Section::default()
     }
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::section::Section;
 
 /// Each is a word in lower case, and its note.
-const TERMS: [(&str, &str); 9] = [
+const TERMS: [(&str, &str); 11] = [
     ("origin", "Origin: the servers that have all the content. They get whatever the caches miss."),
     ("warm", "Warm: after the first part of the logs has filled the cache, as a running cache is."),
     ("edge", "Edge: a cache that clients ask. Parent: one that the edges ask before the origin."),
@@ -14,6 +14,8 @@ const TERMS: [(&str, &str); 9] = [
         "hit ratio",
         "Hit ratio: the share of requests that the caches answer. Byte hit ratio: the share of bytes that the origin is spared.",
     ),
+    ("ttl", "TTL: how long a cache may serve its copy before it must ask the origin again."),
+    ("a shield", "Shield: one more cache, which all sites ask before the origin."),
     ("cache age", "Cache age: how long an object stays if nobody asks for it again."),
     (
         "basis",

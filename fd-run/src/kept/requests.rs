@@ -9,6 +9,7 @@ use arrow::array::{
 };
 use arrow::compute::take;
 use bytes::Bytes;
+use fd_core::explain::CacheStatus;
 use fd_core::trace::{Request, Ties};
 use fd_logs::{Column, Record};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
@@ -17,7 +18,7 @@ use super::encoding::{self, times};
 use crate::fault::RunFault;
 
 /// What is kept of a line besides its request, so that a later job can select and split anew.
-pub const DETAILS: [Column; 7] = [
+pub const DETAILS: [Column; 8] = [
     Column::LogOrder,
     Column::Site,
     Column::Server,
@@ -25,6 +26,7 @@ pub const DETAILS: [Column; 7] = [
     Column::Serial,
     Column::Cpcode,
     Column::MaxAge,
+    Column::CacheVerdict,
 ];
 /// The columns of `cdn_logs` that are null for kept requests.
 pub const DROPPED: [Column; 6] =
@@ -79,6 +81,7 @@ pub fn encode(
         (Column::TiesAsText, flags(|request| request.ties == Ties::Storelog)),
         (Column::Revalidated, flags(|request| request.is_revalidated)),
         (Column::SizeIsAPart, flags(|request| request.size_is_a_part)),
+        (Column::IsRange, flags(|request| request.is_range)),
     ];
     let rows = UInt32Array::from_iter_values(sorted.iter().map(|(_, row)| *row));
     for detail in DETAILS {
@@ -116,6 +119,8 @@ pub fn records(
     let ties_as_text = flags(Column::TiesAsText)?;
     let revalidated = flags(Column::Revalidated)?;
     let is_a_part = flags(Column::SizeIsAPart)?;
+    let are_ranges = flags(Column::IsRange)?;
+    let verdicts = texts(Column::CacheVerdict)?;
     let classes = texts(Column::Class)?;
     let sites = texts(Column::Site)?;
     let servers = texts(Column::Server)?;
@@ -135,6 +140,8 @@ pub fn records(
         record.ties_as_text = ties_as_text.value(row);
         record.is_revalidated = revalidated.value(row);
         record.size_is_a_part = is_a_part.value(row);
+        record.is_range = Some(are_ranges.value(row));
+        record.verdict = CacheStatus::named(verdicts.value(row));
         // A null is read as empty text, which is what a record has for none.
         record.kept_class = classes.value(row).as_bytes();
         record.site = sites.value(row).as_bytes();

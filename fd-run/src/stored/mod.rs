@@ -10,10 +10,10 @@ pub(crate) mod plan;
 /// Declares the stored form of a plain struct, with the conversions both ways. If a field of that
 /// struct is renamed, this stops compiling until the stored form is written out by hand.
 macro_rules! stored {
-    ($stored:ident for $own:path { $($field:ident: $type:ty),+ $(,)? }) => {
+    ($stored:ident for $own:path { $($(#[$attribute:meta])* $field:ident: $type:ty),+ $(,)? }) => {
         #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
         pub(crate) struct $stored {
-            $($field: $type,)+
+            $($(#[$attribute])* $field: $type,)+
         }
 
         impl From<$own> for $stored {

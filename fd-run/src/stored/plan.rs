@@ -20,6 +20,8 @@ stored!(StoredPrices for Prices {
     edge_storage: f64,
     parent_storage: Option<f64>,
     parent_transfer: f64,
+    #[serde(default)]
+    parent_requests: f64,
     origin_transfer: f64,
     origin_requests: f64,
     origin_p95: f64,
@@ -28,6 +30,8 @@ stored!(StoredCost for Cost {
     edge_storage: f64,
     parent_storage: f64,
     parent_transfer: f64,
+    #[serde(default)]
+    parent_requests: f64,
     origin_transfer: f64,
     origin_requests: f64,
     origin_p95: f64,

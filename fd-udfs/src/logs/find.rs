@@ -129,6 +129,22 @@ impl Logs {
         Ok(Arc::make_mut(&mut self.rules).defer_sampling())
     }
 
+    /// Makes the scan keep uncacheable lines too, and give the columns that an explanation needs.
+    pub fn read_for_explanation(&mut self) -> Result<()> {
+        if self.kept.is_some() {
+            return Err(usage_error(
+                "a run keeps no URLs and no uncacheable requests, so an explanation needs the logs",
+            ));
+        }
+        if self.rules.is_sampled() {
+            return Err(usage_error(
+                "a sample parts the URLs of one path, so an explanation needs every request; leave out the sample",
+            ));
+        }
+        Arc::make_mut(&mut self.rules).options.explains = true;
+        Ok(())
+    }
+
     /// As they are stored.
     pub fn bytes(&self) -> u64 {
         self.files.iter().map(|file| file.size).sum()

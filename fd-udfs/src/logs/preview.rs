@@ -6,9 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
 use datafusion::error::Result;
-use fd_logs::{
-    Column, Format, LogFile, Rows, Rules, ScanError, Scanner, Sink, Skips, Tally, unpack,
-};
+use fd_logs::{Format, LogFile, Rows, Rules, ScanError, Scanner, Sink, Skips, Tally, unpack};
 use fd_store::{Location, StoredFile};
 
 use super::compile;
@@ -61,11 +59,12 @@ impl Preview {
         rules: &Rules,
         condition: Option<&str>,
     ) -> Result<PreviewedRows> {
-        let schema = batches::schema(Column::ALL, rules);
+        let columns = rules.columns();
+        let schema = batches::schema(&columns, rules);
         let condition = condition.map(|sql| compile::parse(sql, &schema)).transpose()?;
         let mut collector =
             Collector { sieve: Sieve::new(rules, schema, condition)?, batches: Vec::new() };
-        let mut scanner = Scanner::new(rules, Column::ALL, MAX_PARQUET_ROWS, &mut collector);
+        let mut scanner = Scanner::new(rules, &columns, MAX_PARQUET_ROWS, &mut collector);
         let name = self.file.location.to_string();
         let in_file = |error: ScanError| failure(format!("{name}: {error}"));
         let log = LogFile { path: &name, place: 0, has_grown: &|| !self.is_whole };

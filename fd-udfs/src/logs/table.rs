@@ -38,13 +38,17 @@ pub(crate) fn cdn_logs(call: &mut Call<'_>) -> Result<LogicalPlan> {
         None => {
             let input = call.locations()?;
             let fields = call.list("fields")?.unwrap_or_default();
+            let explains = call.switch("explain")?;
             let spec = RunSpec { input, logs: call.settings()?, ..RunSpec::default() };
             let fields = fields
                 .into_iter()
                 .filter(|name| Column::named(name).is_none())
                 .unique()
                 .collect_vec();
-            let logs = Logs::find(&planning.host.storage, &spec, &fields)?;
+            let mut logs = Logs::find(&planning.host.storage, &spec, &fields)?;
+            if explains {
+                logs.read_for_explanation()?;
+            }
             call.refuse_unused(&logs.spec.logs.unused_by_rows())?;
             if !logs.rules.options.fields.starts_with(&fields) {
                 let input =
@@ -77,6 +81,10 @@ impl LogTable {
         self.logs.rules.is_sampled()
     }
 
+    pub(crate) fn is_read_for_explanation(&self) -> bool {
+        self.logs.rules.options.explains
+    }
+
     /// DataFusion does not repartition what is in one partition, so a job would sort and replay one file in one task.
     fn partitions(&self) -> RangeInclusive<usize> {
         let fewest = if self.is_of_a_job { self.tuning.partitions.min(2) } else { 1 };
@@ -98,7 +106,8 @@ impl LogTable {
 #[async_trait]
 impl TableProvider for LogTable {
     fn schema(&self) -> SchemaRef {
-        let mut fields = batches::schema(Column::ALL, &self.logs.rules).fields().to_vec();
+        let mut fields =
+            batches::schema(&self.logs.rules.columns(), &self.logs.rules).fields().to_vec();
         fields.extend(self.logs.gives_totals.then(|| kept::total_field().into()));
         Schema::new(fields).into()
     }

@@ -4,11 +4,13 @@
 //! that it is for puts it together again on disk, and a step before that passes it on.
 
 mod inbox;
+mod office;
 mod pieces;
 mod routes;
 mod sender;
 
 pub(crate) use self::inbox::{FOR_SUBMITTER, Inbox};
+pub(crate) use self::office::PostOffice;
 pub(crate) use self::pieces::schema;
 pub(crate) use self::routes::{ROUTE, Routes, layout};
 pub(crate) use self::sender::Sender;

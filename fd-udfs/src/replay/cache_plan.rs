@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Float64Array, LargeStringArray};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use datafusion::error::Result;
-use fd_core::plan::{Census, Costed, Finished, PlanSpec, Recorder, Stage};
+use datafusion::error::{DataFusionError, Result};
+use fd_core::plan::{Census, Costed, Finished, PlanError, PlanSpec, Recorder, Stage};
 use fd_core::replay::{Options, Outcome};
 use fd_core::trace::{Provenance, Server};
 use fd_report::Planned;
@@ -19,12 +19,11 @@ use super::keep::File;
 use super::kept_files;
 use super::outbox::Outbox;
 use super::output::{self, Extent, PLAN, nullable};
-use super::plan_post::PostOffice;
 use super::replays::{Replays, replay_all};
 use crate::descriptors::row::{self, NamedValues};
 use crate::error::failure;
 use crate::ledger::{Ledger, ReplayCounts, ReplayId};
-use crate::parcels::{self, Inbox};
+use crate::parcels::{self, Inbox, PostOffice};
 use crate::step::{Layout, Spread, Step, Task};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -76,7 +75,7 @@ impl Step for RecordEdges {
         let mut recorders = Recorders { office, census: Census::default() };
         let received = replay_all(&mut recorders, &self.options, &self.cardinality, None, task)?;
         let Recorders { office, census } = recorders;
-        census.send(&office.post(None, task)).map_err(|error| office.explain(error))?;
+        census.send(&office.post(None, task)).map_err(|error| described(error, &office))?;
         let sent = office.close(task)?;
         Ok(Ledger::of_replay(
             self.replay,
@@ -101,13 +100,13 @@ impl Replays for Recorders {
     fn after_push(&mut self, recorder: &mut Recorder, task: &Task) -> Result<()> {
         recorder
             .send_lines(&self.office.post(None, task))
-            .map_err(|error| self.office.explain(error))
+            .map_err(|error| described(error, &self.office))
     }
 
     fn finish(&mut self, _: Server, recorder: Recorder, _: Provenance, task: &Task) -> Result<()> {
         recorder
             .finish(&mut self.census, &self.office.post(None, task))
-            .map_err(|error| self.office.explain(error))
+            .map_err(|error| described(error, &self.office))
     }
 
     fn keep(&mut self, file: File, task: &Task) -> Result<()> {
@@ -165,7 +164,7 @@ impl Step for CachePlan {
         for route in inbox.routes() {
             let post = office.post(Some((&inbox, route)), task);
             let finished = self.stage.run(&self.options, &self.spec, &post);
-            if let Some(finished) = finished.map_err(|error| office.explain(error))? {
+            if let Some(finished) = finished.map_err(|error| described(error, &office))? {
                 send_rows(&finished, &office, task)?;
             }
         }
@@ -178,6 +177,13 @@ impl Step for CachePlan {
     }
 }
 
+fn described(error: PlanError, office: &PostOffice) -> DataFusionError {
+    match error {
+        PlanError::Post(error) => office.describe(error),
+        other => failure(other),
+    }
+}
+
 fn send_rows(finished: &Finished<'_>, office: &PostOffice, task: &Task) -> Result<()> {
     let Finished { plan, provenance, .. } = finished;
     if !plan.best.meets_goal {
@@ -186,7 +192,7 @@ fn send_rows(finished: &Finished<'_>, office: &PostOffice, task: &Task) -> Resul
     let mut json = Some(serde_json::to_string(&PlanRecord::from(plan)).map_err(failure)?);
     let mut outbox = Outbox::default();
     for edge in plan.best.edges.keys() {
-        let outcome = finished.outcome_of(edge).map_err(|error| office.explain(error))?;
+        let outcome = finished.outcome_of(edge).map_err(|error| described(error, office))?;
         outbox.send(edge_row(edge, outcome, *provenance, Some(&plan.best), json.take())?, task)?;
     }
     outbox.flush(task)

@@ -6,21 +6,18 @@ use datafusion::arrow::array::{
     Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt32Array, UInt64Array,
 };
 use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::datatypes::{
-    DataType, Field, Float64Type, Schema, SchemaRef, TimeUnit, UInt16Type,
-};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt16Type};
 use datafusion::error::Result;
 use fd_core::base::name_hash;
 use fd_core::replay::Options;
-use fd_core::trace::{SIZE_LIMIT, Shards, TIME_BITS, TIME_LIMIT_MS};
-use fd_logs::formats::id_of_text;
+use fd_core::trace::{SIZE_LIMIT, Shards, TIME_BITS, looks_like_a_range};
 use serde::{Deserialize, Serialize};
 
 use super::cardinality::{Budget, CardinalityEstimate};
 use super::class_starts::ClassStarts;
 use super::draw::Draw;
 use super::packed::{self, Packed};
-use crate::columns::{cast, filled, signed, unsigned};
+use crate::columns::{cast, filled, ids, signed, unix_ms, unsigned};
 use crate::error::{failure, message};
 use crate::ledger::{Ledger, ReplayCounts, ReplayId};
 use crate::logs::TOTAL_OF_SHARD;
@@ -40,6 +37,7 @@ pub(super) mod input {
     pub(crate) const IS_TOP_UP: &str = "is_top_up";
     pub(crate) const REVALIDATED: &str = "revalidated";
     pub(crate) const SIZE_IS_A_PART: &str = "size_is_a_part";
+    pub(crate) const IS_RANGE: &str = "is_range";
 }
 
 /// The numbers that pass through if they are there, and what stands for a null in each.
@@ -52,7 +50,7 @@ const PASSED_THROUGH: [(&str, i64); 5] = [
 ];
 
 /// The booleans that become flags where they are true.
-const FLAGS: [(&str, u64); 7] = [
+const FLAGS: [(&str, u64); 8] = [
     (input::HIT, packed::HIT),
     (input::MAY_GROW, packed::MAY_GROW),
     (input::TIES_AS_TEXT, packed::TIES_AS_TEXT),
@@ -60,6 +58,7 @@ const FLAGS: [(&str, u64); 7] = [
     (input::IS_TOP_UP, packed::IS_TOP_UP),
     (input::REVALIDATED, packed::REVALIDATED),
     (input::SIZE_IS_A_PART, packed::SIZE_IS_A_PART),
+    (input::IS_RANGE, packed::IS_RANGE),
 ];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -187,6 +186,7 @@ fn pack(batch: &RecordBatch, shards: Shards) -> Result<Vec<ArrayRef>> {
     let mut keys = keys(batch, names.as_ref(), shards)?;
     let ids = ids(filled(batch, input::ID)?)?;
     let mut sizes = checked_sizes(batch)?;
+    flag_ranges_by_size(&mut sizes, batch)?;
     if let Some(of_totals) = batch.column_by_name(TOTAL_OF_SHARD) {
         for (row, of_total) in unsigned(of_totals)?.iter().enumerate() {
             keys[row] += of_total.unwrap_or_else(|| shards.of(ids.value(row))) << TIME_BITS;
@@ -228,15 +228,7 @@ fn with_ttl(batch: &RecordBatch) -> Result<u64> {
 
 /// Each is that of its class's first shard.
 fn keys(batch: &RecordBatch, names: Option<&ArrayRef>, shards: Shards) -> Result<Vec<u64>> {
-    let times = milliseconds(filled(batch, input::TIME)?)?;
-    // A negative time becomes a very large one, so one test refuses both.
-    let mut keys: Vec<u64> = times.values().iter().map(|time| time.cast_unsigned()).collect();
-    if let Some(time) = keys.iter().max().filter(|time| **time >= TIME_LIMIT_MS) {
-        let seconds = time.cast_signed() / 1000;
-        return Err(failure(format!(
-            "the time {seconds} is not between 1970 and 2109; a number is read as Unix seconds"
-        )));
-    }
+    let mut keys = unix_ms(filled(batch, input::TIME)?)?;
     let most_classes = packed::GROUPS / shards.count();
     if let Some(names) = names {
         let names = names.as_string::<i32>();
@@ -257,36 +249,6 @@ fn keys(batch: &RecordBatch, names: Option<&ArrayRef>, shards: Shards) -> Result
         }
     }
     Ok(keys)
-}
-
-/// A number is Unix seconds. Anything else must cast to a timestamp.
-fn milliseconds(times: &ArrayRef) -> Result<Int64Array> {
-    if times.data_type().is_integer() {
-        return Ok(signed(times)?.unary(|seconds| seconds.saturating_mul(1000)));
-    }
-    if times.data_type().is_numeric() {
-        // By way of microseconds, so that 0.57 is not taken for 0.569999. NaN gets a time that is refused.
-        let convert = |seconds: f64| {
-            if seconds.is_nan() { -1000 } else { (seconds * 1e6).round() as i64 / 1000 }
-        };
-        return Ok(cast(times, &DataType::Float64)?.as_primitive::<Float64Type>().unary(convert));
-    }
-    let zone = match times.data_type() {
-        DataType::Timestamp(_, zone) => zone.clone(),
-        _ => None,
-    };
-    signed(&cast(times, &DataType::Timestamp(TimeUnit::Millisecond, zone))?)
-}
-
-/// A whole number stands for itself, and anything else is hashed as a log's id is.
-fn ids(ids: &ArrayRef) -> Result<UInt64Array> {
-    let bytes = match ids.data_type() {
-        kind if kind.is_unsigned_integer() => return unsigned(ids),
-        kind if kind.is_signed_integer() => return Ok(signed(ids)?.unary(i64::cast_unsigned)),
-        kind if kind.is_binary() => cast(ids, &DataType::LargeBinary)?,
-        _ => cast(&cast(ids, &DataType::LargeUtf8)?, &DataType::LargeBinary)?,
-    };
-    Ok(UInt64Array::from_iter_values(bytes.as_binary::<i64>().iter().flatten().map(id_of_text)))
 }
 
 fn whole_numbers(name: &str, column: &ArrayRef) -> Result<Int64Array> {
@@ -321,6 +283,18 @@ fn checked_sizes(batch: &RecordBatch) -> Result<Vec<u64>> {
         ));
     }
     Ok(sizes)
+}
+
+/// It applies only where no column says which requests are ranges.
+fn flag_ranges_by_size(sizes: &mut [u64], batch: &RecordBatch) -> Result<()> {
+    let sent = batch
+        .column_by_name(input::BYTES)
+        .filter(|_| batch.column_by_name(input::IS_RANGE).is_none());
+    let Some(sent) = sent.map(|sent| signed(sent)).transpose()? else { return Ok(()) };
+    for (size, sent) in sizes.iter_mut().zip(sent.values()) {
+        *size |= u64::from(looks_like_a_range(*size, sent.cast_unsigned())) * packed::IS_RANGE;
+    }
+    Ok(())
 }
 
 fn with_flags(mut sizes: Vec<u64>, batch: &RecordBatch) -> UInt64Array {

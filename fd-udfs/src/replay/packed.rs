@@ -53,6 +53,7 @@ pub(crate) const IS_TOP_UP: u64 = SIZE_LIMIT << 7;
 pub(crate) const REVALIDATED: u64 = SIZE_LIMIT << 8;
 pub(crate) const SIZE_IS_A_PART: u64 = SIZE_LIMIT << 9;
 pub(crate) const IS_CLASS_START: u64 = SIZE_LIMIT << 10;
+pub(crate) const IS_RANGE: u64 = SIZE_LIMIT << 11;
 
 /// How many values the key has room for above its time.
 pub(super) const GROUPS: u64 = 1 << (u64::BITS - TIME_BITS);
@@ -197,6 +198,7 @@ impl<'a> Packed<'a> {
             is_top_up: has(IS_TOP_UP),
             is_revalidated: has(REVALIDATED),
             size_is_a_part: has(SIZE_IS_A_PART),
+            is_range: has(IS_RANGE),
         }
     }
 }

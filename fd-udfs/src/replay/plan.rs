@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use fd_core::cache::{Model, PolicyName};
-use fd_core::plan::{PlanSettings, PlanSpec, Stage, TodayGiven};
+use fd_core::plan::{PlanSettings, PlanSpec, Prices, Stage, TodayGiven};
 use fd_core::replay::{CountingSettings, Options};
 use fd_core::traffic::Classes;
 use fd_logs::UnixTime;
@@ -142,14 +142,16 @@ pub(crate) fn cache_plan(call: &mut Call<'_>) -> Result<LogicalPlan> {
     with_steps("CachePlan", requests, steps)
 }
 
+pub fn read_prices(storage: &Storage, location: &str) -> Result<Prices> {
+    let file =
+        storage.file(&location.parse::<Location>().map_err(usage_error)?).map_err(failure)?;
+    fd_run::read_prices(storage, &file).map_err(failure)
+}
+
 /// Reads the prices and any earlier plan, and checks the settings against them.
 pub fn read_plan_spec(storage: &Storage, settings: &PlanSettings) -> Result<PlanSpec> {
-    let read = |location: &String| {
-        let file =
-            storage.file(&location.parse::<Location>().map_err(usage_error)?).map_err(failure)?;
-        fd_run::read_prices(storage, &file).map_err(failure)
-    };
-    let prices = settings.prices.as_ref().map(read).transpose()?;
+    let prices =
+        settings.prices.as_ref().map(|location| read_prices(storage, location)).transpose()?;
     let mut settings = settings.clone();
     let folders = settings.today.iter().filter_map(TodayGiven::earlier_plan);
     let folder =

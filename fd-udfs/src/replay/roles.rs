@@ -15,11 +15,11 @@ use fd_run::kept::requests::DETAILS;
 use fd_settings::choices;
 use itertools::Itertools;
 
-use super::lineage::{Origin, origins};
 use super::pack::input;
 use super::packed::DETAIL;
 use crate::call::Call;
 use crate::error::usage_error;
+use crate::lineage::{Origin, origins};
 use crate::logs::TOTAL_OF_SHARD;
 
 pub(super) const CACHED: &str = "cached";
@@ -150,6 +150,8 @@ impl Roles {
             (input::MAY_GROW, self.flag(Column::SizeMayGrow)),
             (input::REVALIDATED, self.flag(Column::Revalidated)),
             (input::SIZE_IS_A_PART, self.flag(Column::SizeIsAPart)),
+            // Bytes that the query names are not those that the log's own line was about.
+            (input::IS_RANGE, self.flag(Column::IsRange).filter(|_| self.bytes.is_none())),
             (input::TIES_AS_TEXT, ties_as_text),
             (input::IS_MISS, stream.map(|stream| stream.eq(lit("miss")))),
         ];

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use crate::compute::{HEADINGS, compute, row};
 use crate::measure::{by_turns, keep, print, run};
 
-const LINES: u64 = 3_000_000;
+pub const LINES: u64 = 3_000_000;
 const WIDE_LINES: u64 = 1_000_000;
 /// What Logpush sends beside the ten generated fields when all the usual ones are chosen. Each `@` is
 /// the digits of the line's time, so that lines differ.
@@ -21,15 +21,15 @@ duckdb.sql('SET enable_progress_bar = false')
 print(min(duckdb.sql(f\"SELECT {read} FROM read_ndjson('{sys.argv[1]}/*', columns = {columns})\").fetchall()[0]))
 ";
 
+/// The logs go into a folder that is named for their format.
+pub fn generate(format: &str) -> Result<()> {
+    let command =
+        format!("footprint generate --output {format} --format {format} --requests {LINES}");
+    keep(format, || run(&command).map(drop))
+}
+
 pub fn run_all() -> Result<()> {
-    for format in ["cloudflare", "cloudfront", "combined"] {
-        keep(format, || {
-            run(&format!(
-                "footprint generate --output {format} --format {format} --requests {LINES}"
-            ))
-            .map(drop)
-        })?;
-    }
+    ["cloudflare", "cloudfront", "combined"].into_iter().try_for_each(generate)?;
     keep("wide", || {
         run(&format!(
             "footprint generate --output wide --format cloudflare --requests {WIDE_LINES}; gunzip wide/*"

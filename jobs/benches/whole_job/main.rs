@@ -6,6 +6,7 @@
 mod compute;
 mod cores;
 mod estimates;
+mod explain;
 mod files;
 mod formats;
 mod http;
@@ -37,6 +38,7 @@ fn main() -> Result<()> {
             "models" => models::run_all()?,
             "estimates" => estimates::run_all()?,
             "plan" => plan::run_all()?,
+            "explain" => explain::run_all()?,
             "nights" => nights::run_all()?,
             "stream" => scale::a_plan_against_compute()?,
             "shards" => scale::ten_times_the_lines()?,
@@ -44,7 +46,7 @@ fn main() -> Result<()> {
             "mix" => mix::run_all()?,
             "files" => files::run_all()?,
             _ => bail!(
-                "the parts are compute, cores, http, hosts, large, formats, models, estimates, plan, nights, stream, shards, tasks, mix and files, not {part}"
+                "the parts are compute, cores, http, hosts, large, formats, models, estimates, plan, explain, nights, stream, shards, tasks, mix and files, not {part}"
             ),
         }
     }

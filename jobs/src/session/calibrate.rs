@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 
 use fd_core::calibrate::Calibration;
+use fd_core::explain::{Depth, ExplainSpec, Output};
 use fd_core::replay::Options;
-use fd_logs::Tally;
+use fd_logs::{Column, Tally};
 use fd_report::Calibrated;
 use fd_run::RunSpec;
 use fd_settings::Unused;
 use fd_store::Location;
-use fd_udfs::{Parameter, Parameters, Preview, agreements};
+use fd_udfs::{Parameter, Parameters, agreements, failure};
 
 use super::error::SessionError;
 use super::runner::Session;
@@ -48,12 +49,20 @@ impl Session {
         let mut scan = Scan::new(self, spec)?;
         scan.unused.extend(unused_by_calibration(spec));
         refuse_unused(&scan.unused, may_be_unused)?;
-        if scan.logs.kept.is_none() {
-            self.check_for_verdicts(&scan)?;
-        }
+        scan.check_for_verdicts(self)?;
 
-        let mut calibration = Calibration::new(cache_bytes.get(), &spec.counting.cache);
-        let mut tally = Tally::default();
+        // A model has one TTL for all objects, so the fit is told of no folders.
+        let columns =
+            [Column::Time, Column::Id, Column::Size, Column::CacheVerdict, Column::MaxAge];
+        let asked = ExplainSpec { depth: Depth::Fit, ..ExplainSpec::default() };
+        let (Output::Fit(fit), mut tally) =
+            self.run_explanation(&mut scan, asked, &columns, None, may_be_unused).await?
+        else {
+            return Err(failure("the job gave no fit").into());
+        };
+        let mut calibration =
+            Calibration::new(cache_bytes.get(), &spec.counting.cache, &fit, options.ttl);
+        let options = Options { ttl: calibration.uses_logged_ttls, ..options };
         while let Some(trials) = calibration.next_trials() {
             let counting = Parameter::typed(Options { trials: Some(trials), ..options.clone() });
             let parameters = scan.parameters(Parameters::default())?.with("counting", counting);
@@ -69,29 +78,12 @@ impl Session {
             calibration.record(agreements(&rows)?);
             tally = outcome.tally;
         }
-        let calibrated = Calibrated::new(cache_bytes.get(), &calibration.ranking());
+        let calibrated = Calibrated::new(cache_bytes.get(), &calibration);
         Ok(CalibrationOutcome {
             calibrated: calibrated.ok_or(SessionError::NoVerdicts)?,
             tally,
             unused: scan.unused,
         })
-    }
-
-    /// Looks at the start of the first and last logs, so that the job need not read them all to fail.
-    fn check_for_verdicts(&self, scan: &Scan) -> Result<(), SessionError> {
-        let files = &scan.logs.files;
-        let mut requests = 0;
-        for file in files.first().into_iter().chain(files[1..].last()) {
-            let rows = Preview::read(&self.host, file)?
-                .parse(&self.host, &scan.logs.rules, None)?
-                .requests;
-            let verdicts = rows.column_by_name(fd_logs::Column::Hit.name());
-            if verdicts.is_some_and(|verdicts| verdicts.null_count() < verdicts.len()) {
-                return Ok(());
-            }
-            requests += rows.num_rows();
-        }
-        if requests > 0 { Err(SessionError::NoVerdicts) } else { Ok(()) }
     }
 }
 

@@ -16,9 +16,9 @@ pub enum SessionError {
     #[error("{}\nLines: {}.{}", why_empty(.0), .0.lines, .0.lines.advice().iter().map(|line| format!("\n{line}")).join(""))]
     NoRequests(Box<Tally>),
     #[error(
-        "these logs do not say which requests were hits, which calibrate needs. Log $upstream_cache_status \
-         in nginx or %{{Varnish:hitmiss}}x in Varnish, and pass that format to --layout; or name a \
-         table's column with --columns"
+        "these logs do not say which requests were hits. Log $upstream_cache_status \
+         in nginx or %{{Varnish:hitmiss}}x in Varnish, and pass that format to --layout; log \
+         x-edge-result-type in CloudFront or CacheCacheStatus in Cloudflare; or name a table's column with --columns cache=COLUMN"
     )]
     NoVerdicts,
     /// Each class is named by the line of the config that asks for it.

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use fd_logs::Column;
 use fd_run::RunSpec;
 use fd_run::kept::requests::DETAILS;
 use fd_settings::{Settings, Unused};
-use fd_udfs::{Filter, Logs, Outcome, Parameter, Parameters, Spool, TOTAL_OF_SHARD};
+use fd_store::Location;
+use fd_udfs::{Filter, Logs, Outcome, Parameter, Parameters, Preview, Spool, TOTAL_OF_SHARD};
 use itertools::Itertools;
 
 use super::error::SessionError;
@@ -51,6 +53,27 @@ impl Scan {
             .with("columns", Parameter::Columns(columns.collect()))
             .with("where", Parameter::condition(&self.filter)?)
             .with("ties", ties))
+    }
+
+    /// Looks at the start of the first and last logs, so that the job need not read them all to fail.
+    pub(super) fn check_for_verdicts(&self, session: &Session) -> Result<(), SessionError> {
+        let files = &self.logs.files;
+        if self.logs.kept.is_some() || files.iter().any(|file| file.location == Location::Standard)
+        {
+            return Ok(());
+        }
+        let mut requests = 0;
+        for file in files.first().into_iter().chain(files[1..].last()) {
+            let rows = Preview::read(&session.host, file)?
+                .parse(&session.host, &self.logs.rules, None)?
+                .requests;
+            let verdicts = rows.column_by_name(Column::Hit.name());
+            if verdicts.is_some_and(|verdicts| verdicts.null_count() < verdicts.len()) {
+                return Ok(());
+            }
+            requests += rows.num_rows();
+        }
+        if requests > 0 { Err(SessionError::NoVerdicts) } else { Ok(()) }
     }
 
     /// Takes the job's rows, of which there must be some, and notes the settings that had no effect.

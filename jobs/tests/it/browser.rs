@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use crate::designs::{PLAN, number, with_logs_and_prices};
+use crate::explain;
 use crate::sizing::cycle;
 use crate::support::chromium::Chromium;
 use crate::support::{Sandbox, eventually, line};
@@ -278,4 +279,17 @@ fn the_dark_theme_is_followed_on_a_screen_and_not_on_paper() {
             .map(colour => colour.match(/\\d+/)[0] < 128)";
         assert_eq!(browser.evaluate(are_dark), json!([is_dark, !is_dark]), "{media}");
     }
+}
+
+#[test]
+#[ignore = "needs Chromium; see scripts/server-tests"]
+fn an_explanations_page_has_its_numbers_and_keeps_paths_as_text() {
+    let (sandbox, _) = explain::with_log();
+    let found = sandbox.run("footprint explain --input log.csv --output out --json").json();
+    let mut browser = Chromium::open(&sandbox, "out/report.html", 400);
+    let cells = browser.texts("td");
+    assert!(cells.iter().any(|cell| cell == "/<b>img/"));
+    let row = cells.iter().position(|cell| cell == "Expired").unwrap();
+    assert_eq!(cells[row + 1].replace(',', ""), found["causes"]["expired"]["requests"].to_string());
+    assert_eq!(browser.evaluate("document.documentElement.scrollWidth <= innerWidth"), json!(true));
 }

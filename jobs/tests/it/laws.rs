@@ -476,3 +476,31 @@ fn a_samples_interval_holds_the_truth() {
     let held = verdicts.iter().filter(|holds| **holds).count();
     assert!(10 * held >= 9 * verdicts.len(), "{held} of {}", verdicts.len());
 }
+
+#[test]
+fn an_explanation_has_the_logs_own_hits_and_bounds_a_naive_shield() {
+    for seed in 0..3 {
+        let design =
+            Design { policy: "lru", obeys_ttls: true, edge_bytes: 8 * MIB, parent_bytes: 0 };
+        let case = Case::new(Log::messy(seed), design, "");
+        let served = case.served(design.edge_bytes, 0);
+        let log = Log { lines: served.iter().map(|one| one.line).collect(), ..case.log };
+        let verdicts = served.iter().map(|one| match (one.is_origin_asked, one.origin_bytes) {
+            (false, _) => "HIT",
+            (true, bytes) if bytes < one.line.size.unwrap_or(1) => "REVALIDATED",
+            (true, _) => "MISS",
+        });
+        let csv = log.csv(|_| true);
+        let rows = csv.lines().zip(["cache"].into_iter().chain(verdicts));
+        case.sandbox.write("log.csv", rows.map(|(row, word)| format!("{row},{word}\n")).join(""));
+
+        let command = "footprint explain --input log.csv --try shield=ignore-age --json";
+        let found = case.sandbox.run(&format!("{command} {FLAGS}")).json();
+        assert_near(number(&found["hit_ratio"]), Sums::of(&served, 0..).ratios()[0], 1e-9);
+        let start = found["warm"]["start"].as_u64().unwrap();
+        let shielded = Design { parent_bytes: TIB, ..design }.serve(&log.lines);
+        let truth = Sums::of(&shielded, start..).ratios()[0];
+        let [low, high] = [0, 1].map(|end| number(&found["tried"][0]["hit_ratio_interval"][end]));
+        assert!((low - 0.005..=high + 0.005).contains(&truth), "{truth}: {found:#}");
+    }
+}

@@ -61,6 +61,14 @@ fn the_files_of_kept_requests_count_toward_the_limit() {
 }
 
 #[test]
+fn an_explanation_of_many_paths_spills() {
+    let sandbox = Sandbox::new();
+    let line = r#"1700000000 + n / 100 ",/" n % 900000 "/a-long-enough-name-to-fill-memory.png,1000," (n < 900000 ? "MISS" : "HIT")"#;
+    sandbox.ok(&format!(r#"awk 'BEGIN {{ OFMT = CONVFMT = "%.2f"; print "time,url,bytes,cache_status"; for (n = 0; n < 1200000; n++) print {line} }}' >log.csv"#));
+    within(&sandbox, 96, "explain --input log.csv").ok().says(&["kept 25.0% of 1,200,000"]);
+}
+
+#[test]
 fn tables_share_the_limit_until_they_are_dropped() {
     let sandbox = Sandbox::with_logs(50_000);
     let create = |name: &str| {

@@ -3,8 +3,6 @@
 //!
 //! The presets were fitted to other traffic than this: log-normal sizes, and another popularity.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -36,21 +34,11 @@ fn targets() -> Vec<(u64, u64)> {
 
 /// One request at a time, on one connection, and at least `pause` apart on average.
 fn replay(cache: &Cache, pause: Duration) {
-    let mut server = TcpStream::connect(("127.0.0.1", cache.port)).unwrap();
-    let mut responses = BufReader::new(server.try_clone().unwrap());
+    let mut client = cache.connect();
     let start = Instant::now();
     for (place, (id, size)) in (0..).zip(targets()) {
         thread::sleep((pause * place).saturating_sub(start.elapsed()));
-        server
-            .write_all(format!("GET /{size}?{id} HTTP/1.1\r\nHost: h.example\r\n\r\n").as_bytes())
-            .unwrap();
-        let head: Vec<_> = (&mut responses)
-            .lines()
-            .map(Result::unwrap)
-            .take_while(|line| !line.is_empty())
-            .collect();
-        assert!(head[0].contains(" 200 "), "{head:?}");
-        responses.read_exact(&mut vec![0; size as usize]).unwrap();
+        client.get(&format!("/{size}?{id}"), size as usize);
     }
 }
 

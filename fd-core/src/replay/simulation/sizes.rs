@@ -200,6 +200,7 @@ impl ModelAtSizes {
             origin_requests: origin.requests,
             origin_bytes: origin.bytes,
             filled_at: evictions.first_ms.map_or_else(Time::default, SimulatedRow::known_time),
+            most_objects: sized.cache.most_objects(),
             ..SimulatedRow::default()
         };
         let earlier = sized.sums.while_warming;

@@ -118,6 +118,7 @@ fn sum(rows: &[&SimulatedRow], cache_bytes: u64, lost_share: f64) -> SimulatedRo
         filled_at: filled.min().unwrap_or_default(),
         bypassed_requests: total(|row| row.bypassed_requests),
         bypassed_bytes: total(|row| row.bypassed_bytes),
+        most_objects: total(|row| row.most_objects),
         ..SimulatedRow::default()
     };
     let stays_ms: f64 = rows.iter().map(|row| row.age_ms_sum).sum();

@@ -6,14 +6,30 @@ mod signatures;
 
 use std::num::NonZeroU64;
 
+use fd_core::explain::CacheStatus;
+
 pub(super) use self::identity::{CacheKey, Identity};
 pub(super) use self::range::ByteRange;
+use super::options::Options;
 use crate::field::integer;
 use crate::record::{Record, Reject, Skip};
 use crate::slices::{DEFAULT_SLICE, MAX_SLICES, Slices};
 use crate::url::Url;
-use crate::verdict::Verdict;
+use crate::verdict::{is_refusal, status_of};
 use crate::witness::is_get;
+
+/// What the user's settings say about which responses are kept, and in what form.
+#[derive(Clone, Copy)]
+pub(super) struct Keeping {
+    slice: Option<NonZeroU64>,
+    keeps_uncacheable: bool,
+}
+
+impl Keeping {
+    pub(super) fn new(options: &Options) -> Self {
+        Self { slice: options.slice, keeps_uncacheable: options.explains }
+    }
+}
 
 /// What a log says about one response. Text that it lacks is empty.
 #[derive(Default)]
@@ -22,7 +38,7 @@ pub(super) struct Response<'a> {
     pub(super) status: &'a [u8],
     /// The cache's word for what it did, which counts unless some other field has `marked` that.
     pub(super) verdict: &'a [u8],
-    pub(super) marked: Option<Verdict>,
+    pub(super) marked: Option<CacheStatus>,
     pub(super) url: Url<'a>,
     /// The whole object's size.
     pub(super) size: Option<u64>,
@@ -35,30 +51,41 @@ pub(super) struct Response<'a> {
 }
 
 impl<'a> Response<'a> {
-    /// Keeps a cacheable `GET` with status 200, 206 or 304. `slice` is the user's `--slice`.
+    /// Keeps a cacheable `GET` with status 200, 206 or 304.
     #[inline(always)]
     pub(super) fn fill_all_but_id(
         &self,
-        slice: Option<NonZeroU64>,
+        keeping: Keeping,
         record: &mut Record<'a>,
     ) -> Result<(), Reject> {
+        let slice = keeping.slice;
         if !self.status.is_empty() {
             let invalid = || Reject::field("status", self.status, "an HTTP status");
             record.status = Some(status_code(self.status).ok_or_else(invalid)?);
         }
         if !self.method.is_empty() && !is_get(self.method) {
-            return Err(Skip::Method.into());
+            return self.fill_uncacheable(Skip::Method, keeping, record);
         }
         if !matches!(record.status, None | Some(200 | 206 | 304)) {
-            return Err(Skip::Status.into());
+            return self.fill_uncacheable(Skip::Status, keeping, record);
         }
-        let verdict = if self.marked.is_some() { self.marked } else { Verdict::of(self.verdict) };
+        let verdict = self.cache_status();
         match verdict {
-            Some(Verdict::Uncacheable) => return Err(Skip::Uncacheable.into()),
+            Some(CacheStatus::Uncacheable) => {
+                return self.fill_uncacheable(Skip::Uncacheable, keeping, record);
+            }
             Some(verdict) => record.hit = verdict.had_the_object(),
             None => record.unknown_verdict = self.verdict,
         }
-        record.is_revalidated = verdict == Some(Verdict::Revalidated);
+        record.is_revalidated = verdict == Some(CacheStatus::Revalidated);
+        record.verdict = verdict.unwrap_or_default();
+        // A cache that keeps slices stores each whole, whatever its client asked for.
+        let has_range = self.range.is_some().then_some(true);
+        record.is_range = if slice.is_some() {
+            Some(false)
+        } else {
+            record.status.map(|code| code == 206).or(has_range)
+        };
         record.host = self.url.host;
         record.path = self.url.path;
         match record.status {
@@ -73,6 +100,30 @@ impl<'a> Response<'a> {
         if record.slices.as_ref().is_some_and(|slices| slices.count() > MAX_SLICES) {
             return Err(Reject::Fatal(format!("it has over {MAX_SLICES} slices; raise --slice")));
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn cache_status(&self) -> Option<CacheStatus> {
+        if self.marked.is_some() { self.marked } else { status_of(self.verdict) }
+    }
+
+    /// Only an explanation keeps a request that is no use of an object.
+    fn fill_uncacheable(
+        &self,
+        reason: Skip,
+        keeping: Keeping,
+        record: &mut Record<'a>,
+    ) -> Result<(), Reject> {
+        if !keeping.keeps_uncacheable || is_refusal(self.verdict) || self.url.path.is_empty() {
+            return Err(reason.into());
+        }
+        let is_hit = matches!(self.cache_status(), Some(CacheStatus::Hit | CacheStatus::Stale));
+        record.verdict = if is_hit { CacheStatus::OtherHit } else { CacheStatus::Uncacheable };
+        record.hit = Some(is_hit);
+        record.bytes = self.sent.or(self.length).or(self.size).unwrap_or(0);
+        record.host = self.url.host;
+        record.path = self.url.path;
         Ok(())
     }
 

@@ -115,6 +115,9 @@ impl Columns {
                 .and_then(|column| columns.header.normalized().get(*column));
             columns.time_unit = name.and_then(|name| unit_in_name(name));
         }
+        if options.explains && !columns.chosen.contains(&Role::Agent) {
+            columns.by_role[Role::Agent as usize] = columns.agent().into_iter().collect();
+        }
         for (role, test, meaning) in SWITCHES {
             columns.marks.splice(
                 ..0,
@@ -207,6 +210,19 @@ impl Columns {
             }
         }
         Ok(())
+    }
+
+    /// It goes by its name, or else by its place in the combined format: the second of two quoted
+    /// texts that follow the request, the status and the bytes.
+    fn agent(&self) -> Option<usize> {
+        let names = self.header.normalized();
+        let named = names
+            .iter()
+            .position(|name| name.ends_with("useragent") || name == "ua" || name == "agent");
+        let is_text =
+            |column: usize| names.get(column).is_some_and(|name| name.starts_with("text"));
+        let by_place = self.of(Role::Request).first().map(|request| request + 4);
+        named.or(by_place.filter(|column| is_text(column - 1) && is_text(*column)))
     }
 
     fn has_in_file(&self, role: Role) -> bool {

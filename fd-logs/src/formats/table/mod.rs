@@ -5,14 +5,14 @@ mod columns;
 mod id;
 pub(crate) mod vendors;
 
-use std::num::NonZeroU64;
+use fd_core::explain::CacheStatus;
 
 use self::cells::{cell_bytes, cell_number};
 pub(crate) use self::columns::given;
 use self::columns::{Cells, Columns};
 pub use self::id::id_of_text;
 use self::vendors::{Meaning, Vendor};
-use super::http::{ByteRange, Identity, Response};
+use super::http::{ByteRange, Identity, Keeping, Response};
 use super::options::Options;
 use crate::clock::Clock;
 use crate::date::{DateOrder, infer_date_order};
@@ -24,7 +24,7 @@ use crate::record::{Fields, Record, Reject, Skip};
 use crate::roles::{ColumnChoice, Role};
 use crate::tally::Tally;
 use crate::url::{Url, split_request};
-use crate::verdict::Verdict;
+use crate::verdict::status_of;
 use crate::witness::{Sample, host_among};
 
 /// The reader of one file's rows. A row is given as a function from a column's number to its text.
@@ -32,7 +32,7 @@ use crate::witness::{Sample, host_among};
 pub struct Table {
     columns: Columns,
     object_size: Option<u64>,
-    slice: Option<NonZeroU64>,
+    keeping: Keeping,
     tier: Tier,
     clock: Clock,
     identity: Identity,
@@ -49,9 +49,10 @@ pub struct Table {
 /// What a vendor's marks say of a row.
 #[derive(Default)]
 struct Marked {
-    cache: Option<Verdict>,
+    cache: Option<CacheStatus>,
     has_fixed_size: bool,
     size_is_a_part: bool,
+    is_range: Option<bool>,
     ties_as_text: bool,
 }
 
@@ -95,7 +96,7 @@ impl Table {
             has_field: columns.fields.iter().map(|field| columns.header.is_given(*field)).collect(),
             columns,
             object_size: options.object_size,
-            slice: options.slice,
+            keeping: Keeping::new(options),
             tier: options.tier,
             clock: Clock::new(options.now_ms),
             identity: Identity::new(options),
@@ -224,6 +225,7 @@ impl Table {
         record.map = field(Role::Map);
         record.site = (columns.vendor.site)(field(Role::Site));
         record.server = field(Role::Server);
+        record.agent = field(Role::Agent);
         record.serial = cell_number("serial", field(Role::Serial))?;
         record.cpcode = cell_number("cpcode", field(Role::Cpcode))?;
         record.max_age = cell_number("ttl", field(Role::Ttl))?;
@@ -231,9 +233,10 @@ impl Table {
         record.ties_as_text = marked.ties_as_text;
 
         let response = self.response(row, &cells, marked.cache)?;
-        response.fill_all_but_id(self.slice, record)?;
+        response.fill_all_but_id(self.keeping, record)?;
         record.size_may_grow &= !marked.has_fixed_size;
         record.size_is_a_part |= marked.size_is_a_part;
+        record.is_range = marked.is_range.or(record.is_range);
         if self.columns.has(Role::Id) {
             id::fill(&self.columns, &self.identity.key, row, &mut self.joined, record)?;
         } else {
@@ -263,6 +266,7 @@ impl Table {
                 Meaning::Cache(status) => marked.cache = marked.cache.or(Some(status)),
                 Meaning::FixedSize => marked.has_fixed_size = true,
                 Meaning::PartOfSize => marked.size_is_a_part = true,
+                Meaning::IsRange(is_range) => marked.is_range = Some(is_range),
                 Meaning::TiesAsText => marked.ties_as_text = true,
                 Meaning::NotARequest => return Err(Reject::NotARequest),
                 Meaning::Sample => return Err(Reject::Fatal(IS_A_SAMPLE.into())),
@@ -279,7 +283,7 @@ impl Table {
         &self,
         row: impl Fn(usize) -> &'a [u8] + Copy,
         cells: &Cells<'a>,
-        marked_cache: Option<Verdict>,
+        marked_cache: Option<CacheStatus>,
     ) -> Result<Response<'a>, Reject> {
         let field = |role| cells.of(role);
         let host = host_among(field(Role::Host));
@@ -371,7 +375,7 @@ fn statuses<'a>(status: &'a [u8], verdict: &'a [u8]) -> (&'a [u8], &'a [u8]) {
         if let Some((result, code)) = split_once(status, b'/').filter(|(_, code)| code.len() == 3) {
             return (code, result);
         }
-        if Verdict::of(status).is_some_and(|verdict| verdict != Verdict::Unknown) {
+        if status_of(status).is_some_and(|verdict| verdict != CacheStatus::Unknown) {
             return (b"", status);
         }
     }

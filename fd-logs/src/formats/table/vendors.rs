@@ -3,12 +3,13 @@
 //! A table is a vendor's if its header has that vendor's `signature`, whether it is JSON, W3C text, CSV or
 //! Parquet. To add one, add an entry to `RECOGNISED`.
 
+use fd_core::explain::CacheStatus::{self, Hit, Miss, Revalidated, Uncacheable};
+
 use self::Meaning::{Cache, FixedSize, NotARequest, PartOfSize, Sample, TiesAsText};
 use self::Test::{Absent, Is, IsNot};
 use crate::field::switch;
 use crate::key::Tier::{self, Shield, Subrequest};
 use crate::roles::Role::{self, *};
-use crate::verdict::Verdict::{self, Hit, Miss, Revalidated, Uncacheable};
 use crate::verdict::forbids_storing;
 
 pub(crate) struct Vendor {
@@ -44,10 +45,11 @@ pub(super) enum Test {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Meaning {
     Tier(Tier),
-    Cache(Verdict),
+    Cache(CacheStatus),
     NotARequest,
     FixedSize,
     PartOfSize,
+    IsRange(bool),
     TiesAsText,
     Sample,
 }
@@ -258,6 +260,8 @@ const FOOTPRINT: Vendor = Vendor {
     marks: &[
         ("size_may_grow", FALSE, FixedSize),
         ("size_is_a_part", TRUE, PartOfSize),
+        ("is_range", TRUE, Meaning::IsRange(true)),
+        ("is_range", FALSE, Meaning::IsRange(false)),
         ("revalidated", TRUE, Cache(Revalidated)),
         ("ties_as_text", TRUE, TiesAsText),
         ("sample_weight", IsNot(&[]), Sample),

@@ -6,6 +6,7 @@ mod combine;
 mod compute;
 mod convert;
 mod demo;
+mod explain;
 mod generate;
 mod inspect;
 mod local_cluster;
@@ -42,6 +43,8 @@ enum Command {
     Compute(Box<compute::Compute>),
     /// Find the cheapest sizes for edges and a parent, from logs and prices
     Plan(Box<plan::Plan>),
+    /// Say why a cache misses, from its own log, and what each cure would save
+    Explain(Box<explain::Explain>),
     /// Find the model that explains the hits and misses in one cache's own log
     Calibrate(Box<calibrate::Calibrate>),
     /// Give the hit ratio of a size, or the size for a hit ratio
@@ -86,6 +89,7 @@ impl Command {
             Self::Inspect(inspect) => inspect.run(origins).await,
             Self::Compute(compute) => compute.run(origins).await,
             Self::Calibrate(calibrate) => calibrate.run(origins).await,
+            Self::Explain(explain) => explain.run(origins).await,
             Self::Plan(plan) => plan.run(origins).await,
             Self::Size(size) => size.run(),
             Self::Report(report) => report.run(),

@@ -1,5 +1,6 @@
 //! Real cache servers on loopback, in front of an origin of ours. Each logs into `logs`.
 
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 
 use rustix::process::Signal;
@@ -13,15 +14,25 @@ pub struct Cache {
     pub sandbox: Sandbox,
     pub port: u16,
     origin: u16,
+    /// A query of only this parameter is no part of the key, in nginx and Varnish.
+    pub ignored: Option<&'static str>,
 }
 
 impl Cache {
     pub fn new() -> Self {
+        Self::in_front_of(origin::start())
+    }
+
+    pub fn in_front_of(origin: u16) -> Self {
         let sandbox = Sandbox::new();
         // The servers drop their privileges.
         sandbox.ok("mkdir logs state; chmod 755 .; chmod 777 logs state");
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        Self { sandbox, port, origin: origin::start() }
+        Self { sandbox, port, origin, ignored: None }
+    }
+
+    pub fn connect(&self) -> Client {
+        Client(BufReader::new(TcpStream::connect(("127.0.0.1", self.port)).unwrap()))
     }
 
     /// Writes a config, with `HERE`, `LISTEN` and `ORIGIN` filled in.
@@ -50,6 +61,8 @@ impl Cache {
     pub fn nginx(&self, mib: u64, min_uses: u64) -> Server {
         let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path HERE/state/{kind};"));
+        let without_ignored =
+            self.ignored.map_or_else(String::new, |name| format!(r"~^(.*)\?{name}=[^&]*$ $1;"));
         let config = format!(
             "daemon off; pid HERE/state/pid; error_log HERE/logs/error.log notice; events {{}}
              http {{
@@ -59,9 +72,10 @@ impl Cache {
                keepalive_requests 1000000;
                proxy_cache_path HERE/state/cache keys_zone=zone:16m max_size={mib}m inactive=1d manager_files=100000;
                proxy_cache_min_uses {min_uses};
+               map $request_uri $key {{ {without_ignored} default $request_uri; }}
                server {{
                  listen 127.0.0.1:LISTEN;
-                 location / {{ proxy_pass http://127.0.0.1:ORIGIN; proxy_cache zone; proxy_cache_key $host$request_uri; }}
+                 location / {{ proxy_pass http://127.0.0.1:ORIGIN; proxy_cache zone; proxy_cache_key $host$key; }}
                }}
              }}",
             temporary.concat()
@@ -73,9 +87,15 @@ impl Cache {
     /// A test squeezes hours into seconds, so every hit must move its object. The log stays in
     /// shared memory until [`Cache::save_varnish_log`].
     pub fn varnish(&self, mib: u64) -> Server {
-        let Self { port, origin, .. } = self;
+        let rule = |name| format!(r#"set req.url = regsub(req.url, "\?{name}=[^&]*$", "");"#);
+        let config = format!(
+            r#"vcl 4.1; backend origin {{ .host = "127.0.0.1"; .port = "ORIGIN"; }} sub vcl_recv {{ {} }}"#,
+            self.ignored.map_or_else(String::new, rule)
+        );
+        self.configure("default.vcl", &config);
+        let port = self.port;
         self.start(&format!(
-            "varnishd -F -j none -T none -n $PWD/state -a 127.0.0.1:{port} -b 127.0.0.1:{origin} \
+            "varnishd -F -j none -T none -n $PWD/state -a 127.0.0.1:{port} -f $PWD/default.vcl \
              -s malloc,{mib}m -p lru_interval=0 -p nuke_limit=10000 -p vsl_space=400m"
         ))
     }
@@ -135,6 +155,20 @@ localstatedir: HERE/state\nruntimedir: HERE/state\ncachedir: HERE/state\nlogdir:
         self.configure("etc/remap.config", "map / http://127.0.0.1:ORIGIN/\n");
         self.configure("etc/storage.config", &format!("HERE/state {mib}M\n"));
         self.start("traffic_server --run-root=$PWD/runroot.yaml")
+    }
+}
+
+/// One connection, with one request at a time.
+pub struct Client(BufReader<TcpStream>);
+
+impl Client {
+    pub fn get(&mut self, target: &str, size: usize) {
+        let request = format!("GET {target} HTTP/1.1\r\nHost: h.example\r\n\r\n");
+        self.0.get_ref().write_all(request.as_bytes()).unwrap();
+        let lines = (&mut self.0).lines().map(Result::unwrap);
+        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        assert!(head[0].contains(" 200 "), "{head:?}");
+        self.0.read_exact(&mut vec![0; size]).unwrap();
     }
 }
 

@@ -4,6 +4,7 @@ pub mod caches;
 pub mod certificates;
 pub mod chromium;
 pub mod cluster;
+pub mod expiring;
 pub mod messy;
 #[expect(dead_code, reason = "the tests of fd-store use the rest")]
 #[path = "../../../../fd-store/tests/it/mock.rs"]

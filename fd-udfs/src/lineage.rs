@@ -1,15 +1,32 @@
 //! Follows a column of a query back to where its values were made.
 
+use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{Distinct, Expr, LogicalPlan};
 
+use crate::logs::LogTable;
+
 /// A column of a scan, or of another node that does more than pass its input's columns on.
-pub(super) struct Origin<'a> {
-    pub(super) plan: &'a LogicalPlan,
-    pub(super) column: usize,
+pub(crate) struct Origin<'a> {
+    pub(crate) plan: &'a LogicalPlan,
+    pub(crate) column: usize,
+}
+
+/// Whether any of the column's logs passes the test. It is `None` unless the column comes unchanged from `cdn_logs`.
+pub(crate) fn is_from_logs(
+    plan: &LogicalPlan,
+    column: usize,
+    test: fn(&LogTable) -> bool,
+) -> Option<bool> {
+    let passes = |origin: Origin<'_>| {
+        let LogicalPlan::TableScan(scan) = origin.plan else { return None };
+        let table = source_as_provider(&scan.source).ok()?;
+        Some(test(table.downcast_ref()?))
+    };
+    origins(plan, column).into_iter().filter_map(passes).max()
 }
 
 /// There are none for a column that the query computes, and several for one of a union.
-pub(super) fn origins(plan: &LogicalPlan, column: usize) -> Vec<Origin<'_>> {
+pub(crate) fn origins(plan: &LogicalPlan, column: usize) -> Vec<Origin<'_>> {
     match plan {
         LogicalPlan::Projection(projection) => {
             origins_of(&projection.input, projection.expr.get(column))

@@ -1,0 +1,271 @@
+//! An explanation in words: the tables and sentences that its text and its page share.
+
+mod json;
+mod notes;
+
+use fd_core::base::Interval;
+use fd_core::explain::{
+    Blamed, Cause, Change, Changes, Expiry, Explanation, Forecast, Misses, Tried,
+};
+use fd_core::traffic::Metric;
+use fd_settings::{Period, Value};
+use itertools::Itertools;
+
+use crate::table::Rows;
+use crate::units::{clock, count, money, percent, period, size};
+
+/// A cause is traced to its folders and the like if it has this share of the requests.
+const LEAST_TRACED: f64 = 0.001;
+const MOST_NAMED: usize = 3;
+const MOST_GROUPS: usize = 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Explained<'a> {
+    pub(crate) explanation: &'a Explanation,
+}
+
+/// A cause's name, and what it means.
+pub(crate) fn cause_in_words(cause: Cause) -> (&'static str, &'static str) {
+    match cause {
+        Cause::Uncacheable => ("Uncacheable", "the cache may not store it, or never does"),
+        Cause::Simultaneous => ("Simultaneous", "its site was still fetching it"),
+        Cause::Expired => ("Expired", "its site's copy was past its TTL"),
+        Cause::Evicted => ("Evicted", "its site had dropped its copy"),
+        Cause::ExpiredOrEvicted => {
+            ("Expired or evicted", "its site had served it before, and the log cannot tell which")
+        }
+        Cause::OtherSite => ("Other site", "only another site had served it"),
+        Cause::OtherKey => {
+            ("Other key", "the same path had been served at the same size, under another query")
+        }
+        Cause::First => ("First", "the log had not shown it"),
+    }
+}
+
+fn seconds(seconds: u64) -> String {
+    let text = Period::from_seconds(seconds).text();
+    let (number, unit) = text.split_at(text.len() - 1);
+    let unit = match unit {
+        "m" => "min",
+        "d" if number == "1" => "day",
+        "d" => "days",
+        other => other,
+    };
+    format!("{number} {unit}")
+}
+
+pub(crate) fn changes_in_words(changes: &Changes) -> String {
+    let in_words = |change: &Change| match change {
+        Change::Ttl { group, seconds: ttl } => format!("a TTL of {} for {group}", seconds(*ttl)),
+        Change::Ignore(name) => format!("a cache key without {name}"),
+        Change::Shield(_) => "a shield".into(),
+    };
+    let words = changes.0.iter().map(in_words).collect_vec();
+    match words.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
+        _ => words.concat(),
+    }
+}
+
+/// It is one figure if the forecast has one, and otherwise both ends.
+fn figure(forecast: &Forecast, metric: Metric, show: impl Fn(f64) -> String) -> String {
+    let Interval { low, high } = forecast.hit_ratios[metric];
+    forecast.ratio(metric).map_or_else(|| format!("{} to {}", show(low), show(high)), &show)
+}
+
+fn signed_money(amount: f64) -> String {
+    format!("{}{}", if amount < 0.0 { "-" } else { "" }, money(amount.abs()))
+}
+
+impl<'a> Explained<'a> {
+    pub fn new(explanation: &'a Explanation) -> Self {
+        Self { explanation }
+    }
+
+    fn share(&self, misses: &Misses) -> f64 {
+        misses.traffic.requests as f64 / self.explanation.demand.requests.max(1) as f64
+    }
+
+    /// The causes that any request has, the commonest first.
+    pub(crate) fn commonest(&self) -> impl Iterator<Item = &'a Misses> + use<'a> {
+        let found = self.explanation.causes.iter().filter(|misses| misses.traffic.requests > 0);
+        found.sorted_by_key(|misses| std::cmp::Reverse(misses.traffic.requests))
+    }
+
+    /// The single change that is sure to save the most, if any is.
+    pub(crate) fn best_cure(&self) -> Option<(&'a Changes, &'a Forecast)> {
+        let today = self.explanation.warm_hit_ratios().requests;
+        let saving = |forecast: &Forecast| {
+            forecast
+                .monthly_saving
+                .map_or(forecast.hit_ratios.requests.low - today, |saving| saving.low)
+        };
+        let single = self.explanation.tried.iter().filter(|tried| tried.changes.0.len() == 1);
+        let helpful = single.filter_map(|tried| {
+            Some((
+                &tried.changes,
+                tried.forecast.as_ref().filter(|forecast| saving(forecast) > 0.0)?,
+            ))
+        });
+        helpful.max_by(|a, b| saving(a.1).total_cmp(&saving(b.1)))
+    }
+
+    pub fn headline(&self) -> String {
+        let ratios = self.explanation.hit_ratios();
+        let mut text = format!(
+            "The cache kept {} of {} requests from the origin, and {} of their bytes.",
+            percent(ratios.requests),
+            count(self.explanation.demand.requests),
+            percent(ratios.bytes)
+        );
+        if let Some(misses) = self.commonest().next() {
+            text += &format!(
+                " {} missed because {}.",
+                percent(self.share(misses)),
+                cause_in_words(misses.cause).1
+            );
+        }
+        text
+    }
+
+    pub(crate) fn advice(&self) -> Option<String> {
+        let (changes, forecast) = self.best_cure()?;
+        let today = self.explanation.warm_hit_ratios().requests;
+        let reached = match forecast.ratio(Metric::Requests) {
+            Some(ratio) => percent(ratio),
+            None => format!("at least {}", percent(forecast.hit_ratios.requests.low)),
+        };
+        Some(format!(
+            "The best single cure is {}: from {} to {reached}.",
+            changes_in_words(changes),
+            percent(today)
+        ))
+    }
+
+    pub(crate) fn causes(&self) -> Rows {
+        let row = |misses: &Misses| {
+            let cells = [
+                cause_in_words(misses.cause).0.into(),
+                count(misses.traffic.requests),
+                percent(self.share(misses)),
+                size(misses.traffic.bytes),
+            ];
+            cells.into_iter().chain(misses.monthly_cost.map(money)).collect()
+        };
+        let headings = ["Cause", "Requests", "Of all", "From the origin", "A month"];
+        Rows::new(
+            &headings[..4 + usize::from(self.explanation.prices.is_some())],
+            self.commonest().map(row),
+        )
+    }
+
+    pub(crate) fn meanings(&self) -> impl Iterator<Item = String> + use<'a> {
+        self.commonest()
+            .map(|misses| cause_in_words(misses.cause))
+            .map(|(name, meaning)| format!("{name}: {meaning}."))
+    }
+
+    /// For each cause that matters, a row for each kind of name that the log has.
+    pub(crate) fn culprits(&self) -> Option<Rows> {
+        let mut rows = Vec::new();
+        for misses in self.commonest().filter(|misses| self.share(misses) >= LEAST_TRACED) {
+            let named = |blamed: &Blamed| {
+                format!(
+                    "{} {:.0}%",
+                    blamed.name,
+                    100.0 * blamed.traffic.requests as f64 / misses.traffic.requests as f64
+                )
+            };
+            let kinds = [
+                ("folders", &misses.folders),
+                ("hosts", &misses.hosts),
+                ("parameters", &misses.parameters),
+                ("user agents", &misses.agents),
+            ];
+            for (kind, blamed) in kinds.into_iter().filter(|(_, blamed)| !blamed.is_empty()) {
+                let worst = blamed.iter().take(MOST_NAMED).map(named).join(", ");
+                rows.push(vec![format!("{}, by {kind}", cause_in_words(misses.cause).0), worst]);
+            }
+        }
+        (!rows.is_empty()).then(|| Rows::new(&[], rows))
+    }
+
+    /// It has the busiest groups, and is `None` unless the fit explains the log.
+    pub(crate) fn ttls(&self) -> Option<Rows> {
+        let fit = &self.explanation.fit;
+        let busiest =
+            fit.groups().sorted_by_key(|group| std::cmp::Reverse(group.repeats)).take(MOST_GROUPS);
+        let rows = busiest.map(|group| {
+            let ttl = match group.expiry {
+                Expiry::After(ttl) if ttl.grace_ms > 0 => format!(
+                    "{}, and {} of grace",
+                    seconds(ttl.seconds),
+                    seconds(ttl.grace_ms / 1000)
+                ),
+                Expiry::After(ttl) => seconds(ttl.seconds),
+                Expiry::NeverCached => "never cached".into(),
+                Expiry::Unseen { oldest_hit_ms: 0 } => "not known".into(),
+                Expiry::Unseen { oldest_hit_ms } => {
+                    format!("none, or over {}", period(oldest_hit_ms as f64 / 1000.0))
+                }
+            };
+            vec![group.name(), ttl, count(group.repeats)]
+        });
+        let rows = Rows::new(&["Objects", "TTL", "Repeated requests"], rows);
+        (fit.unexplained.is_none() && !rows.rows.is_empty()).then_some(rows)
+    }
+
+    pub(crate) fn cures_title(&self) -> String {
+        let today = self.explanation.warm_hit_ratios();
+        format!(
+            "From {} UTC on, the cache kept {} of the requests and {} of the bytes from the origin. With each change it would have kept:",
+            clock(self.explanation.fit.warm_start),
+            percent(today.requests),
+            percent(today.bytes)
+        )
+    }
+
+    pub(crate) fn cures(&self) -> Option<Rows> {
+        let today = self.explanation.warm_hit_ratios().requests;
+        let row = |Tried { changes, forecast }: &Tried| {
+            let forecast = forecast.as_ref()?;
+            let cells = [
+                changes.to_string(),
+                figure(forecast, Metric::Requests, percent),
+                figure(forecast, Metric::Requests, |ratio| {
+                    format!("{:+.1}", 100.0 * (ratio - today))
+                }),
+                figure(forecast, Metric::Bytes, percent),
+            ];
+            let saving =
+                forecast.monthly_saving.map(|Interval { low, high }| match forecast.saving() {
+                    Some(saving) => signed_money(saving),
+                    None => format!("{} to {}", signed_money(low), signed_money(high)),
+                });
+            Some(cells.into_iter().chain(saving).collect())
+        };
+        let headings = ["Change", "Hit ratio", "Points", "Byte hit ratio", "Saves a month"];
+        let rows = self.explanation.tried.iter().filter_map(row);
+        let rows = Rows::new(&headings[..4 + usize::from(self.explanation.prices.is_some())], rows);
+        (!rows.rows.is_empty()).then_some(rows)
+    }
+
+    pub fn text(&self) -> String {
+        let mut parts = vec![[self.headline()].into_iter().chain(self.advice()).join("\n")];
+        if self.commonest().next().is_some() {
+            parts.extend([self.causes().text(1..5), self.meanings().join("\n")]);
+        }
+        parts.extend(self.culprits().map(|rows| {
+            Rows { headings: vec!["Where".into(), "Share of that cause".into()], ..rows }.text(0..0)
+        }));
+        parts.extend(self.ttls().map(|rows| rows.text(2..3)));
+        parts.push(self.notes_on_fit().join("\n"));
+        parts.extend(
+            self.cures().map(|rows| format!("{}\n{}", self.cures_title(), rows.text(1..5))),
+        );
+        parts.push([self.notes_on_cures(), self.notes_on_logs()].concat().join("\n"));
+        let printable = |letter: char| letter.is_control() && letter != '\n';
+        parts.iter().filter(|part| !part.is_empty()).join("\n\n").replace(printable, "\u{fffd}")
+            + "\n"
+    }
+}
