@@ -1,5 +1,6 @@
 //! `--host-from` and `--site-from`: what a log does not say, but its path does.
 
+use std::net::Ipv4Addr;
 use std::ops::Range;
 
 use fd_settings::choices;
@@ -53,21 +54,30 @@ fn without_common_words(name: &str) -> &str {
     telling_span(name).map_or("", |span| &name[span])
 }
 
-/// The same with any short number that follows, since `edge-1` and `edge-2` are two sites.
+/// The same with any number that follows and is no date, since `edge-1` and `edge-2` are two sites.
 fn with_its_number(name: &str) -> &str {
-    const MOST_DIGITS: usize = 3;
-    let Some(span) = telling_span(name) else { return "" };
+    let Some(span) = telling_span(name) else { return leading_address(name) };
     let mut end = span.end;
     while let Some(rest) = name[end..].strip_prefix(['-', '_']) {
-        let number = rest.split(SEPARATORS).next().unwrap_or("");
-        if !(1..=MOST_DIGITS).contains(&number.len())
-            || !number.bytes().all(|byte| byte.is_ascii_digit())
-        {
+        let mut words = rest.split(SEPARATORS);
+        let number = words.next().unwrap_or("");
+        let begins_a_date = is_year(number) || words.nth(1).is_some_and(is_year);
+        if begins_a_date || number.len() > 4 || number.parse::<u16>().is_err() {
             break;
         }
         end += 1 + number.len();
     }
     &name[span.start..end]
+}
+
+fn is_year(word: &str) -> bool {
+    word.parse().is_ok_and(|year: u16| (1990..2110).contains(&year))
+}
+
+/// It is empty unless the name starts with an IPv4 address.
+fn leading_address(name: &str) -> &str {
+    let end = name.match_indices(SEPARATORS).nth(3).map_or(name.len(), |(place, _)| place);
+    if name[..end].parse::<Ipv4Addr>().is_ok() { &name[..end] } else { "" }
 }
 
 fn telling_span(name: &str) -> Option<Range<usize>> {
@@ -105,11 +115,18 @@ fn rotated_logs_of_one_site_have_one_host() {
 
 #[test]
 fn numbered_sites_stay_apart_but_their_rotated_logs_do_not() {
-    for file in
-        ["edge-1.log", "logs/access_edge-1.log.2.gz", "edge-1-2026-03-01.log", "edge-1.3.gz"]
-    {
+    for file in [
+        "edge-1.log",
+        "logs/access_edge-1.log.2.gz",
+        "edge-1-2026-03-01.log",
+        "edge-1.3.gz",
+        "edge-1-03-01-2026.log",
+    ] {
         assert_eq!(PathPart::File.site_in(file), "edge-1", "{file}");
     }
+    assert_eq!(PathPart::File.site_in("cache-1001-20260301.log"), "cache-1001");
+    assert_eq!(PathPart::File.site_in("192.0.2.1.access.log.2"), "192.0.2.1");
+    assert_eq!(PathPart::Folder.site_in("ip/192.0.2.1/access.log"), "192.0.2.1");
     for path in ["/srv/edge_12/nginx/access.log", "s3://b/pop=edge_12/day=05/x.gz"] {
         assert_eq!(PathPart::Folder.site_in(path), "edge_12", "{path}");
     }

@@ -27,18 +27,24 @@ impl Tally {
 
     /// Returns a warning for each sign that the ids or the requests are wrong, if it is too weak to stop the job.
     pub fn doubts(&self) -> Vec<String> {
-        let words = self
-            .unknown_verdicts
-            .iter()
-            .map(|(word, requests)| format!("{} ({requests})", quoted(word)));
         let of_verdicts = (!self.unknown_verdicts.is_empty()).then(|| {
             format!(
                 "These cache words are not known, so their requests count as cacheable: {}. If one means \
                  that a response is not, leave those out with --where.",
-                words.format(", ")
+                self.unknown_words()
             )
         });
-        self.doubts.iter().cloned().chain(of_verdicts).collect()
+        // Each file that is audited by itself may raise one doubt again, with other counts.
+        let wording = |doubt: &&String| doubt.replace(|letter: char| letter.is_ascii_digit(), "");
+        self.doubts.iter().unique_by(wording).cloned().chain(of_verdicts).collect()
+    }
+
+    /// Lists the cache words that are not known, each with its requests.
+    pub fn unknown_words(&self) -> String {
+        self.unknown_verdicts
+            .iter()
+            .map(|(word, requests)| format!("{} ({requests})", quoted(word)))
+            .join(", ")
     }
 
     /// Says which values `--groups` lacks, if any.

@@ -183,13 +183,24 @@ fn of_phrase(value: &[u8]) -> Option<CacheStatus> {
     PHRASES.iter().find(|(_, phrases)| phrases.iter().any(starts_with)).map(|(verdict, _)| *verdict)
 }
 
-/// Whether the word says that the edge turned the request away, so that the origin never saw it.
-pub(crate) fn is_refusal(word: &[u8]) -> bool {
+/// Whether the word says that the edge turned the request away or made the answer, so that the origin never saw it.
+pub(crate) fn is_edges_own_answer(word: &[u8]) -> bool {
+    const STARTS: [&str; 9] = [
+        "redirect",
+        "denied",
+        "limitexceeded",
+        "capacityexceeded",
+        "synth",
+        "hit-synth",
+        "constructed",
+        "functiongeneratedresponse",
+        "lambdageneratedresponse",
+    ];
     let word = word.strip_prefix(b"TCP_").unwrap_or(word);
     let starts_with = |start: &&str| {
         word.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start.as_bytes()))
     };
-    ["redirect", "denied", "limitexceeded", "capacityexceeded"].iter().any(starts_with)
+    STARTS.iter().any(starts_with)
 }
 
 /// Whether a `Cache-Control` header has one of these directives, which have spaces between them.

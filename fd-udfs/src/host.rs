@@ -22,7 +22,7 @@ pub struct Host {
     pub storage: Storage,
     pub scratch: Arc<Scratch>,
     /// This process's own limit, in bytes.
-    memory: usize,
+    pub(crate) memory: usize,
     /// How much of the logs has been read so far, as they are stored. It drives the progress bar.
     pub bytes_read: AtomicU64,
     /// How much its scans are to read. It is 0 on an executor, which plans nothing.

@@ -81,11 +81,14 @@ pub fn quoted(text: &str) -> String {
 
 /// Whether it looks like a hash, a signature or a time, and not like a name that someone chose.
 pub fn is_opaque(value: &[u8]) -> bool {
-    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    let switches =
-        || value.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(class).dedup().count();
     let is_a_stamp = value.len() >= 8
         && value.iter().all(u8::is_ascii_hexdigit)
         && value.iter().any(u8::is_ascii_digit);
-    is_a_stamp || (value.len() >= 12 && switches() >= 6)
+    is_a_stamp || (value.len() >= 12 && changes_kind_often(value))
+}
+
+/// Whether it goes back and forth between digits, capitals and small letters, as random text does.
+pub(crate) fn changes_kind_often(value: &[u8]) -> bool {
+    let kind = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    value.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(kind).dedup().count() >= 6
 }

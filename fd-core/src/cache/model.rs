@@ -202,7 +202,7 @@ impl Model {
         if self.passes(one) { one.sent_bytes } else { one.miss_bytes() }
     }
 
-    /// Whether a copy that it gets from this parent expires when the parent's own would, by its TTLs.
+    /// Whether the TTL of a copy that it gets from this parent began when the parent fetched that.
     pub(crate) fn inherits_age_from(&self, parent: &Self, has_logged_ttls: bool) -> bool {
         let expires = has_logged_ttls || self.ttl_ms.is_some();
         expires

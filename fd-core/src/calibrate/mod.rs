@@ -30,9 +30,16 @@ pub struct Calibration {
 impl Calibration {
     /// With no models given, it tries each policy and server, and the usual kinds of admission.
     /// `is_told_of_ttls` says that the user has asked for the lines' own TTLs.
-    pub fn new(cache_bytes: u64, given: &[Model], fit: &Fit, is_told_of_ttls: bool) -> Self {
+    pub fn new(
+        cache_bytes: u64,
+        given: &[Model],
+        fit: &Fit,
+        is_told_of_ttls: bool,
+        sample_weight: u64,
+    ) -> Self {
         let uses_logged_ttls = is_told_of_ttls || fit.obeys_logged_ttls();
-        let candidates = models::candidates(cache_bytes, given, fit, uses_logged_ttls);
+        let candidates =
+            models::candidates(cache_bytes, given, fit, uses_logged_ttls, sample_weight);
         Self { cache_bytes, uses_logged_ttls, candidates, rounds: 0 }
     }
 

@@ -15,10 +15,12 @@ pub(super) fn candidates(
     given: &[Model],
     fit: &Fit,
     uses_logged_ttls: bool,
+    sample_weight: u64,
 ) -> Vec<Candidate> {
     let ttl = busiest_ttl(fit);
+    let objects = fit.objects().saturating_mul(sample_weight);
     let mut plain = match given {
-        [] => usual_candidates(fit.objects(), uses_logged_ttls || ttl.is_some()),
+        [] => usual_candidates(objects, uses_logged_ttls || ttl.is_some()),
         _ => given.iter().map(|model| Candidate::new(model.clone(), None, Free::Usable)).collect(),
     };
     let largest = fit.largest_object.filter(|size| *size < cache_bytes / SMALLEST_UNFITTING_PART);

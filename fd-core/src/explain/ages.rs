@@ -17,6 +17,8 @@ const BUSY: u64 = 4;
 pub(super) struct Ages {
     pub(super) by_age: Histogram<AtAge, AGE_BITS>,
     pub(super) by_idle: Histogram<Verdicts, AGE_BITS>,
+    /// It has only the first hit after each fetch.
+    pub(super) first_hits: Histogram<Verdicts, 2>,
     /// Its hits are the copies that the log calls expired.
     marked_by_idle: Histogram<Verdicts, AGE_BITS>,
     pub(super) revalidations: u64,
@@ -55,6 +57,9 @@ impl Ages {
         let Some(idle_ms) = past.idle_ms else { return };
         let is_hit = !past.fetches;
         self.by_idle.count(is_hit, idle_ms);
+        if is_hit && past.is_unused {
+            self.first_hits.count(true, idle_ms);
+        }
         if !is_hit && status != CacheStatus::Miss {
             self.marked_by_idle.count(true, idle_ms);
         }
@@ -77,6 +82,7 @@ impl Ages {
     pub(super) fn add(&mut self, other: &Self) {
         self.by_age.add(&other.by_age);
         self.by_idle.add(&other.by_idle);
+        self.first_hits.add(&other.first_hits);
         self.marked_by_idle.add(&other.marked_by_idle);
         self.revalidations += other.revalidations;
     }
@@ -96,6 +102,9 @@ impl Ages {
     }
 
     pub(super) fn memory(&self) -> usize {
-        self.by_age.memory() + self.by_idle.memory() + self.marked_by_idle.memory()
+        self.by_age.memory()
+            + self.by_idle.memory()
+            + self.first_hits.memory()
+            + self.marked_by_idle.memory()
     }
 }

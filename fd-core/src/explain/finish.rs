@@ -30,6 +30,9 @@ pub(super) fn run(spec: &ExplainSpec, post: &dyn Post) -> Result<Explanation, Ex
         sums.add(post.open_value(label)?);
         post.reserve_for(Holding::Names, sums.memory())?;
     }
+    if sums.byte_bound == u64::MAX {
+        return Err(ExplainError::TooManyBytes);
+    }
     let figures = Figures { fit: &fit, sums: &sums, prices: spec.prices };
     let mut tried = Vec::new();
     for (index, changes) in fit.tries.iter().enumerate() {
@@ -48,6 +51,7 @@ pub(super) fn run(spec: &ExplainSpec, post: &dyn Post) -> Result<Explanation, Ex
         warm_origin: sums.warm.origin,
         without_verdict: sums.without_verdict,
         refreshing_hits: sums.refreshing_hits,
+        unsent_bytes: sums.unsent_bytes,
         causes: Cause::ALL.iter().map(|cause| figures.misses(*cause)).collect(),
         tried,
         fit,
@@ -83,7 +87,7 @@ fn check_effect(changes: &Changes, sums: &TrialSums, fit: &Fit) -> Result<(), Ex
     Err(ExplainError::NoEffect { change: change.to_string(), why })
 }
 
-/// Each cure goes by what it is sure to save: money if there are prices, and otherwise requests.
+/// Each cure goes by what it is sure to save.
 fn rank(explanation: &mut Explanation) {
     let today = explanation.warm_hit_ratios();
     let may_help = |forecast: Forecast| {
@@ -91,11 +95,7 @@ fn rank(explanation: &mut Explanation) {
             .into_iter()
             .any(|metric| forecast.hit_ratios[metric].high - today[metric] >= LEAST_GAIN)
     };
-    let saving = |tried: &Tried| {
-        tried.forecast.map_or(0.0, |forecast| {
-            forecast.monthly_saving.unwrap_or(forecast.hit_ratios.requests).low
-        })
-    };
+    let saving = |tried: &Tried| tried.forecast.map_or(0.0, |forecast| forecast.sure_gain(today));
     let is_several = |tried: &Tried| tried.changes.0.len() > 1;
     explanation.tried.retain(|tried| tried.forecast.is_some_and(may_help));
     explanation

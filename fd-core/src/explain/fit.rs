@@ -62,7 +62,7 @@ pub struct Fit {
 /// How a log goes against the fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unexplained {
-    /// So many requests missed soon after their site had served a fresh copy.
+    /// So many requests missed soon after their site had served a fresh copy, or go against their TTL.
     EarlyMisses(u64),
     /// It gives the verdicts little better than a guess does.
     NoSkill,
@@ -116,8 +116,10 @@ pub(super) fn run(spec: &ExplainSpec, post: &dyn Post) -> Result<Option<Fit>, Ex
         Depth::Fit => return Ok(Some(fit)),
         Depth::Rows => {}
         Depth::Explanation => {
-            fit.tries =
-                if spec.tries.is_empty() { cures::worth_trying(&fit) } else { spec.tries.clone() };
+            fit.tries = match spec.tries.is_empty() && fit.unexplained.is_none() {
+                true => cures::worth_trying(&fit.groups.groups, &fit.parameters, &fit.retentions),
+                false => spec.tries.clone(),
+            };
             post.send_value(Stage::Finish, 0, &Label::Fit, &fit)?;
         }
     }
@@ -157,18 +159,22 @@ fn fit(mut groups: Groups, sums: ReviewSums, spec: &ExplainSpec) -> Result<Fit, 
     }
     let (fetch_ms, uncollapsed_share) = fetch_time(&everywhere.unused.bins());
 
+    let mut undecided: u64 = groups.groups.iter().map(|group| group.undecided).sum();
     let mut retentions = BTreeMap::new();
     for ((name, site), repeats) in sums.sites.iter().zip(by_site) {
         let (mut retention, of_retention) = Retention::fit(&repeats.survivals, fetch_ms);
         // A few hits are logged before the miss that fetched their copy.
         retention.began_warm = site.first_sights.hits > site.first_sights.count() / 1000;
         let of_groups = site.repeats.values().map(|repeats| repeats.survivals.longest_idle_ms());
-        retention.longest_idle_ms = of_groups.max().unwrap_or(0);
+        retention.longest_idle_ms = of_groups.fold(repeats.left_over.total().last_hit, u64::max);
+        let left_over = repeats.left_over.bins();
+        let lost_early = left_over.iter().filter(|(times, _)| retention.mostly_keeps(times.start));
+        undecided += Verdicts::of_all(lost_early).misses;
         retention.allow_for_little_content(site.distinct_bytes);
         retentions.insert(name.clone(), retention);
         verdicts += repeats.verdicts;
-        errors += of_retention.all + repeats.hits_past_ttl;
-        far_off += of_retention.early + repeats.hits_past_ttl;
+        errors += of_retention.all + repeats.against_ttl;
+        far_off += of_retention.early + repeats.against_ttl;
     }
     let is_skilled = errors as f64 <= FEW_ERRORS * verdicts.count() as f64
         || errors as f64 <= (1.0 - MIN_SKILL) * verdicts.hits.min(verdicts.misses) as f64;
@@ -178,7 +184,6 @@ fn fit(mut groups: Groups, sums: ReviewSums, spec: &ExplainSpec) -> Result<Fit, 
     };
     // Of the servers that write such logs, only nginx says that a copy had expired.
     let is_nginx = spec.may_be_nginx && groups.marks_expiry;
-    let undecided: u64 = groups.groups.iter().map(|group| group.undecided).sum();
     Ok(Fit {
         may_hide_ttls: undecided as f64 > MAX_UNDECIDED * sums.requests as f64,
         groups,

@@ -7,17 +7,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::cause::Cause;
-use super::causes::Judged;
 use super::changes::{Changes, ShieldAge};
 use super::fit::Fit;
+use super::judge::Judged;
 use super::line::CacheStatus;
 use super::load::{Demand, Load, Loads};
 use super::merging::Merging;
-use super::retention::{Outlook, Retention};
+use super::retention::Outlook;
+use super::step::{AtSite, Held, Lifetime, Step};
 use super::stream::{Chunk, Names};
 use super::ttl::{Expiry, Ttl};
-use crate::base::{scramble, unit_fraction};
 use crate::traffic::Traffic;
 
 const OUTLOOKS: [Outlook; 2] = [Outlook::Worst, Outlook::Best];
@@ -45,35 +44,6 @@ impl TrialSums {
     }
 }
 
-/// How the objects of one place expire after the changes.
-#[derive(Clone, Copy)]
-struct Lifetime {
-    expiry: Expiry,
-    is_changed: bool,
-    is_shortened: bool,
-}
-
-/// A site's copy in the replay.
-#[derive(Clone, Copy)]
-struct Held {
-    used_ms: u64,
-    /// When the site got it, and when its TTL began.
-    filled_ms: u64,
-    fetched_ms: u64,
-    /// The log's own copy that it last stood for, and whether the two are still alike.
-    real_copy: u32,
-    is_as_logged: bool,
-    is_unused: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum AtSite {
-    Hit,
-    Stale,
-    /// It was gone, or never there, or still on its way.
-    Missing,
-}
-
 /// The replay of one set of changes, on one stream.
 pub(super) struct Trial<'a> {
     fit: &'a Fit,
@@ -87,160 +57,6 @@ pub(super) struct Trial<'a> {
     in_shield: Vec<[Option<u64>; 2]>,
     loads: Vec<Load>,
     sums: TrialSums,
-}
-
-/// One request under one outlook.
-struct Step<'a> {
-    line: &'a Judged<'a>,
-    lifetime: &'a Lifetime,
-    outlook: Outlook,
-    now_ms: u64,
-    has_lost_parameter: bool,
-}
-
-/// Each question about one request has a draw of its own.
-#[derive(Clone, Copy)]
-enum Question {
-    IsKept,
-    Phase,
-    IsCollapsed,
-    IsRevalidated,
-}
-
-impl Step<'_> {
-    /// It is the same under both outlooks, and however the job is cut up.
-    #[inline(always)]
-    fn draw(&self, question: Question) -> f64 {
-        unit_fraction(scramble(self.line.seed.wrapping_add(question as u64)))
-    }
-
-    /// How long a copy that was fetched at this time stays fresh.
-    #[inline(always)]
-    fn lifetime_ms(&self, fetched_ms: u64) -> u64 {
-        match (self.lifetime.expiry, self.outlook) {
-            (Expiry::After(ttl), _) => {
-                let is_lasting =
-                    unit_fraction(scramble(fetched_ms ^ self.line.visit.size)) < ttl.lasting_share;
-                if is_lasting { ttl.maybe_fresh_ms } else { ttl.surely_fresh_ms }
-            }
-            (Expiry::Unseen { oldest_hit_ms }, Outlook::Worst) => oldest_hit_ms,
-            (Expiry::Unseen { .. } | Expiry::NeverCached, _) => u64::MAX,
-        }
-    }
-
-    #[inline(always)]
-    fn is_fresh(&self, fetched_ms: u64) -> bool {
-        self.now_ms - fetched_ms <= self.lifetime_ms(fetched_ms)
-    }
-
-    /// Whether a copy from before the log, or before its last gap, may still be fresh.
-    fn may_be_left_over(&self, began_warm: bool) -> bool {
-        let is_after_gap = self.line.is_after_gap;
-        self.outlook == Outlook::Best
-            && (began_warm || is_after_gap)
-            && self.is_fresh(self.line.past.unbroken_since_ms)
-    }
-
-    /// A copy from before the log is at any point of its life.
-    fn time_before_log(&self) -> u64 {
-        let life_ms = self.lifetime.expiry.ttl().map_or(0, |ttl| ttl.surely_fresh_ms);
-        self.now_ms.saturating_sub((self.draw(Question::Phase) * life_ms as f64) as u64)
-    }
-
-    /// What the site does with a key that the replay has not seen there.
-    fn at_first_sight(&self, site: &Retention) -> AtSite {
-        let Judged { visit, past, .. } = self.line;
-        if !past.fetches {
-            return AtSite::Hit;
-        }
-        let is_changed = self.lifetime.is_changed || self.has_lost_parameter;
-        let unseen_ms = self.now_ms - past.unbroken_since_ms;
-        let is_kept = || {
-            visit.status != CacheStatus::Miss
-                || self.draw(Question::IsKept) < site.chance_of_keeping(unseen_ms, self.outlook)
-        };
-        if is_changed && self.may_be_left_over(site.began_warm) && is_kept() {
-            return AtSite::Hit;
-        }
-        self.as_logged()
-    }
-
-    #[inline(always)]
-    fn as_logged(&self) -> AtSite {
-        match self.line.cause {
-            None => AtSite::Hit,
-            Some(Cause::Expired) => AtSite::Stale,
-            Some(_) => AtSite::Missing,
-        }
-    }
-
-    /// Whether the site still has the copy.
-    #[inline(always)]
-    fn is_kept(&self, held: &Held, site: &Retention) -> bool {
-        let idle_ms = self.now_ms - held.used_ms;
-        let chance = |idle_ms| site.chance_of_keeping(idle_ms, self.outlook);
-        match (self.line.was_kept, self.line.past.idle_ms) {
-            (Some(true), _) => true,
-            (Some(false), Some(_)) if !site.goes_by_use && self.outlook == Outlook::Best => {
-                site.may_keep(idle_ms)
-            }
-            // The log's own copy was lost after a time that may be longer, which makes a loss likelier.
-            (Some(false), Some(logged_ms)) => {
-                let ruled_out = chance(logged_ms);
-                self.draw(Question::IsKept) * (1.0 - ruled_out) < chance(idle_ms) - ruled_out
-            }
-            (Some(false) | None, _) => self.draw(Question::IsKept) < chance(idle_ms),
-        }
-    }
-
-    /// What the site does with a copy that is no longer as the log has it.
-    #[inline(always)]
-    fn with_copy(&self, held: &Held, site: &Retention, fit: &Fit) -> AtSite {
-        if !self.is_kept(held, site) {
-            return AtSite::Missing;
-        }
-        let past = &self.line.past;
-        let is_no_older = past.age_ms.is_none_or(|age_ms| self.now_ms - held.fetched_ms <= age_ms);
-        let is_shown_fresh = !past.fetches && is_no_older && !self.lifetime.is_shortened;
-        if !is_shown_fresh && !self.is_fresh(held.fetched_ms) {
-            return AtSite::Stale;
-        }
-        if held.is_unused && self.is_during_fetch(held.filled_ms, fit) {
-            AtSite::Missing
-        } else {
-            AtSite::Hit
-        }
-    }
-
-    /// Whether it comes during the fetch that began then, and does not wait for it.
-    #[inline(always)]
-    fn is_during_fetch(&self, fetched_ms: u64, fit: &Fit) -> bool {
-        if self.now_ms - fetched_ms > fit.fetch_ms {
-            return false;
-        }
-        match self.line.past.age_ms == Some(self.now_ms - fetched_ms) {
-            true => self.line.cause == Some(Cause::Simultaneous),
-            false => self.draw(Question::IsCollapsed) < fit.uncollapsed_share,
-        }
-    }
-
-    /// What one request takes from the next tier. A stale copy may only need to be confirmed.
-    #[inline(always)]
-    fn fetched(&self, has_stale_copy: bool) -> Traffic {
-        let is_confirmed = match self.line.visit.status {
-            CacheStatus::Revalidated => true,
-            CacheStatus::Expired => false,
-            _ => self
-                .lifetime
-                .expiry
-                .ttl()
-                .is_some_and(|ttl| self.draw(Question::IsRevalidated) < ttl.revalidated_share),
-        };
-        Traffic {
-            requests: 1,
-            bytes: if has_stale_copy && is_confirmed { 0 } else { self.line.miss_bytes() },
-        }
-    }
 }
 
 impl<'a> Trial<'a> {
@@ -334,7 +150,9 @@ impl<'a> Trial<'a> {
         let from_site = match at_site {
             AtSite::Hit => Traffic::default(),
             _ if is_as_logged => line.origin,
-            AtSite::Stale | AtSite::Missing => step.fetched(at_site == AtSite::Stale),
+            AtSite::Stale | AtSite::Missing | AtSite::OnItsWay => {
+                step.fetched(at_site == AtSite::Stale)
+            }
         };
         let expired_ms = held.filter(|_| at_site == AtSite::Stale).map(|held| held.fetched_ms);
         let (origin, fetched_ms) = match self.shield.filter(|_| at_site != AtSite::Hit) {
@@ -345,14 +163,21 @@ impl<'a> Trial<'a> {
         let (filled_ms, fetched_ms) = match (at_site, held) {
             (AtSite::Hit, Some(held)) => (held.filled_ms, held.fetched_ms),
             (AtSite::Hit, None) => (0, step.time_before_log()),
-            (AtSite::Stale | AtSite::Missing, _) => (now_ms, fetched_ms),
+            (AtSite::Stale | AtSite::Missing | AtSite::OnItsWay, _) => (now_ms, fetched_ms),
+        };
+        let begun_ms = match at_site {
+            AtSite::Hit | AtSite::OnItsWay => held.map_or(filled_ms, |held| held.begun_ms),
+            AtSite::Stale | AtSite::Missing => now_ms,
         };
         let stays_as_logged = match at_site {
             AtSite::Hit => is_as_logged && !line.past.fetches,
-            AtSite::Stale | AtSite::Missing => line.past.fetches && fetched_ms == now_ms,
+            AtSite::Stale | AtSite::Missing | AtSite::OnItsWay => {
+                line.past.fetches && fetched_ms == now_ms
+            }
         };
         self.copies[copy][side] = Some(Held {
             used_ms: now_ms,
+            begun_ms,
             filled_ms,
             fetched_ms,
             real_copy: line.visit.copy,
@@ -370,15 +195,13 @@ impl<'a> Trial<'a> {
         }
         // Behind a shield, what a site evicts does not reach the origin.
         if step.outlook == Outlook::Worst && self.shield.is_none() && !is_as_logged {
-            let is_lost = |held: &Held| {
-                at_site == AtSite::Missing && now_ms - held.filled_ms > self.fit.fetch_ms
-            };
             let demand = Demand {
                 idle_ms: held.map(|held| now_ms - held.used_ms),
                 size: line.visit.size,
                 is_written: from_site.bytes > 0,
-                was_evicted: held
-                    .is_some_and(|held| is_lost(&held) && step.is_fresh(held.fetched_ms)),
+                was_evicted: held.is_some_and(|held| {
+                    at_site == AtSite::Missing && step.is_fresh(held.fetched_ms)
+                }),
             };
             if demand != line.demand() {
                 self.loads[line.target.site].count(demand);
@@ -401,7 +224,7 @@ impl<'a> Trial<'a> {
         let held_ms = in_shield.filter(|fetched_ms| *fetched_ms >= unbroken_since_ms);
         let is_good = |fetched_ms: &u64| {
             let is_on_its_way =
-                step.outlook == Outlook::Worst && step.is_during_fetch(*fetched_ms, self.fit);
+                step.outlook == Outlook::Worst && step.may_be_during_fetch(*fetched_ms, self.fit);
             expired_ms != Some(*fetched_ms) && step.is_fresh(*fetched_ms) && !is_on_its_way
         };
         let fresh_ms = match held_ms {

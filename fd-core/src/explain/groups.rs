@@ -1,7 +1,7 @@
 //! The stage that divides the objects into groups that each have one TTL.
 //!
 //! They are divided by folder, unless another facet explains far more. Any group is then divided again
-//! for as long as that explains more.
+//! for as long as that explains more, or sets apart objects that show no sign of the group's TTL.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -154,7 +154,7 @@ impl Groups {
     fn expiry_of(&self, ages: &Ages, of_parent: Option<Expiry>) -> Expiry {
         match Expiry::fit(ages, self.idle) {
             own @ Expiry::Unseen { .. } => {
-                of_parent.filter(|expiry| expiry.suits(ages)).unwrap_or(own)
+                of_parent.filter(|expiry| expiry.suits(ages, self.idle)).unwrap_or(own)
             }
             own => own,
         }
@@ -208,6 +208,7 @@ impl Groups {
             !pattern.has(*facet) && (*facet != Facet::Subfolder || pattern.has(Facet::Folder))
         };
         let mut best = None;
+        let mut in_doubt = None;
         let mut least_errors = expiry.errors(ages);
         for facet in Facet::ALL.into_iter().filter(is_open) {
             let Some(division) = self.divide(facet, members, expiry) else { continue };
@@ -215,9 +216,20 @@ impl Groups {
             if is_usual || division.errors + least_gain <= least_errors {
                 least_errors = division.errors;
                 best = Some(division);
+            } else if in_doubt.is_none() && self.unproved_repeats(&division, expiry) >= least_gain {
+                in_doubt = Some(division);
             }
         }
-        best
+        best.or(in_doubt)
+    }
+
+    /// The repeats of the parts that would get their parent's TTL with no sign of their own.
+    fn unproved_repeats(&self, division: &Division<'_>, of_parent: Expiry) -> u64 {
+        let parts = division.children.values().chain([&division.rest]).map(pooled);
+        parts
+            .filter(|ages| of_parent.is_unproved_for(ages, self.idle))
+            .map(|ages| ages.repeats())
+            .sum()
     }
 
     /// `None` if that would give no child.

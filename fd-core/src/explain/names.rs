@@ -4,9 +4,10 @@
 //! address becomes `*`, and a parameter's value is never named.
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::base::text::is_opaque;
+use crate::base::text::{changes_kind_often, is_opaque};
 
 pub(super) const ANY: &str = "*";
 const MAX_NAME_BYTES: usize = 48;
@@ -110,10 +111,17 @@ impl Place {
 
 #[inline]
 fn shown(name: &str) -> &str {
+    const SHORTEST_TOKEN: usize = 8;
+    let is_escaped_mark = |rest: &str| {
+        rest.get(..2).is_some_and(|code| {
+            ["40", "3a", "3b", "3d"].iter().any(|mark| mark.eq_ignore_ascii_case(code))
+        })
+    };
     let is_hidden = name.len() > MAX_NAME_BYTES
-        || name.bytes().all(|byte| byte.is_ascii_digit())
-        || name.bytes().any(|byte| matches!(byte, b'=' | b'@' | b';' | b','))
-        || name.contains("%40")
+        || name.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+        || name.bytes().any(|byte| matches!(byte, b'=' | b'@' | b';' | b',' | b':'))
+        || name.split('%').skip(1).any(is_escaped_mark)
+        || (name.len() >= SHORTEST_TOKEN && changes_kind_often(name.as_bytes()))
         || is_opaque(name.as_bytes());
     if is_hidden { ANY } else { name }
 }
@@ -134,8 +142,25 @@ pub(super) fn parameter_name(parameter: &str) -> &str {
 }
 
 /// Campaign parameters come several at a time, so dropping one of them would join no URLs.
-pub(super) fn parameter_family(name: &str) -> &str {
+fn parameter_family(name: &str) -> &str {
     if name.starts_with("utm_") { "utm_*" } else { name }
+}
+
+/// The families of one stream's parameters.
+pub(super) struct Families<'a> {
+    pub(super) names: Vec<&'a str>,
+    /// Each parameter's name has the number of its family.
+    pub(super) numbers: Vec<u32>,
+}
+
+impl<'a> Families<'a> {
+    pub(super) fn of(parameters: &'a [String]) -> Self {
+        let names: Vec<_> =
+            parameters.iter().map(|name| parameter_family(name)).sorted().dedup().collect();
+        let number_of =
+            |name: &String| names.partition_point(|other| *other < parameter_family(name)) as u32;
+        Self { numbers: parameters.iter().map(number_of).collect(), names }
+    }
 }
 
 /// Gives the program behind a `User-Agent` header, without its version.

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::names::parameter_family;
+use super::names::Families;
 use super::stream::{Block, Parameter};
 use crate::base::scramble;
 use crate::base::sizes::{HEADER_NOISE, is_same_size};
@@ -76,13 +76,10 @@ pub(super) struct SizeComparison<'a> {
 
 impl<'a> SizeComparison<'a> {
     pub(super) fn new(parameters: &'a [String], has_noisy_sizes: bool) -> Self {
-        let names: Vec<_> =
-            parameters.iter().map(|name| parameter_family(name)).sorted().dedup().collect();
-        let number_of =
-            |name: &String| names.partition_point(|other| *other < parameter_family(name)) as u32;
+        let Families { names, numbers } = Families::of(parameters);
         Self {
             has_noisy_sizes,
-            family_numbers: parameters.iter().map(number_of).collect(),
+            family_numbers: numbers,
             families: names.iter().map(|name| (*name, SizeEvidence::default())).collect(),
             sizes: HashMap::default(),
         }

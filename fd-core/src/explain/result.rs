@@ -25,6 +25,8 @@ pub struct Explanation {
     pub without_verdict: u64,
     /// How many requests the log calls hits, though they made their site fetch a new copy.
     pub refreshing_hits: u64,
+    /// What the origin sent beyond what the clients of those requests took.
+    pub unsent_bytes: u64,
     /// There is one for each cause, in their order.
     pub causes: Vec<Misses>,
     /// Those that the user named are in that order. The job's own go by what they save, single changes first.
@@ -71,6 +73,12 @@ impl Forecast {
     pub fn ratio(&self, metric: Metric) -> Option<f64> {
         let Interval { low, high } = self.hit_ratios[metric];
         (high - low <= 2.0 * MAX_ERROR[metric]).then_some(low.midpoint(high))
+    }
+
+    /// The least that it saves beside these hit ratios: money if there are prices, and otherwise a share of the requests.
+    pub fn sure_gain(&self, today: Traffic<f64>) -> f64 {
+        self.monthly_saving
+            .map_or(self.hit_ratios.requests.low - today.requests, |saving| saving.low)
     }
 
     /// The one figure for what a month would cost less, if both ratios have one.

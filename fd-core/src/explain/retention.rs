@@ -186,6 +186,10 @@ impl Retention {
         self.kept_shares.get(begun.saturating_sub(1)).map_or(1.0, |(_, share)| *share)
     }
 
+    pub(super) fn mostly_keeps(&self, idle_ms: u64) -> bool {
+        self.kept_share(idle_ms) > 0.5
+    }
+
     /// The chance that a copy is still there, where the log does not say.
     #[inline]
     pub(super) fn chance_of_keeping(&self, idle_ms: u64, outlook: Outlook) -> f64 {

@@ -21,6 +21,8 @@ use crate::traffic::Coverage;
 
 /// A path is never cached if so many quick repeats missed, and no request found a copy.
 const MIN_QUICK_MISSES: u8 = 8;
+/// Requests that come while a new copy is on its way are called expired too.
+const SAME_FETCH_MS: u64 = 2000;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct ReviewSums {
@@ -49,21 +51,28 @@ pub(super) struct SiteSums {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Repeats {
     pub(super) verdicts: Verdicts,
-    pub(super) hits_past_ttl: u64,
+    /// The hits past a TTL, and the copies that the log calls expired before it.
+    pub(super) against_ttl: u64,
     pub(super) survivals: Survivals,
+    /// The copies from before the log that have no known TTL, by their idle time. One that missed may have expired.
+    pub(super) left_over: Histogram<Verdicts, 4>,
 }
 
 impl Repeats {
     pub(super) fn add(&mut self, other: &Self) {
         self.verdicts += other.verdicts;
-        self.hits_past_ttl += other.hits_past_ttl;
+        self.against_ttl += other.against_ttl;
+        self.left_over.add(&other.left_over);
         self.survivals.add(&other.survivals);
     }
 }
 
 impl SiteSums {
     fn memory(&self) -> usize {
-        self.repeats.values().map(|repeats| repeats.survivals.memory()).sum()
+        self.repeats
+            .values()
+            .map(|repeats| repeats.survivals.memory() + repeats.left_over.memory())
+            .sum()
     }
 }
 
@@ -230,7 +239,7 @@ impl<'a> Review<'a> {
             trial.judge(visit, past, &group.expiry, &mut self.fetches[visit.copy as usize], errors);
         }
         let Some(idle_ms) = past.idle_ms else {
-            site.distinct_bytes = site.distinct_bytes.saturating_add(visit.size.max(visit.bytes));
+            site.distinct_bytes = site.distinct_bytes.saturating_add(visit.miss_bytes());
             if past.unbroken_since_ms / 1000 <= self.header.coverage.body().start {
                 site.first_sights += Verdicts::of_one(was_kept, 0);
             }
@@ -250,9 +259,14 @@ impl<'a> Review<'a> {
             return;
         }
         let repeats = site.repeats.entry(group.grace.map(|_| group_number)).or_default();
+        if past.age_ms.is_none() {
+            return repeats.left_over.count(was_kept, idle_ms);
+        }
         repeats.verdicts += Verdicts::of_one(!past.fetches, 0);
-        repeats.hits_past_ttl +=
-            u64::from(!past.fetches && ttl.is_some_and(|ttl| ttl.has_ended(age_ms)));
+        let is_late_hit = !past.fetches && ttl.is_some_and(|ttl| ttl.has_ended(age_ms));
+        let is_early_expiry =
+            past.fetches && was_kept && !may_have_expired && age_ms > SAME_FETCH_MS;
+        repeats.against_ttl += u64::from(is_late_hit || is_early_expiry);
         // Past a TTL, a plain miss says nothing of room unless the log has a word for expiry.
         if !may_have_expired || ttl.is_some_and(|ttl| ttl.is_marked) {
             repeats.survivals.count(was_kept, idle_ms, past);

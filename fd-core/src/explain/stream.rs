@@ -90,6 +90,14 @@ pub(super) struct Visit {
     pub(super) status: CacheStatus,
 }
 
+impl Visit {
+    /// A miss fetches the whole object, or more if more was sent.
+    #[inline(always)]
+    pub(super) fn miss_bytes(&self) -> u64 {
+        self.size.max(self.bytes)
+    }
+}
+
 /// The numbers of all that a visit is for.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Target {

@@ -59,7 +59,7 @@ pub struct Ttl {
 /// How long the copies of a whole log stay idle and still hit.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct IdleTimes {
-    /// Nine hits in ten come within this time.
+    /// At most nine hits in ten come within this time, and at most half of the first hits after a fetch.
     pub(super) usual_ms: u64,
     /// All but a thousandth do.
     pub(super) longest_ms: u64,
@@ -69,7 +69,12 @@ impl IdleTimes {
     pub(super) fn of(whole_log: &Ages) -> Self {
         const WITH_NO_HITS_MS: u64 = 60_000;
         let quantile = |share| whole_log.by_idle.quantile_of_hits(share).unwrap_or(WITH_NO_HITS_MS);
-        Self { usual_ms: quantile(0.9).max(SECOND_MS), longest_ms: quantile(0.999) }
+        // Some policies drop a copy that has had no hit far sooner than the others.
+        let of_first_hits = whole_log.first_hits.quantile_of_hits(0.5).unwrap_or(u64::MAX);
+        Self {
+            usual_ms: quantile(0.9).min(of_first_hits).max(SECOND_MS),
+            longest_ms: quantile(0.999),
+        }
     }
 }
 
@@ -98,6 +103,17 @@ impl Ttl {
             maybe_fresh_ms: moved(self.maybe_fresh_ms),
             ..self
         }
+    }
+
+    /// If other copies hit after being idle far longer, the cache had room for those that it ends.
+    fn is_well_within_retention(&self, idle: IdleTimes) -> bool {
+        self.maybe_fresh_ms < idle.longest_ms / 2
+    }
+
+    /// The requests that came past it.
+    fn beyond(&self, ages: &Ages) -> Verdicts {
+        let all = view(&ages.by_age.bins(), |bin| bin.all);
+        Verdicts::of_all(all.iter().filter(|(ages, _)| self.has_ended(ages.start)))
     }
 
     /// Whether a miss at this age can be put down to the TTL.
@@ -137,7 +153,11 @@ impl Expiry {
         let bins = ages.by_age.bins();
         let marked = view(&bins, |bin| bin.marked);
         let all = view(&bins, |bin| bin.all);
+        let Verdicts { hits, misses, .. } = Verdicts::of_all(&marked);
+        // Under `no-cache`, a copy is stored but must be confirmed at each use.
+        let is_never_fresh = misses >= MIN_MISSES && hits <= misses / MISSES_TO_A_STRAY_HIT;
         let by_words = Cliff::find(&marked, MIN_MARKED).map(|cliff| ttl_at(cliff, &marked));
+        let by_words = by_words.or(is_never_fresh.then(|| Ttl::exactly(0)));
         let by_verdicts = || {
             let cliff = Cliff::find(&all, MIN_MISSES)?;
             Some(ttl_at(cliff, &all)).filter(|ttl| is_no_eviction(ttl, &bins, idle))
@@ -171,11 +191,23 @@ impl Expiry {
     }
 
     /// Whether objects that show no TTL of their own behave as this one says.
-    pub(super) fn suits(&self, ages: &Ages) -> bool {
+    pub(super) fn suits(&self, ages: &Ages, idle: IdleTimes) -> bool {
         let Self::After(ttl) = self else { return false };
-        let all = view(&ages.by_age.bins(), |bin| bin.all);
-        let beyond = Verdicts::of_all(all.iter().filter(|(ages, _)| ttl.has_ended(ages.start)));
-        beyond.hits == 0 && beyond.misses >= MIN_MARKED
+        let beyond = ttl.beyond(ages);
+        beyond.hits == 0 && beyond.misses >= MIN_MARKED && !self.is_unproved_for(ages, idle)
+    }
+
+    /// Whether these objects may only seem to obey it, since none of their copies is kept for so long.
+    pub(super) fn is_unproved_for(&self, ages: &Ages, idle: IdleTimes) -> bool {
+        let Some(ttl) = self.ttl().filter(|ttl| ttl.beyond(ages).misses >= MIN_MISSES) else {
+            return false;
+        };
+        if ttl.is_marked {
+            return ages.by_age.total().marked.misses == 0;
+        }
+        let bins = view(&ages.by_age.bins(), |bin| bin.all);
+        let nearly_as_old = bins.iter().filter(|(ages, _)| ages.end > ttl.surely_fresh_ms / 4 * 3);
+        !ttl.is_well_within_retention(idle) && Verdicts::of_all(nearly_as_old).hits < MIN_MARKED
     }
 }
 
@@ -223,8 +255,6 @@ fn ttl_at(cliff: Cliff, bins: &Bins) -> Ttl {
 
 /// Whether an end to the hits that the log does not call expiry is too sudden to be anything else.
 fn is_no_eviction(ttl: &Ttl, bins: &AgeBins, idle: IdleTimes) -> bool {
-    // If other copies hit after being idle far longer, the cache had room for these.
-    let is_well_within_retention = ttl.maybe_fresh_ms < idle.longest_ms / 2;
     let beyond = bins.iter().filter(|(ages, _)| ages.end > ttl.maybe_fresh_ms);
     let ends_busy_copies =
         beyond.filter(|(_, bin)| bin.least_idle_ms <= (idle.longest_ms / 4).max(SECOND_MS)).count()
@@ -238,7 +268,8 @@ fn is_no_eviction(ttl: &Ttl, bins: &AgeBins, idle: IdleTimes) -> bool {
         let is_level = near.hit_share() >= 0.9 * approach.hit_share().max(younger.hit_share());
         let is_seen_closely = near_from as f64 >= 0.98 * ttl.surely_fresh_ms as f64;
         let is_unlike_eviction = ends_busy_copies && is_level && (is_round || is_seen_closely);
-        near.hit_share() >= MIN_HITS_AT_BRINK && (is_well_within_retention || is_unlike_eviction)
+        near.hit_share() >= MIN_HITS_AT_BRINK
+            && (ttl.is_well_within_retention(idle) || is_unlike_eviction)
     };
     ttl.seconds > 0 && (is_sudden(|bin| bin.all) || is_sudden(|bin| bin.busy))
 }

@@ -86,7 +86,6 @@ impl Judge {
                     }
                 }
                 agreement.fills = cache.evictions().first_ms.is_some();
-                agreement.most_objects = cache.most_objects();
             });
             waiting.clear();
         });

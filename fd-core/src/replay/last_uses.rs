@@ -21,6 +21,8 @@ pub struct LastUse {
     pub fetched_ms: u64,
     /// Whether a sample has it only because it is large.
     pub is_extra: bool,
+    /// Whether every use was of a range, so that a cache that passes those on has never stored it.
+    pub has_only_ranges: bool,
 }
 
 impl LastUse {
@@ -31,6 +33,7 @@ impl LastUse {
             size: self.size.cast_signed(),
             max_age: -1,
             is_extra: self.is_extra,
+            is_range: self.has_only_ranges,
             ..Request::default()
         }
     }
@@ -97,6 +100,7 @@ impl LastUses {
             }
             let entry = &mut self.objects[one.object.index()];
             let is_fresh = entry.use_number > 0 && one.finds_fresh(entry.last_use.fetched_ms);
+            let had_only_ranges = entry.use_number == 0 || entry.last_use.has_only_ranges;
             self.uses += 1;
             entry.use_number = self.uses;
             entry.last_use = LastUse {
@@ -105,6 +109,7 @@ impl LastUses {
                 time_ms: one.time_ms,
                 fetched_ms: if is_fresh { entry.last_use.fetched_ms } else { one.time_ms },
                 is_extra: request.is_extra,
+                has_only_ranges: had_only_ranges && one.is_range,
             };
         }
     }

@@ -29,7 +29,6 @@ pub struct Agreement {
     pub false_misses: u64,
     /// Whether it ever had to evict.
     pub fills: bool,
-    pub most_objects: u64,
 }
 
 impl Agreement {

@@ -52,7 +52,7 @@ fn calibrated(log: &[Request]) -> Calibration {
     else {
         panic!()
     };
-    let mut calibration = Calibration::new(CACHE_BYTES, &[], &fit, false);
+    let mut calibration = Calibration::new(CACHE_BYTES, &[], &fit, false, 1);
     while let Some(trials) = calibration.next_trials() {
         let options = Options {
             trials: Some(trials),

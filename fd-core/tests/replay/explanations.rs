@@ -191,6 +191,46 @@ fn a_longer_ttl_is_left_open_where_short_ones_hide_the_evictions() {
 }
 
 #[test]
+fn a_cache_that_evicts_before_most_ttls_lends_no_folder_anothers() {
+    for says_expired in [false, true] {
+        let (explanation, _) = check(
+            "tiny",
+            &Cdn { site_bytes: 2 << 20, has_one_site: true, says_expired, ..usual() },
+        );
+        assert_eq!(ttls(&explanation)["/img/"], None);
+    }
+}
+
+#[test]
+fn busy_objects_with_slow_fetches_get_right_figures_or_none() {
+    check("busy", &Cdn { fetch_ms: 2000, hours: 1, logs_whole_seconds: true, ..usual() });
+}
+
+#[test]
+fn logged_expiries_before_the_fitted_ttl_are_held_against_it() {
+    let mut lines = Cdn { says_expired: true, ..usual() }.run(&Design::default()).lines;
+    for line in &mut lines {
+        line.path = "/all/x";
+    }
+    let explanation = explained(&trying(&["shield"]), &lines);
+    assert!(explanation.fit.unexplained.is_some() && explanation.tried[0].forecast.is_none());
+}
+
+#[test]
+fn copies_that_are_confirmed_at_each_use_have_a_ttl_of_0() {
+    let cdn = Cdn { says_expired: true, ..usual() };
+    let mut lines = cdn.run(&Design { ttl: Some(("/page/", 0)), ..Design::default() }).lines;
+    for line in lines.iter_mut().filter(|line| line.status == CacheStatus::Expired) {
+        line.status = CacheStatus::Revalidated;
+    }
+    let explanation = explained(&trying(&["ttl:/page/=10m"]), &lines);
+    assert_eq!((ttls(&explanation)["/page/"], explanation.fit.unexplained), (Some(0), None));
+    let truth = cdn.run(&Design::default()).hit_ratio_from(explanation.fit.warm_start);
+    let forecast = explanation.tried[0].forecast.unwrap().ratio(Metric::Requests).unwrap();
+    assert!((forecast - truth).abs() < 0.005, "{forecast} {truth}");
+}
+
+#[test]
 fn servers_that_do_not_share_and_chance_verdicts_get_no_forecast() {
     for more_servers in [1, 3] {
         let (explanation, given) = check("servers", &Cdn { more_servers, ..usual() });

@@ -30,6 +30,8 @@ pub(super) struct Object<'a> {
 pub(super) struct Objects<'a> {
     pub(super) all: Vec<Object<'a>>,
     pub(super) requests: usize,
+    /// The share of the requests for an id that had been seen before that were logged as misses.
+    missed_repeats: f64,
     is_same_size: SizeTest,
 }
 
@@ -37,6 +39,7 @@ impl<'a> Objects<'a> {
     pub(super) fn of(trial: &'a Trial) -> Self {
         let mut indexes = HashMap::default();
         let mut all: Vec<Object<'_>> = Vec::new();
+        let (mut repeats, mut misses) = (0_u32, 0_u32);
         for request in trial.requests.iter().filter(|request| !request.name.is_empty()) {
             let index = *indexes.entry(request.id).or_insert(all.len());
             if index == all.len() {
@@ -46,11 +49,20 @@ impl<'a> Objects<'a> {
                     first_hit: request.hit,
                     requests: 0,
                 });
+            } else if let Some(is_hit) = request.hit {
+                repeats += 1;
+                misses += u32::from(!is_hit);
             }
             all[index].size = all[index].size.max(request.size);
             all[index].requests += 1;
         }
-        Self { all, requests: trial.requests.len(), is_same_size: trial.size_test() }
+        let missed_repeats = if repeats > 0 { f64::from(misses) / f64::from(repeats) } else { 1.0 };
+        Self {
+            all,
+            requests: trial.requests.len(),
+            missed_repeats,
+            is_same_size: trial.size_test(),
+        }
     }
 
     /// Whether so many are at least this share of the requests.
@@ -129,7 +141,10 @@ impl Joining {
     }
 
     /// Whether the real cache missed on these ids, and so has the part in its key.
-    pub(super) fn is_in_real_key(&self) -> bool {
-        self.misses >= MIN_JOINED && self.misses > 9 * self.hits
+    pub(super) fn is_in_real_key(&self, objects: &Objects<'_>) -> bool {
+        // A warm cache had some of these ids before the log began. If it left the part out, they would miss as repeats do.
+        let missed = self.misses as f64 / (self.misses + self.hits).max(1) as f64;
+        let is_unlike_repeats = missed > 0.5_f64.max(objects.missed_repeats + 0.25);
+        self.misses >= MIN_JOINED && (self.misses > 9 * self.hits || is_unlike_repeats)
     }
 }

@@ -94,7 +94,7 @@ fn of_part(objects: &Objects<'_>, part: Part) -> Option<Fault> {
     let is_material = objects
         .has_share(joining.joined, if is_random { MIN_SHARE } else { MIN_SHARE_IF_NOT_RANDOM });
     let is_proved = joining.is_proved_by_sizes() && objects.has_share(joining.joined, MIN_SHARE);
-    let may_be_ignored = is_material && !joining.is_in_real_key();
+    let may_be_ignored = is_material && !joining.is_in_real_key(objects);
 
     let (place, flag) = match cure {
         Cure::IgnorePath(_) => ("path", "--ignore-path"),

@@ -19,6 +19,8 @@ const LEAST_TRACED: f64 = 0.001;
 const MOST_NAMED: usize = 3;
 const MOST_GROUPS: usize = 20;
 
+type BlamedOf = fn(&Misses) -> &[Blamed];
+
 #[derive(Clone, Copy, Debug)]
 pub struct Explained<'a> {
     pub(crate) explanation: &'a Explanation,
@@ -94,12 +96,8 @@ impl<'a> Explained<'a> {
 
     /// The single change that is sure to save the most, if any is.
     pub(crate) fn best_cure(&self) -> Option<(&'a Changes, &'a Forecast)> {
-        let today = self.explanation.warm_hit_ratios().requests;
-        let saving = |forecast: &Forecast| {
-            forecast
-                .monthly_saving
-                .map_or(forecast.hit_ratios.requests.low - today, |saving| saving.low)
-        };
+        let today = self.explanation.warm_hit_ratios();
+        let saving = |forecast: &Forecast| forecast.sure_gain(today);
         let single = self.explanation.tried.iter().filter(|tried| tried.changes.0.len() == 1);
         let helpful = single.filter_map(|tried| {
             Some((
@@ -167,6 +165,21 @@ impl<'a> Explained<'a> {
 
     /// For each cause that matters, a row for each kind of name that the log has.
     pub(crate) fn culprits(&self) -> Option<Rows> {
+        let kinds: [(&str, BlamedOf); 4] = [
+            ("folders", |misses| &misses.folders),
+            ("hosts", |misses| &misses.hosts),
+            ("parameters", |misses| &misses.parameters),
+            ("user agents", |misses| &misses.agents),
+        ];
+        // A name that every miss has says nothing.
+        let is_telling = |(_, of): &(&str, BlamedOf)| {
+            let is_whole = |misses: &Misses| {
+                of(misses).first().is_some_and(|worst| worst.traffic == misses.traffic)
+            };
+            let names = self.commonest().flat_map(of).map(|blamed| &blamed.name);
+            !self.commonest().all(is_whole) || names.unique().count() > 1
+        };
+        let telling = kinds.into_iter().filter(is_telling).collect_vec();
         let mut rows = Vec::new();
         for misses in self.commonest().filter(|misses| self.share(misses) >= LEAST_TRACED) {
             let named = |blamed: &Blamed| {
@@ -176,13 +189,11 @@ impl<'a> Explained<'a> {
                     100.0 * blamed.traffic.requests as f64 / misses.traffic.requests as f64
                 )
             };
-            let kinds = [
-                ("folders", &misses.folders),
-                ("hosts", &misses.hosts),
-                ("parameters", &misses.parameters),
-                ("user agents", &misses.agents),
-            ];
-            for (kind, blamed) in kinds.into_iter().filter(|(_, blamed)| !blamed.is_empty()) {
+            for (kind, of) in &telling {
+                let blamed = of(misses);
+                if blamed.is_empty() {
+                    continue;
+                }
                 let worst = blamed.iter().take(MOST_NAMED).map(named).join(", ");
                 rows.push(vec![format!("{}, by {kind}", cause_in_words(misses.cause).0), worst]);
             }
@@ -255,15 +266,15 @@ impl<'a> Explained<'a> {
         if self.commonest().next().is_some() {
             parts.extend([self.causes().text(1..5), self.meanings().join("\n")]);
         }
+        parts.extend(
+            self.cures().map(|rows| format!("{}\n{}", self.cures_title(), rows.text(1..5))),
+        );
+        parts.push(self.notes_on_cures().join("\n"));
         parts.extend(self.culprits().map(|rows| {
             Rows { headings: vec!["Where".into(), "Share of that cause".into()], ..rows }.text(0..0)
         }));
         parts.extend(self.ttls().map(|rows| rows.text(2..3)));
-        parts.push(self.notes_on_fit().join("\n"));
-        parts.extend(
-            self.cures().map(|rows| format!("{}\n{}", self.cures_title(), rows.text(1..5))),
-        );
-        parts.push([self.notes_on_cures(), self.notes_on_logs()].concat().join("\n"));
+        parts.push([self.notes_on_fit(), self.notes_on_logs()].concat().join("\n"));
         let printable = |letter: char| letter.is_control() && letter != '\n';
         parts.iter().filter(|part| !part.is_empty()).join("\n\n").replace(printable, "\u{fffd}")
             + "\n"

@@ -6,7 +6,11 @@ use itertools::Itertools;
 
 use super::Explained;
 use crate::cautions::gaps;
-use crate::units::{count, counted, percent, period};
+use crate::units::{count, counted, percent, period, size};
+
+const MOST_SITES_NAMED: usize = 6;
+/// The rest of the objects of ranges gets a note from this share of the origin's bytes on.
+const LEAST_UNSENT_SHARE: f64 = 0.02;
 
 impl Explained<'_> {
     pub(crate) fn notes_on_fit(&self) -> Vec<String> {
@@ -30,7 +34,7 @@ impl Explained<'_> {
         };
         vec![format!(
             "The fit does not explain these logs, so there is no forecast: {trouble}. The logs may be of several caches \
-             (try --site-from folder, or --split-by server). A cache may store an object only after several requests, or be purged. \
+             (try --site-from folder, or --split-by server). A cache may store an object only after several requests, or be purged. TTLs may differ within a folder, or have changed (narrow the logs with --where or --start-time). \
              Or the cache's key has more than the URL (name it with --columns vary=FIELD)."
         )]
     }
@@ -43,13 +47,16 @@ impl Explained<'_> {
             .filter_map(|site| site.unused_ms)
             .map(|ms| ms as f64 / 1000.0)
             .collect_vec();
-        let sites = counted(fit.retentions.len(), "site");
+        let mut sites = counted(fit.retentions.len(), "site");
+        if fit.retentions.len() <= MOST_SITES_NAMED && !fit.retentions.contains_key("") {
+            sites += &format!(" ({})", fit.retentions.keys().join(", "));
+        }
         let retention = match limits.iter().copied().minmax_by(f64::total_cmp).into_option() {
             None => format!("The logs show no evictions at {sites}."),
             Some((least, most)) => {
                 let times = [least, most].map(period).into_iter().dedup().join(" to ");
                 format!(
-                    "{} of {sites} drop a copy that nobody asks for, after about {times}.",
+                    "Of {sites}, {} dropped a copy that nobody asked for after about {times}.",
                     limits.len()
                 )
             }
@@ -81,7 +88,7 @@ impl Explained<'_> {
         }
         if forecasts.iter().any(|tried| tried.changes.0.len() > 1) {
             notes.push(
-                "Savings overlap, so changes that are made together save less than their sum."
+                "Changes bear on each other, so what they save together is not the sum of what each saves alone."
                     .into(),
             );
         }
@@ -142,6 +149,13 @@ impl Explained<'_> {
         if explanation.refreshing_hits > 0 {
             let hits = count(explanation.refreshing_hits);
             notes.push(format!("The logs call {hits} requests hits that were served a stale copy while a new one was fetched. They count as expired."));
+        }
+        if explanation.unsent_bytes as f64 > LEAST_UNSENT_SHARE * explanation.origin.bytes as f64 {
+            notes.push(format!(
+                "{} of the origin's bytes are the rest of objects of which a client took only a part. nginx and Varnish \
+                 fetch all of that. If your cache fetches only the slices that it needs, pass --slice.",
+                size(explanation.unsent_bytes)
+            ));
         }
         if explanation.without_verdict > 0 {
             notes.push(format!(

@@ -16,6 +16,7 @@ const TIME: &str = "time";
 /// This is nearly always 0 for the objects that are used once, which are most of them.
 const AGE_MS: &str = "age_ms";
 const IS_EXTRA: &str = "is_extra";
+const HAS_ONLY_RANGES: &str = "has_only_ranges";
 
 #[derive(Serialize, Deserialize)]
 struct StoredGrowths {
@@ -28,13 +29,16 @@ pub fn encode(objects: &[LastUse], growths: Option<Growths>) -> Result<Vec<u8>, 
     let numbers = |of: fn(&LastUse) -> u64| -> ArrayRef {
         Arc::new(UInt64Array::from_iter_values(objects.iter().map(of)))
     };
-    let are_extra: Vec<_> = objects.iter().map(|object| object.is_extra).collect();
+    let flags = |of: fn(&LastUse) -> bool| -> ArrayRef {
+        Arc::new(BooleanArray::from(objects.iter().map(of).collect::<Vec<_>>()))
+    };
     let columns = vec![
         (ID, numbers(|object| object.id)),
         (SIZE, numbers(|object| object.size)),
         (TIME, times(objects.iter().map(|object| object.time_ms))),
         (AGE_MS, numbers(|object| object.time_ms.saturating_sub(object.fetched_ms))),
-        (IS_EXTRA, Arc::new(BooleanArray::from(are_extra))),
+        (IS_EXTRA, flags(|object| object.is_extra)),
+        (HAS_ONLY_RANGES, flags(|object| object.has_only_ranges)),
     ];
     let stored = |Growths { floor, largest_grown, old_bytes }| StoredGrowths {
         floor,
@@ -55,6 +59,7 @@ pub(super) fn decode(file: Bytes) -> Result<(Vec<LastUse>, Option<Growths>), Run
         let times = column::<TimestampMillisecondArray>(&rows, TIME)?;
         let ages = column::<UInt64Array>(&rows, AGE_MS)?;
         let are_extra = column::<BooleanArray>(&rows, IS_EXTRA)?;
+        let have_only_ranges = column::<BooleanArray>(&rows, HAS_ONLY_RANGES)?;
         objects.extend((0..rows.num_rows()).map(|row| {
             let time_ms = times.value(row).cast_unsigned();
             LastUse {
@@ -63,6 +68,7 @@ pub(super) fn decode(file: Bytes) -> Result<(Vec<LastUse>, Option<Growths>), Run
                 time_ms,
                 fetched_ms: time_ms.saturating_sub(ages.value(row)),
                 is_extra: are_extra.value(row),
+                has_only_ranges: have_only_ranges.value(row),
             }
         }));
     }

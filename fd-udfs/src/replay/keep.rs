@@ -27,6 +27,8 @@ pub(super) const USUAL_MEMORY: usize = (1 + ENCODING_FACTOR) * ROWS_IN_A_FILE * 
 
 /// A smaller file is not worth a thread.
 const MIN_ROWS_FOR_A_THREAD: usize = 8192;
+/// What a thread frees stays with the process for a while, and a lower limit has no room for that.
+const MIN_MEMORY_FOR_THREADS: usize = 2 << 30;
 
 pub(super) type File = (Part, Vec<u8>);
 
@@ -50,6 +52,7 @@ pub(super) struct Keeper {
 /// Encodes one file at a time, beside the replay.
 #[derive(Default)]
 struct Encoder {
+    may_use_threads: bool,
     busy: Option<JoinHandle<Result<File>>>,
     done: Vec<File>,
 }
@@ -61,7 +64,7 @@ impl Encoder {
         encode: impl FnOnce() -> Result<File> + Send + 'static,
     ) -> Result<()> {
         self.wait()?;
-        if rows < MIN_ROWS_FOR_A_THREAD {
+        if rows < MIN_ROWS_FOR_A_THREAD || !self.may_use_threads {
             self.done.push(encode()?);
         } else {
             self.busy = Some(thread::Builder::new().spawn(encode)?);
@@ -78,7 +81,12 @@ impl Encoder {
 }
 
 impl Keeper {
-    pub(super) fn new(server: &Server, provenance: Provenance, options: &Options) -> Self {
+    pub(super) fn new(
+        server: &Server,
+        provenance: Provenance,
+        options: &Options,
+        memory_limit: usize,
+    ) -> Self {
         Self {
             server: server.clone(),
             keeps_requests: !(provenance.are_misses && server.class.ends_with(MISS_SUFFIX)),
@@ -91,7 +99,10 @@ impl Keeper {
             last_key: 0,
             request_files: 0,
             totals: Vec::new(),
-            encoder: Encoder::default(),
+            encoder: Encoder {
+                may_use_threads: memory_limit >= MIN_MEMORY_FOR_THREADS,
+                ..Encoder::default()
+            },
         }
     }
 

@@ -81,7 +81,7 @@ pub(super) fn replay_all<R: Replays>(
                     each: R::Each::start(server, options, provenance),
                     keeper: options
                         .keeps_requests
-                        .then(|| Keeper::new(server, provenance, options)),
+                        .then(|| Keeper::new(server, provenance, options, task.host.memory)),
                 }
             })?;
             if let Some(earlier) = earlier.as_ref().filter(|_| is_new) {

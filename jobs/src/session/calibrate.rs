@@ -60,8 +60,9 @@ impl Session {
         else {
             return Err(failure("the job gave no fit").into());
         };
+        let weight = scan.logs.rules.sample_weight().map_or(1, i64::unsigned_abs);
         let mut calibration =
-            Calibration::new(cache_bytes.get(), &spec.counting.cache, &fit, options.ttl);
+            Calibration::new(cache_bytes.get(), &spec.counting.cache, &fit, options.ttl, weight);
         let options = Options { ttl: calibration.uses_logged_ttls, ..options };
         while let Some(trials) = calibration.next_trials() {
             let counting = Parameter::typed(Options { trials: Some(trials), ..options.clone() });

@@ -21,6 +21,11 @@ pub enum SessionError {
          x-edge-result-type in CloudFront or CacheCacheStatus in Cloudflare; or name a table's column with --columns cache=COLUMN"
     )]
     NoVerdicts,
+    #[error(
+        "too many requests have cache words that are not known, and so may be hits or misses: {0}. Leave those \
+         lines out with --where, or name another field with --columns cache=COLUMN"
+    )]
+    UnknownVerdicts(String),
     /// Each class is named by the line of the config that asks for it.
     #[error(
         "{folder} has no descriptor for these classes (--allow-missing goes on without them; a class that several inputs have is FOLDER/CLASS):\n  {}",
@@ -53,6 +58,7 @@ impl SessionError {
             Self::Cluster(error) => error.is::<UsageError>(),
             Self::NoRequests(_)
             | Self::NoVerdicts
+            | Self::UnknownVerdicts(_)
             | Self::MissingClasses { .. }
             | Self::NoClasses { .. }
             | Self::SharedObjects { .. }

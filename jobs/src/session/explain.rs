@@ -35,6 +35,8 @@ pub const UNUSED_BY_EXPLAIN: [&str; 15] = [
     "misses-only",
     "served-and-misses",
 ];
+/// Lines with an unknown cache word are left out, so more of them would move the hit ratio.
+const MAX_UNKNOWN_SHARE: f64 = 0.01;
 const COLUMNS: [Column; 12] = [
     Column::Time,
     Column::Id,
@@ -125,6 +127,10 @@ impl Session {
         };
         if !explanation.has_verdicts() {
             return Err(SessionError::NoVerdicts);
+        }
+        let unknown: u64 = tally.unknown_verdicts.values().sum();
+        if unknown as f64 > MAX_UNKNOWN_SHARE * explanation.demand.requests as f64 {
+            return Err(SessionError::UnknownVerdicts(tally.unknown_words()));
         }
 
         if let Some(page) = &page {

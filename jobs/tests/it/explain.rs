@@ -147,7 +147,9 @@ fn verdicts_that_nothing_explains_get_no_forecast() {
 fn what_it_cannot_explain_is_refused_with_the_cause() {
     let (sandbox, _) = with_log();
     sandbox.ok("cut -d, -f1-6 log.csv | grep -v ref= >plain.csv; footprint compute --input log.csv --output run --keep-requests");
+    sandbox.ok("sed 's/,MISS,/,PULLED,/' log.csv >other.csv");
     for (flags, code, cause) in [
+        ("--input other.csv --trust-ids", 1, "PULLED"),
         ("--input plain.csv", 1, "$upstream_cache_status"),
         ("--input - <plain.csv", 1, "$upstream_cache_status"),
         ("--input run", 2, "needs the logs"),
@@ -159,4 +161,36 @@ fn what_it_cannot_explain_is_refused_with_the_cause() {
     ] {
         sandbox.run(&format!("footprint explain {flags}")).fails(code, &[cause]);
     }
+}
+
+#[test]
+fn odd_lines_are_blamed_once_hidden_or_left_out() {
+    let sandbox = Sandbox::new();
+    let kinds = [
+        "/a/N?a=1&b=2&a=3,200,9000,9000,MISS",
+        "/Ab3xK9pQ2/N,200,9000,9000,MISS",
+        "/203.0.113.7/N,200,9000,9000,MISS",
+        "/token%3Dhush/N,206,9000,10,MISS",
+        "/made/N,200,10,10,FunctionGeneratedResponse",
+    ];
+    let line = |place: usize| {
+        format!(
+            "{},{}\n",
+            1_700_000_000 + place,
+            kinds[place % 5].replacen('N', &place.to_string(), 1)
+        )
+    };
+    let lines: String = (0..100).map(line).collect();
+    sandbox.write("log.csv", format!("time,url,status,size,bytes,cache\n{lines}"));
+    let found = explain(&sandbox, "--trust-ids");
+    let first = &found["causes"]["first"];
+    assert_eq!(
+        json!([found["requests"], first["requests"], first["parameters"][0]["requests"]]),
+        json!([80, 80, 20])
+    );
+    assert_eq!(
+        first["folders"].as_array().unwrap().iter().map(|folder| &folder["name"]).collect_vec(),
+        ["/*/", "/a/"]
+    );
+    assert!(found["notes"].to_string().contains("--slice"));
 }

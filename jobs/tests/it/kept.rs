@@ -367,3 +367,24 @@ fn a_folder_of_nights_may_hold_their_plan_but_no_night_that_has_lost_its_manifes
         .run("footprint compute --input runs --output less")
         .fails(1, &["runs/1", "_manifest.json"]);
 }
+
+#[test]
+fn a_cache_that_passes_ranges_on_is_not_warmed_with_them() {
+    let sandbox = Sandbox::new();
+    for night in 0..2 {
+        let line = |place: u64| {
+            let (status, sent) = if place.is_multiple_of(2) { (206, 100) } else { (200, 9000) };
+            format!(
+                "{},/{},{status},9000,{sent}\n",
+                1_700_000_000 + 1000 * night + place,
+                place % 10
+            )
+        };
+        let lines: String = (0..1000).map(line).collect();
+        sandbox.write(&format!("{night}.csv"), format!("time,url,status,size,bytes\n{lines}"));
+    }
+    sandbox.ok("footprint compute --input 0.csv --output first --keep-requests
+        footprint compute --input 1.csv --output second --warm-from first --cache trafficserver");
+    let rows = sandbox.run("footprint size second --cache trafficserver --at 1GiB --json").json();
+    assert_eq!(rows[0]["hit_ratio"], 0.5);
+}

@@ -15,7 +15,7 @@ use crate::field::integer;
 use crate::record::{Record, Reject, Skip};
 use crate::slices::{DEFAULT_SLICE, MAX_SLICES, Slices};
 use crate::url::Url;
-use crate::verdict::{is_refusal, status_of};
+use crate::verdict::{is_edges_own_answer, status_of};
 use crate::witness::is_get;
 
 /// What the user's settings say about which responses are kept, and in what form.
@@ -115,7 +115,10 @@ impl<'a> Response<'a> {
         keeping: Keeping,
         record: &mut Record<'a>,
     ) -> Result<(), Reject> {
-        if !keeping.keeps_uncacheable || is_refusal(self.verdict) || self.url.path.is_empty() {
+        if !keeping.keeps_uncacheable
+            || is_edges_own_answer(self.verdict)
+            || self.url.path.is_empty()
+        {
             return Err(reason.into());
         }
         let is_hit = matches!(self.cache_status(), Some(CacheStatus::Hit | CacheStatus::Stale));
