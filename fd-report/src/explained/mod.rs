@@ -30,11 +30,11 @@ pub struct Explained<'a> {
 pub(crate) fn cause_in_words(cause: Cause) -> (&'static str, &'static str) {
     match cause {
         Cause::Uncacheable => ("Uncacheable", "the cache may not store it, or never does"),
-        Cause::Simultaneous => ("Simultaneous", "its site was still fetching it"),
-        Cause::Expired => ("Expired", "its site's copy was past its TTL"),
-        Cause::Evicted => ("Evicted", "its site had dropped its copy"),
+        Cause::Simultaneous => ("Simultaneous", "the site was still fetching it"),
+        Cause::Expired => ("Expired", "the site's copy was past its TTL"),
+        Cause::Evicted => ("Evicted", "the site had dropped its copy"),
         Cause::ExpiredOrEvicted => {
-            ("Expired or evicted", "its site had served it before, and the log cannot tell which")
+            ("Expired or evicted", "the site had served it before, and the log cannot tell which")
         }
         Cause::OtherSite => ("Other site", "only another site had served it"),
         Cause::OtherKey => {
