@@ -39,6 +39,11 @@ impl Tally {
         self.doubts.iter().unique_by(wording).cloned().chain(of_verdicts).collect()
     }
 
+    /// What its skipped lines suggest, and then its doubts.
+    pub fn cautions(&self) -> Vec<String> {
+        [self.lines.advice(), self.doubts()].concat()
+    }
+
     /// Lists the cache words that are not known, each with its requests.
     pub fn unknown_words(&self) -> String {
         self.unknown_verdicts

@@ -162,11 +162,12 @@ fn fit(mut groups: Groups, sums: ReviewSums, spec: &ExplainSpec) -> Result<Fit, 
     let mut undecided: u64 = groups.groups.iter().map(|group| group.undecided).sum();
     let mut retentions = BTreeMap::new();
     for ((name, site), repeats) in sums.sites.iter().zip(by_site) {
-        let (mut retention, of_retention) = Retention::fit(&repeats.survivals, fetch_ms);
         // A few hits are logged before the miss that fetched their copy.
-        retention.began_warm = site.first_sights.hits > site.first_sights.count() / 1000;
+        let began_warm = site.first_sights.hits > site.first_sights.count() / 1000;
         let of_groups = site.repeats.values().map(|repeats| repeats.survivals.longest_idle_ms());
-        retention.longest_idle_ms = of_groups.fold(repeats.left_over.total().last_hit, u64::max);
+        let longest_idle_ms = of_groups.fold(repeats.left_over.total().last_hit, u64::max);
+        let (mut retention, of_retention) =
+            Retention::fit(&repeats.survivals, fetch_ms, longest_idle_ms, began_warm);
         let left_over = repeats.left_over.bins();
         let lost_early = left_over.iter().filter(|(times, _)| retention.mostly_keeps(times.start));
         undecided += Verdicts::of_all(lost_early).misses;

@@ -64,11 +64,9 @@ impl GraceTrial {
         let is_possible = outlives_idle_copies
             && cliff.last_hit >= GRACE_SECONDS * 800
             && least <= LONGEST_TTL_SECONDS;
-        // If other copies hit after being idle far longer, the cache had room for these.
-        let is_well_within_retention = cliff.last_hit < idle.longest_ms / 2;
         is_possible.then_some(Self {
             candidates: [least, least + 1, least + 2, round],
-            longest_idle_ms: if is_well_within_retention {
+            longest_idle_ms: if idle.are_far_beyond(cliff.last_hit) {
                 idle.longest_ms
             } else {
                 cliff.last_hit

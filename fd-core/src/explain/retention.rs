@@ -43,7 +43,7 @@ pub struct Retention {
     /// From each of these rising idle times on, this share of the copies were kept.
     kept_shares: Vec<(u64, f64)>,
     /// Of longer idle times than this, the log says nothing.
-    pub(super) longest_idle_ms: u64,
+    longest_idle_ms: u64,
 }
 
 /// How well a retention gives the verdicts that it was fitted to.
@@ -132,7 +132,12 @@ fn falling_shares(bins: &Bins) -> Vec<(u64, f64)> {
 
 impl Retention {
     /// A miss within `fetch_ms` of a fetch is no loss.
-    pub(super) fn fit(survivals: &Survivals, fetch_ms: u64) -> (Self, Errors) {
+    pub(super) fn fit(
+        survivals: &Survivals,
+        fetch_ms: u64,
+        longest_idle_ms: u64,
+        began_warm: bool,
+    ) -> (Self, Errors) {
         let settled = |histogram: &Histogram<Verdicts, BITS>| -> Vec<(Range<u64>, Verdicts)> {
             histogram.bins().into_iter().filter(|(times, _)| times.start > fetch_ms).collect()
         };
@@ -166,9 +171,9 @@ impl Retention {
             goes_by_use: !goes_by_age && !favours_reused && !loses_early,
             is_idle_limit: total.misses >= 4 * MIN_GAIN
                 && total.last_hit <= total.first_miss.saturating_add(1000),
-            began_warm: false,
+            began_warm,
             kept_shares: falling_shares(&together),
-            longest_idle_ms: survivals.longest_idle_ms(),
+            longest_idle_ms,
         };
         (retention, errors)
     }

@@ -66,6 +66,11 @@ pub(super) struct IdleTimes {
 }
 
 impl IdleTimes {
+    /// If other copies hit after being idle far longer than this, the cache had room for those that end here.
+    pub(super) fn are_far_beyond(self, ms: u64) -> bool {
+        ms < self.longest_ms / 2
+    }
+
     pub(super) fn of(whole_log: &Ages) -> Self {
         const WITH_NO_HITS_MS: u64 = 60_000;
         let quantile = |share| whole_log.by_idle.quantile_of_hits(share).unwrap_or(WITH_NO_HITS_MS);
@@ -103,11 +108,6 @@ impl Ttl {
             maybe_fresh_ms: moved(self.maybe_fresh_ms),
             ..self
         }
-    }
-
-    /// If other copies hit after being idle far longer, the cache had room for those that it ends.
-    fn is_well_within_retention(&self, idle: IdleTimes) -> bool {
-        self.maybe_fresh_ms < idle.longest_ms / 2
     }
 
     /// The requests that came past it.
@@ -207,7 +207,8 @@ impl Expiry {
         }
         let bins = view(&ages.by_age.bins(), |bin| bin.all);
         let nearly_as_old = bins.iter().filter(|(ages, _)| ages.end > ttl.surely_fresh_ms / 4 * 3);
-        !ttl.is_well_within_retention(idle) && Verdicts::of_all(nearly_as_old).hits < MIN_MARKED
+        !idle.are_far_beyond(ttl.maybe_fresh_ms)
+            && Verdicts::of_all(nearly_as_old).hits < MIN_MARKED
     }
 }
 
@@ -269,7 +270,7 @@ fn is_no_eviction(ttl: &Ttl, bins: &AgeBins, idle: IdleTimes) -> bool {
         let is_seen_closely = near_from as f64 >= 0.98 * ttl.surely_fresh_ms as f64;
         let is_unlike_eviction = ends_busy_copies && is_level && (is_round || is_seen_closely);
         near.hit_share() >= MIN_HITS_AT_BRINK
-            && (ttl.is_well_within_retention(idle) || is_unlike_eviction)
+            && (idle.are_far_beyond(ttl.maybe_fresh_ms) || is_unlike_eviction)
     };
     ttl.seconds > 0 && (is_sudden(|bin| bin.all) || is_sudden(|bin| bin.busy))
 }

@@ -177,5 +177,5 @@ impl Session {
 fn cautions(tally: &Tally) -> Vec<String> {
     let left_out = (!tally.unreadable.is_empty())
         .then(|| fd_report::left_out("This page", tally.unreadable.len()));
-    left_out.into_iter().chain(tally.lines.advice()).chain(tally.doubts()).collect()
+    left_out.into_iter().chain(tally.cautions()).collect()
 }

@@ -44,10 +44,7 @@ pub struct Calibrate {
 
 impl Calibrate {
     pub async fn run(self, origins: &Origins) -> Result<()> {
-        let spec = origins.resolve(&self.spec)?;
-        if spec.input.is_empty() {
-            return Err(usage_error("say which logs to read with --input"));
-        }
+        let spec = origins.resolve_with_input(&self.spec)?;
         let size =
             NonZeroU64::new(self.size.0).ok_or_else(|| usage_error("--size must be above 0"))?;
         let may_be_unused = origins.may_be_unused();

@@ -9,7 +9,7 @@ use fd_settings::{Period, Value};
 use fd_store::Location;
 
 use crate::cli::job::{Job, JobFlags};
-use crate::cli::output::{note, print, usage_error};
+use crate::cli::output::{note, print};
 use crate::cli::settings::{Flags, Origins};
 use crate::cli::summary;
 use crate::session::{ExplainOptions, UNUSED_BY_EXPLAIN};
@@ -69,10 +69,7 @@ pub struct Explain {
 
 impl Explain {
     pub async fn run(self, origins: &Origins) -> Result<()> {
-        let spec = origins.resolve(&self.spec)?;
-        if spec.input.is_empty() {
-            return Err(usage_error("say which logs to read with --input"));
-        }
+        let spec = origins.resolve_with_input(&self.spec)?;
         let Self { tries, prices, after, output, overwrite, .. } = self;
         let options = ExplainOptions {
             tries,
@@ -86,7 +83,7 @@ impl Explain {
         let outcome = job.run(async |session| session.explain(&spec, &options).await).await?;
         note(summary::lines(&outcome.tally));
         origins.report_unused(outcome.unused)?;
-        outcome.tally.lines.advice().into_iter().chain(outcome.tally.doubts()).for_each(note);
+        outcome.tally.cautions().into_iter().for_each(note);
         if !outcome.written.is_empty() {
             note(format!("{} in {}.", summary::wrote(&outcome.written), job.seconds()));
         }

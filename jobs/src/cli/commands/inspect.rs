@@ -58,7 +58,7 @@ impl Inspect {
         print(format!("\n{}", first_requests(&found.requests)?))?;
         let files = counted(found.requests.len(), "file");
         print(format!("\nFrom the start of {files}:\n{}\n", summary::lines(&found.tally)))?;
-        let advice = [found.tally.lines.advice(), found.tally.doubts()].concat();
+        let advice = found.tally.cautions();
         advice.into_iter().try_for_each(|advice| print(advice + "\n"))?;
         if let Some(fault) = found.fault {
             print(format!("compute would stop: {fault}\n"))?;

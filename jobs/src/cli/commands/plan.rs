@@ -9,7 +9,7 @@ use fd_run::names::REPORT;
 use fd_store::Location;
 
 use crate::cli::job::{Job, JobFlags};
-use crate::cli::output::{note, print, usage_error};
+use crate::cli::output::{note, print};
 use crate::cli::settings::{Flags, Origins};
 use crate::cli::summary;
 use crate::session::ComputeOptions;
@@ -57,10 +57,7 @@ pub struct Plan {
 
 impl Plan {
     pub async fn run(self, origins: &Origins) -> Result<()> {
-        let spec = origins.resolve(&self.spec)?;
-        if spec.input.is_empty() {
-            return Err(usage_error("say which logs to read with --input"));
-        }
+        let spec = origins.resolve_with_input(&self.spec)?;
         let report = self.output.join(REPORT);
         let options = ComputeOptions {
             output: self.output.clone(),

@@ -11,7 +11,7 @@ use fd_settings::Unused;
 
 use super::flags::Flags;
 use super::variables;
-use crate::cli::output::note;
+use crate::cli::output::{note, usage_error};
 use crate::session::SessionError;
 
 /// From the weakest to the strongest.
@@ -80,6 +80,15 @@ impl Origins {
         // The old launchers' variable reads only archives, since their folders hold other files too.
         if self.of("input") == Some(Origin::Variable) && self.of("only-gzip").is_none() {
             spec.only_gzip = true;
+        }
+        Ok(spec)
+    }
+
+    /// The same for a job that cannot run with no logs.
+    pub fn resolve_with_input(&self, flags: &Flags<RunSpec>) -> Result<RunSpec> {
+        let spec = self.resolve(flags)?;
+        if spec.input.is_empty() {
+            return Err(usage_error("say which logs to read with --input"));
         }
         Ok(spec)
     }
