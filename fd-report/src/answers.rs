@@ -9,6 +9,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::group::Group;
+use crate::legend::limit_of;
 use crate::question::Question;
 use crate::subject::Subject;
 use crate::units::{percent, size};
@@ -24,6 +25,8 @@ pub struct AnswerRow {
     pub whole: Finding,
     /// This answers the same question for the warm part, if that has requests and is known.
     pub warm: Option<Finding>,
+    /// This is the same once the caches have run for long. It is `None` where it equals `warm`.
+    pub forecast: Option<Box<Finding>>,
     /// These are the counts of the whole run.
     pub sites: Option<usize>,
     pub servers: Option<usize>,
@@ -42,6 +45,11 @@ pub struct Finding {
 }
 
 impl AnswerRow {
+    /// What the caches do once they have run for long, if the warm part is known.
+    pub fn steady(&self) -> Option<&Finding> {
+        self.forecast.as_deref().or(self.warm.as_ref())
+    }
+
     pub(crate) fn is_of_fleet(&self) -> bool {
         self.whole.answer.sizes.len() > 1
     }
@@ -55,6 +63,12 @@ impl AnswerRow {
         self.whole.in_fleet_bytes = part(&fleet.whole);
         if let Some((warm, total)) = self.warm.as_mut().zip(fleet.warm.as_ref()) {
             warm.in_fleet_bytes = part(total);
+        }
+        let in_the_long_run = fleet.steady().and_then(part);
+        if self.steady().is_some_and(|steady| steady.in_fleet_bytes != in_the_long_run) {
+            self.forecast = self
+                .steady()
+                .map(|steady| Finding { in_fleet_bytes: in_the_long_run, ..steady.clone() }.into());
         }
     }
 }
@@ -99,17 +113,30 @@ pub fn answer(subject: &Subject, question: &Question) -> Vec<AnswerRow> {
 
 fn rows(group: &Group<'_>, question: &Question) -> Vec<AnswerRow> {
     let warm = group.warm();
+    let steady = group.steady();
     let row = |ask: &dyn Fn(&Fleet<'_>) -> Answer| {
         let finding = |part: &Group<'_>| {
             let answer = ask(&part.fleet);
             Finding { shortfall: shortfall(part, &answer), answer, in_fleet_bytes: None }
         };
+        let warm = warm.as_ref().map(finding);
+        // A fleet may reach a target with less, by giving more to a cache that is forecast to gain.
+        let may_differ = |steady: &&Group<'_>| {
+            warm.as_ref().is_some_and(|Finding { answer, .. }| {
+                let is_settled = answer
+                    .solution
+                    .is_none_or(|solution| solution.is_reached && !steady.fleet.has_several());
+                !is_settled || steady.fleet.forecasts(&answer.sizes)
+            })
+        };
+        let forecast = steady.as_ref().filter(may_differ).map(finding);
         AnswerRow {
             descriptor: group.name(),
             cache: group.spec().into(),
             stream: group.stream(),
             whole: finding(group),
-            warm: warm.as_ref().map(finding),
+            warm,
+            forecast: forecast.filter(|finding| finding.answer.reach.is_some()).map(Box::new),
             sites: None,
             servers: None,
             files_left_out: None,
@@ -131,6 +158,12 @@ fn shortfall(group: &Group<'_>, answer: &Answer) -> Option<String> {
     let goal = percent(target.ratio);
     let best = percent(answer.ratio(target.metric));
     let size = size(answer.cache_bytes());
+    if let Some(reach) = answer.reach.filter(|reach| reach.is_at_limit) {
+        return Some(format!(
+            "no size is forecast to reach {goal}. The forecast ends with {best} at {size}, {}",
+            limit_of(reach)
+        ));
+    }
     let rest = match target.metric {
         Metric::Requests => "first requests (and any revalidations)",
         Metric::Bytes => "what first requests fetch",
@@ -139,7 +172,11 @@ fn shortfall(group: &Group<'_>, answer: &Answer) -> Option<String> {
         "no size reaches {goal}. The ceiling is {best}, from {size} up: the rest is {rest}"
     );
     text += if group.spec() == LRU {
-        ", which no cache can serve"
+        if answer.reach.is_some() {
+            ", which are not forecast to become fewer"
+        } else {
+            ", which no cache that starts with these logs can serve"
+        }
     } else {
         ", and what this model refuses or lets expire"
     };

@@ -29,6 +29,14 @@ pub(crate) struct Modelled {
     /// This is of every counted request.
     pub whole: MissCurve,
     pub warm: Option<MissCurve>,
+    /// It is there once the warm part has been [forecast](Cache::forecast).
+    pub steady: Option<MissCurve>,
+}
+
+impl Modelled {
+    pub(crate) fn new(spec: &str, whole: MissCurve, warm: Option<MissCurve>) -> Self {
+        Self { spec: spec.into(), whole, warm, steady: None }
+    }
 }
 
 impl Cache {
@@ -45,6 +53,14 @@ impl Cache {
         }
     }
 
+    /// Gives each model its steady curve, which rests on that of LRU. It must still have all its models.
+    pub(crate) fn forecast(&mut self) {
+        let Some(lru) = self.models[0].warm.clone() else { return };
+        for model in &mut self.models {
+            model.steady = model.warm.as_ref().map(|warm| warm.steady(&lru));
+        }
+    }
+
     /// A fleet's own caches are listed before any mixes.
     pub(crate) fn listing_order(&self) -> impl Ord + use<> {
         (!self.in_fleet, natural_order(&self.name))
@@ -56,6 +72,6 @@ impl Cache {
         whole: MissCurve,
         warm: Option<MissCurve>,
     ) -> Self {
-        Self::new(name, stream, vec![Modelled { spec: LRU.into(), whole, warm }])
+        Self::new(name, stream, vec![Modelled::new(LRU, whole, warm)])
     }
 }

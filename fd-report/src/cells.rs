@@ -67,7 +67,11 @@ pub(crate) fn ratio_if_any(answer: &Answer, metric: Metric) -> String {
 }
 
 fn age(answer: &Answer) -> String {
-    if !answer.fills {
+    if answer.reach.is_some_and(|reach| reach.is_at_limit) {
+        "past its reach".into()
+    } else if answer.reach.is_some() {
+        answer.age_seconds.map_or("-".into(), period)
+    } else if !answer.fills {
         "never full".into()
     } else if answer.is_still_filling() {
         "still filling".into()

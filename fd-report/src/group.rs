@@ -21,6 +21,7 @@ pub(crate) struct Group<'a> {
 enum Part {
     Whole,
     Warm,
+    Steady,
 }
 
 impl<'a> Group<'a> {
@@ -43,6 +44,9 @@ impl<'a> Group<'a> {
         let curve = |cache: &&'a Cache| match part {
             Part::Whole => Some(&cache.models[model].whole),
             Part::Warm => cache.models[model].warm.as_ref(),
+            Part::Steady => {
+                cache.models[model].steady.as_ref().or(cache.models[model].warm.as_ref())
+            }
         };
         let curves = caches.iter().map(curve).collect::<Option<_>>()?;
         let fleet = Fleet::new(curves, caches.first()?.errors);
@@ -64,6 +68,11 @@ impl<'a> Group<'a> {
         (warm.fleet.demand().requests > 0.0).then_some(warm)
     }
 
+    /// The warm part as it is once the caches have run for long.
+    pub(crate) fn steady(&self) -> Option<Self> {
+        Self::of(self.warm()?.caches, self.model, Part::Steady)
+    }
+
     /// The share of its requests that are in the warm part.
     pub(crate) fn warm_share(&self) -> Option<f64> {
         Some(self.share_in(&self.warm()?))
@@ -73,10 +82,18 @@ impl<'a> Group<'a> {
         part.fleet.demand().share_of(self.fleet.demand()).requests
     }
 
-    /// Decisions rest on the warm part, unless that is unknown or has hardly any requests.
+    /// Decisions rest on the warm part in the long run, unless that is unknown or has hardly any requests.
     pub(crate) fn to_decide_on(&self) -> Self {
-        let warm = self.warm().filter(|warm| self.share_in(warm) >= MIN_WARM_SHARE);
-        warm.unwrap_or_else(|| self.clone())
+        self.if_enough(self.steady())
+    }
+
+    /// The same with no forecast, which is what another measurement can be compared with.
+    pub(crate) fn as_measured(&self) -> Self {
+        self.if_enough(self.warm())
+    }
+
+    fn if_enough(&self, part: Option<Self>) -> Self {
+        part.filter(|part| self.share_in(part) >= MIN_WARM_SHARE).unwrap_or_else(|| self.clone())
     }
 
     pub(crate) fn name(&self) -> String {

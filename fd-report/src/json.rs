@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 
 use crate::answers::{AnswerRow, Finding};
 use crate::index::keys_zone_bytes;
-use crate::legend::NEGATIVE_BYTES;
+use crate::legend::{NEGATIVE_BYTES, past_reach};
 
 /// Writes the rows as one array, laid out for people to read.
 pub fn json(rows: &[AnswerRow]) -> serde_json::Result<String> {
@@ -29,6 +29,7 @@ struct RowJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     files_left_out: Option<usize>,
     warm: Option<WarmJson>,
+    steady: Option<WarmJson>,
 }
 
 #[derive(Serialize)]
@@ -54,6 +55,8 @@ struct FindingJson {
     gap_seconds: u64,
     objects: Option<u64>,
     keys_zone_bytes: Option<u64>,
+    written_bytes: Option<u64>,
+    ram_hit_ratio: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -68,6 +71,9 @@ struct WarmJson {
     origin_load_smoothed: bool,
     origin_load_exact: bool,
     origin_peak_days: f64,
+    origin_lowest_daily_peak_bits_per_second: Option<f64>,
+    forecast_reach_seconds: Option<u64>,
+    log_seconds_needed: Option<u64>,
 }
 
 impl Serialize for AnswerRow {
@@ -82,6 +88,7 @@ impl Serialize for AnswerRow {
             servers: self.servers,
             files_left_out: self.files_left_out,
             warm: self.warm.as_ref().and_then(WarmJson::of),
+            steady: self.steady().and_then(WarmJson::of),
         };
         row.serialize(serializer)
     }
@@ -93,7 +100,8 @@ impl FindingJson {
         let interval =
             |metric| answer.ratio_interval(metric).map(|Interval { low, high }| [low, high]);
         let negative = (answer.byte_hit_ratio() < 0.0).then_some(NEGATIVE_BYTES);
-        let note = finding.shortfall.as_deref().into_iter().chain(negative).join("; ");
+        let note = finding.shortfall.clone().or_else(|| past_reach(answer));
+        let note = note.as_deref().into_iter().chain(negative).join("; ");
         Self {
             cache_bytes: answer.needed_bytes(),
             hit_ratio: answer.hit_ratio(),
@@ -116,6 +124,8 @@ impl FindingJson {
             gap_seconds: answer.gap_seconds,
             objects: answer.objects.map(|objects| objects.round() as u64),
             keys_zone_bytes: keys_zone_bytes(answer),
+            written_bytes: answer.devices.map(|devices| devices.written_bytes.round() as u64),
+            ram_hit_ratio: answer.ram_hit_ratio(),
         }
     }
 }
@@ -123,6 +133,7 @@ impl FindingJson {
 impl WarmJson {
     fn of(finding: &Finding) -> Option<Self> {
         let warm = finding.answer.warm?;
+        let reach = finding.answer.reach;
         Some(Self {
             figures: FindingJson::of(finding),
             start: warm.start,
@@ -133,6 +144,11 @@ impl WarmJson {
             origin_load_smoothed: warm.is_smoothed,
             origin_load_exact: warm.is_load_exact(),
             origin_peak_days: finding.answer.days(),
+            origin_lowest_daily_peak_bits_per_second: warm.lowest_daily_peak_bits_per_second,
+            forecast_reach_seconds: reach.map(|reach| reach.seconds as u64),
+            log_seconds_needed: reach
+                .and_then(|reach| reach.log_seconds_needed)
+                .map(|seconds| seconds as u64),
         })
     }
 }

@@ -1,9 +1,9 @@
 //! What the words in a table of answers mean.
 
-use fd_core::curve::{Answer, Basis, WarmFigures};
+use fd_core::curve::{Answer, Basis, Reach, WarmFigures};
 use itertools::Itertools;
 
-use crate::units::{bit_rate, period, sentence};
+use crate::units::{bit_rate, percent, period, sentence, size};
 
 /// Why a byte hit ratio can be below 0. It ends with no full stop, as a row's note does.
 pub const NEGATIVE_BYTES: &str = "a byte hit ratio is below 0 where the origin sends more than clients get: \
@@ -21,6 +21,7 @@ pub(crate) fn basis(basis: Basis) -> &'static str {
         Basis::Partial => "partial",
         Basis::Sampled => "estimate (sample)",
         Basis::Estimated => "estimate",
+        Basis::Forecast => "forecast",
     }
 }
 
@@ -54,6 +55,9 @@ fn meaning(basis: Basis) -> Option<&'static str> {
         Basis::Estimated => {
             "from mean distances. The brackets are a mix's own measured error; where there are none, it can be several points off a real LRU cache."
         }
+        Basis::Forecast => {
+            "the log is too short to fill this cache in time, so the fall of its misses with size is continued. The brackets are meant to hold the truth four times in five, if the traffic stays as it was. The peak is the measured one."
+        }
     })
 }
 
@@ -62,9 +66,62 @@ pub(crate) fn load(warm: &WarmFigures, bits_per_second: f64) -> String {
     format!("{}{}", if warm.is_load_exact() { "" } else { "~" }, bit_rate(bits_per_second))
 }
 
+/// Says what the size is at which a forecast ends, and what would go further.
+pub(crate) fn limit_of(reach: Reach) -> String {
+    let further = match reach.log_seconds_needed {
+        Some(seconds) => format!("a log of about {} would settle it", period(seconds)),
+        None => "no longer log is expected to change that".into(),
+    };
+    format!("which {} of this traffic would fill; {further}", period(reach.seconds))
+}
+
+/// It is there if some cache of the answer is larger than its forecast reaches.
+pub(crate) fn past_reach(answer: &Answer) -> Option<String> {
+    let reach = answer.reach.filter(|reach| reach.is_at_limit)?;
+    let further = match reach.log_seconds_needed {
+        Some(seconds) => format!("a log of about {} would settle it", period(seconds)),
+        None => "it would take far longer to fill".into(),
+    };
+    Some(format!(
+        "the forecast ends at the size that {} of this traffic would fill. A larger cache is given that size's figures, and may do better; {further}",
+        period(reach.seconds)
+    ))
+}
+
+/// What was measured, to go beside a forecast.
+pub(crate) fn on_these_logs(measured: &Answer) -> String {
+    format!(
+        "On these logs alone, which are too short to fill it, the same storage serves {} of requests and {} of bytes.",
+        percent(measured.hit_ratio()),
+        percent(measured.byte_hit_ratio())
+    )
+}
+
+/// How the days' peaks differ. `None` with under two days.
+pub(crate) fn daily_peaks(warm: &WarmFigures) -> Option<String> {
+    let lowest = bit_rate(warm.lowest_daily_peak_bits_per_second?);
+    Some(format!(
+        "the days' own peaks run from {lowest} to {}",
+        bit_rate(warm.peak_bits_per_second)
+    ))
+}
+
+/// What a sentence puts after an answer's ratios.
+pub(crate) fn when(answer: &Answer) -> &'static str {
+    match (answer.reach, answer.warm) {
+        (Some(_), _) => " in the long run",
+        (None, Some(_)) => " when warm",
+        (None, None) => "",
+    }
+}
+
 /// What a headline puts before an answer's ratios.
 pub(crate) fn hedge(answer: &Answer) -> &'static str {
-    if answer.basis > Basis::Interpolated { "an estimated " } else { "" }
+    match answer.basis {
+        Basis::Forecast => "a forecast ",
+        basis if basis > Basis::Interpolated => "an estimated ",
+        _ => "",
+    }
 }
 
 /// The time that a peak is the worst of, such as `5 min in 3.0 days`.
@@ -79,7 +136,7 @@ pub(crate) fn peak_time(answer: &Answer) -> Option<String> {
 /// The notes for a page or a text that shows these answers.
 pub(crate) fn legend(answers: &[&Answer]) -> Vec<String> {
     let mut notes = Vec::from_iter(origin_load(answers));
-    if answers.iter().any(|answer| !answer.fills) {
+    if answers.iter().any(|answer| !answer.fills && answer.reach.is_none()) {
         notes.push(NEVER_FULL.into());
     }
     if answers.iter().any(|answer| answer.fills && answer.is_still_filling()) {
@@ -107,6 +164,13 @@ fn origin_load(answers: &[&Answer]) -> Option<String> {
          when the busiest 5% are dropped, as links are billed.",
         peak_time(finest)?
     );
+    // The largest cache's days differ most, since only its bursts are left.
+    if let Some((answer, spread)) = warm()
+        .filter_map(|(answer, warm)| Some((answer, daily_peaks(&warm)?)))
+        .max_by_key(|(answer, _)| answer.cache_bytes())
+    {
+        note += &format!(" At {}, {spread}.", size(answer.cache_bytes()));
+    }
     let longest = warm().map(|(_, warm)| warm.period_seconds).max()?;
     if warm().any(|(_, warm)| warm.period_seconds < longest) {
         note += &format!(" In some rows the periods are longer, up to {}.", period(longest as f64));

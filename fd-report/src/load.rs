@@ -14,6 +14,7 @@ use fd_run::{
 use fd_settings::{Period, Value};
 use fd_store::{Cause, Location, Storage, StoreError, in_parallel};
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use crate::cache::{Cache, Modelled};
 use crate::cautions::{doubts, pooling};
@@ -33,6 +34,8 @@ pub struct Scope {
     pub cache: Option<Model>,
     /// Whether to give each class inside each mix, in place of the mix.
     pub by_class: bool,
+    /// Whether sizes that were still filling are to keep their measured figures.
+    pub no_forecast: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -68,10 +71,9 @@ impl Subject {
         let errors =
             if run.manifest.shares_objects() { Errors::Alike } else { Errors::Independent };
         let specs = run.caches();
-        let modelled = |(spec, whole): (&String, MissCurve)| Modelled {
-            spec: spec.clone(),
-            warm: window.as_ref().and_then(|window| whole.within(window)),
-            whole,
+        let modelled = |(spec, whole): (&String, MissCurve)| {
+            let warm = window.as_ref().and_then(|window| whole.within(window));
+            Modelled::new(spec, whole, warm)
         };
         let cache = |ClassCurves { class, by_cache }| Cache {
             observed: class.summary.observed,
@@ -82,7 +84,10 @@ impl Subject {
                 specs.iter().zip(by_cache).map(modelled).collect(),
             )
         };
-        let mut caches = curves.classes.into_iter().map(cache).collect_vec();
+        let mut caches: Vec<_> = curves.classes.into_par_iter().map(cache).collect();
+        if !scope.no_forecast {
+            caches.par_iter_mut().for_each(Cache::forecast);
+        }
         caches.sort_by_cached_key(Cache::listing_order);
         let is_all_warm =
             |cache: &Cache| cache.models[0].warm.as_ref().is_some_and(MissCurve::is_as_counted);
@@ -213,7 +218,11 @@ fn of_estimate(
 ) -> Result<Cache, LoadError> {
     let window = warm_window(Some(&estimate.clock()), scope.after, name)?;
     let warm = window.and_then(|window| whole.within(&window));
-    Ok(Cache { in_fleet: false, ..Cache::of_lru(name, stream, whole, warm) })
+    let mut cache = Cache { in_fleet: false, ..Cache::of_lru(name, stream, whole, warm) };
+    if !scope.no_forecast {
+        cache.forecast();
+    }
+    Ok(cache)
 }
 
 /// With no `after`, a subject may have no warm part. One that is asked for must be there.

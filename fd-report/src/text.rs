@@ -6,7 +6,7 @@ use itertools::Itertools;
 use crate::answers::{AnswerRow, Finding};
 use crate::cells::{HEADINGS, WARM_HEADINGS, cells};
 use crate::index;
-use crate::legend::legend;
+use crate::legend::{legend, past_reach, when};
 use crate::subject::Subject;
 use crate::table::Rows;
 use crate::units::{clock, percent, size};
@@ -33,9 +33,15 @@ pub fn text(subject: &Subject, rows: &[AnswerRow]) -> String {
         let table = table(&WARM_HEADINGS, &warm, names_models);
         parts.push(format!("When warm, from {} UTC:\n{table}", clock(figures.start)));
     }
+    let forecast = rows.iter().filter_map(|row| Some((row, row.forecast.as_deref()?)));
+    let forecast = forecast.filter(|(_, finding)| finding.answer.reach.is_some()).collect_vec();
+    if !forecast.is_empty() {
+        let table = table(&WARM_HEADINGS, &forecast, names_models);
+        parts.push(format!("In the long run, where that differs:\n{table}"));
+    }
 
     let mut notes = comparisons(rows);
-    for (shown, when) in [(&whole, ""), (&warm, ", when warm")] {
+    for (shown, when) in [(&whole, ""), (&warm, ", when warm"), (&forecast, ", in the long run")] {
         let of_table = shown.iter().filter_map(|shown| shortfall(*shown, names_models, when));
         // The last ones are kept, since the fleet's come last.
         notes.extend(of_table.tail(MAX_NOTES_ON_ROWS));
@@ -43,8 +49,20 @@ pub fn text(subject: &Subject, rows: &[AnswerRow]) -> String {
     if rows.iter().any(AnswerRow::is_of_fleet) {
         notes.extend(fleet_notes(subject, rows));
     }
+    let at_sizes = forecast
+        .iter()
+        .map(|(_, finding)| &finding.answer)
+        .filter(|answer| answer.solution.is_none());
+    notes.extend(
+        at_sizes.filter_map(past_reach).next_back().map(|note| format!("past its reach: {note}.")),
+    );
     notes.extend(legend(
-        &whole.iter().chain(&warm).map(|(_, finding)| &finding.answer).collect_vec(),
+        &whole
+            .iter()
+            .chain(&warm)
+            .chain(&forecast)
+            .map(|(_, finding)| &finding.answer)
+            .collect_vec(),
     ));
     let last_table = if warm.is_empty() { &whole } else { &warm };
     let of_single_caches =
@@ -97,10 +115,10 @@ fn fleet_notes(subject: &Subject, rows: &[AnswerRow]) -> Vec<String> {
 
 /// `names` are those of the fleet's caches. `None` unless the row reaches a target.
 fn shares(row: &AnswerRow, names: &[&str]) -> Option<String> {
-    let answer = &row.warm.as_ref().unwrap_or(&row.whole).answer;
+    let answer = &row.steady().unwrap_or(&row.whole).answer;
     let target = percent(answer.solution?.target.ratio);
     let total = size(answer.needed_bytes()?);
-    let when = if row.warm.is_some() { " when warm" } else { "" };
+    let when = when(answer);
     let largest =
         names.iter().zip(&answer.sizes).sorted_by_key(|(_, bytes)| std::cmp::Reverse(**bytes));
     let shares = largest
@@ -120,7 +138,7 @@ fn shares(row: &AnswerRow, names: &[&str]) -> Option<String> {
             size(each)
         );
     }
-    if !answer.basis.is_exact() {
+    if !answer.basis.is_exact() && answer.reach.is_none() {
         note += " Those sizes may fall a little short; `plan --hit-ratio` replays its own.";
     }
     Some(note)
@@ -134,7 +152,7 @@ fn comparisons(rows: &[AnswerRow]) -> Vec<String> {
     let of_first = rows.iter().filter(|row| row.descriptor == first.descriptor).collect_vec();
     let is_warm = of_first.iter().all(|row| row.warm.is_some());
     let need = |row: &&AnswerRow| {
-        let answer: &Answer = &row.warm.as_ref().filter(|_| is_warm).unwrap_or(&row.whole).answer;
+        let answer: &Answer = &row.steady().filter(|_| is_warm).unwrap_or(&row.whole).answer;
         match answer.needed_bytes() {
             Some(bytes) if answer.basis.is_exact() => {
                 format!("{} needs {}", row.cache, size(bytes))
@@ -151,7 +169,13 @@ fn comparisons(rows: &[AnswerRow]) -> Vec<String> {
             .map(need)
             .unique()
             .collect_vec();
-        let when = if is_warm { " when warm" } else { "" };
+        let is_forecast =
+            of_first.iter().any(|row| target_of(row) == Some(target) && row.forecast.is_some());
+        let when = match is_warm {
+            true if is_forecast => " in the long run",
+            true => " when warm",
+            false => "",
+        };
         (needs.len() > 1)
             .then(|| format!("To reach {}{when}: {}.", percent(target), needs.join("; ")))
     };

@@ -18,7 +18,7 @@ pub enum RunFault {
     #[error("the run was replaced while this job was reading it; run the job again")]
     Replaced,
     #[error(transparent)]
-    Prices(LineError),
+    Line(LineError),
     #[error("two inputs are named {0}; rename one of them")]
     InputTwice(String),
     #[error("it is not a run's manifest: {0}")]

@@ -1,12 +1,12 @@
 //! A file of prices.
 
-use fd_core::plan::Prices;
+use fd_core::plan::{PriceList, Prices};
 use fd_core::text::{LineError, decode, quoted};
 use fd_settings::nearest;
 use fd_store::{Storage, StoreError, StoredFile};
-use toml::de::{DeTable, DeValue};
 
 use crate::fault::RunFault;
+use crate::toml_text::{TomlText, label, plain_number};
 
 const NAMES: [&str; 7] = [
     "edge_storage",
@@ -17,47 +17,28 @@ const NAMES: [&str; 7] = [
     "origin_requests",
     "origin_p95",
 ];
-/// Far above any real price, and low enough that no cost overflows.
-const MAX_PRICE: f64 = 1e15;
+const CURRENCY: &str = "currency";
 
-pub fn read_prices(storage: &Storage, file: &StoredFile) -> Result<Prices, StoreError> {
-    parse(&decode(&storage.read(file)?)).map_err(|error| RunFault::Prices(error).at(&file.location))
+pub fn read_prices(storage: &Storage, file: &StoredFile) -> Result<PriceList, StoreError> {
+    parse(&decode(&storage.read(file)?)).map_err(|error| RunFault::Line(error).at(&file.location))
 }
 
-fn parse(text: &str) -> Result<Prices, LineError> {
-    let text = &text.replace("\r\n", "\n").replace('\r', "\n");
-    let at = |offset: usize, cause: String| LineError {
-        line: 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count(),
-        cause,
-    };
-    let table = DeTable::parse(text).map_err(|error| {
-        let cause =
-            format!("{}; a line is like `edge_storage = 0.5`, with no currency", error.message());
-        at(error.span().map_or(0, |span| span.start), cause)
-    })?;
+fn parse(text: &str) -> Result<PriceList, LineError> {
+    let text = TomlText::new(text);
     let mut given = [None; NAMES.len()];
-    for (name, value) in table.get_ref() {
-        let refuse = |cause: String| at(name.span().start, cause);
+    let mut currency = None;
+    for (name, value) in &text.parse("a line is like `edge_storage = 0.5`, with no currency")? {
+        let refuse = |cause: String| text.error_at(name.span().start, cause);
         let name = name.get_ref();
+        if name == CURRENCY {
+            currency = Some(label(name, value.get_ref(), "EUR").map_err(refuse)?);
+            continue;
+        }
         let Some(place) = NAMES.iter().position(|known| known == name) else {
-            return Err(refuse(format!(
-                "{} is no price; did you mean {}?",
-                quoted(name),
-                nearest(name, NAMES)
-            )));
+            let nearest = nearest(name, NAMES.into_iter().chain([CURRENCY]));
+            return Err(refuse(format!("{} is no price; did you mean {nearest}?", quoted(name))));
         };
-        let price = match value.get_ref() {
-            DeValue::Integer(number) if number.radix() == 10 => number.as_str().parse::<f64>().ok(),
-            DeValue::Float(number) => number.as_str().parse().ok(),
-            _ => None,
-        };
-        given[place] = Some(match price {
-            Some(price @ 0.0..=MAX_PRICE) => price.abs(),
-            Some(..0.0) => return Err(refuse(format!("{name} is negative"))),
-            Some(_) | None => {
-                return Err(refuse(format!("{name} must be a plain number, such as 0.5")));
-            }
-        });
+        given[place] = Some(plain_number(name, value.get_ref()).map_err(refuse)?);
     }
     let [
         edge_storage,
@@ -69,9 +50,9 @@ fn parse(text: &str) -> Result<Prices, LineError> {
         origin_p95,
     ] = given;
     if given.iter().all(Option::is_none) {
-        return Err(at(0, format!("it has no prices; they are {}", NAMES.join(", "))));
+        return Err(text.error_at(0, format!("it has no prices; they are {}", NAMES.join(", "))));
     }
-    Ok(Prices {
+    let prices = Prices {
         edge_storage: edge_storage.unwrap_or(0.0),
         parent_storage,
         parent_transfer: parent_transfer.unwrap_or(0.0),
@@ -79,7 +60,8 @@ fn parse(text: &str) -> Result<Prices, LineError> {
         origin_transfer: origin_transfer.unwrap_or(0.0),
         origin_requests: origin_requests.unwrap_or(0.0),
         origin_p95: origin_p95.unwrap_or(0.0),
-    })
+    };
+    Ok(PriceList { prices, currency })
 }
 
 #[cfg(test)]
@@ -88,7 +70,9 @@ mod tests {
 
     #[test]
     fn a_price_that_is_left_out_is_0_but_that_of_a_parent_is_none() {
-        let prices = parse("edge_storage = 1_000 # a TiB\r\norigin_p95 = 0.5").unwrap();
+        let PriceList { prices, currency } =
+            parse("edge_storage = 1_000 # a TiB\r\norigin_p95 = 0.5\ncurrency = '€'").unwrap();
+        assert_eq!(currency.as_deref(), Some("€"));
         assert_eq!(prices, Prices { edge_storage: 1000.0, origin_p95: 0.5, ..Prices::default() });
     }
 
@@ -101,6 +85,7 @@ mod tests {
             ("origin_transfer = \"0.08\"", "plain number"),
             ("origin_transfer = $0.08", "no currency"),
             ("origin_transfer = 0,08", "a line is like"),
+            ("currency = 978", "in quotes"),
             ("edge_storage = 2", "duplicate"),
         ] {
             let error = parse(&format!("edge_storage = 1\n{line}")).unwrap_err();

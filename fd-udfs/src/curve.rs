@@ -20,8 +20,18 @@ use fd_settings::Value;
 use crate::call::Call;
 use crate::error::failure;
 
-const LAST_COLUMNS: [&str; 5] =
-    ["covered_seconds", "gap_seconds", "origin_peak_days", "objects", "keys_zone_bytes"];
+const LAST_COLUMNS: [&str; 10] = [
+    "covered_seconds",
+    "gap_seconds",
+    "origin_peak_days",
+    "objects",
+    "keys_zone_bytes",
+    "written_bytes",
+    "ram_hit_ratio",
+    "origin_lowest_daily_peak_bits_per_second",
+    "forecast_reach_seconds",
+    "log_seconds_needed",
+];
 
 pub(crate) fn cache_curve(call: &mut Call<'_>) -> Result<LogicalPlan> {
     let location = call.location()?;
@@ -29,6 +39,7 @@ pub(crate) fn cache_curve(call: &mut Call<'_>) -> Result<LogicalPlan> {
         after: call.value("after")?,
         cache: call.value("cache")?,
         by_class: call.switch("by_class")?,
+        no_forecast: false,
     };
     let sizes: Vec<ByteSize> = values(call, "at")?;
     let question = Question::of(
@@ -64,7 +75,7 @@ fn values<V: Value>(call: &mut Call<'_>, name: &str) -> Result<Vec<V>> {
     texts.iter().flat_map(|text| text.split(',')).map(parse).collect()
 }
 
-/// A column for each key of the JSON. Those of `warm` start with `warm_`, and an interval has two,
+/// A column for each key of the JSON. Those of `warm` and `steady` start with that word, and an interval has two,
 /// which end in `_low` and `_high`.
 pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
     use DataType::{Boolean, Float64, UInt64, Utf8};
@@ -91,6 +102,8 @@ pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
         ("gap_seconds", UInt64),
         ("objects", UInt64),
         ("keys_zone_bytes", UInt64),
+        ("written_bytes", UInt64),
+        ("ram_hit_ratio", Float64),
     ];
     let only_warm = [
         ("start", UInt64),
@@ -101,6 +114,9 @@ pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
         ("origin_load_smoothed", Boolean),
         ("origin_load_exact", Boolean),
         ("origin_peak_days", Float64),
+        ("origin_lowest_daily_peak_bits_per_second", Float64),
+        ("forecast_reach_seconds", UInt64),
+        ("log_seconds_needed", UInt64),
     ];
     let names = [("descriptor", Utf8), ("cache", Utf8)];
     let of_run = [
@@ -111,7 +127,8 @@ pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
         ("files_left_out", UInt64),
     ];
     let field = |(name, data_type): &(&str, DataType)| Field::new(*name, data_type.clone(), true);
-    let warm = [("warm", DataType::Struct(figures.iter().chain(&only_warm).map(field).collect()))];
+    let of_warm_part = DataType::Struct(figures.iter().chain(&only_warm).map(field).collect());
+    let warm = [("warm", of_warm_part.clone()), ("steady", of_warm_part)];
     let fields: Vec<_> =
         [&names[..], &figures, &of_run, &warm].concat().iter().map(field).collect();
 
@@ -137,7 +154,8 @@ pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
             columns.push((field.name().replace("interval", word), ends, true));
         }
     }
-    // A spreadsheet knows a column by its position, so those of time and of objects come after all the others.
-    columns.sort_by_key(|(name, ..)| LAST_COLUMNS.iter().any(|ending| name.ends_with(ending)));
+    // A spreadsheet knows a column by its position, so these come after all the others.
+    let is_last = |name: &str| LAST_COLUMNS.iter().any(|ending| name.ends_with(ending));
+    columns.sort_by_key(|(name, ..)| (name.starts_with("steady_"), is_last(name)));
     Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
 }

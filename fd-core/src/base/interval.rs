@@ -11,6 +11,10 @@ impl Interval {
         Self { low: value, high: value }
     }
 
+    pub(crate) fn scaled(self, factor: f64) -> Self {
+        Self { low: self.low * factor, high: self.high * factor }
+    }
+
     /// The distance from `value` to the end that is further from it.
     pub fn furthest_from(self, value: f64) -> f64 {
         (value - self.low).max(self.high - value)

@@ -13,6 +13,12 @@ pub(crate) struct Access {
     pub(crate) fresh_since_ms: u64,
     /// Whether such a copy costs what a miss does.
     pub(crate) refetches: bool,
+    /// Whether it makes such a copy fresh.
+    pub(crate) renews: bool,
+    /// Whether the RAM holds the object, so that the disk is not asked for it.
+    pub(crate) is_in_ram: bool,
+    /// Whether any access of its cache can have a TTL.
+    pub(crate) may_expire: bool,
     /// The rest are as in the use.
     pub(crate) growth: u64,
     pub(crate) weight: u32,
@@ -77,12 +83,6 @@ impl Access {
     /// for such a model that counts as a hit too.
     pub(crate) fn is_logged_as_fresh(&self) -> bool {
         self.logged_hit == Some(true) && !(self.was_revalidated && self.has_ttl())
-    }
-
-    /// Whether it makes a stale copy fresh. A range that is fetched as it is brings no new copy.
-    #[inline(always)]
-    pub(crate) fn renews(&self) -> bool {
-        !self.refetches || self.kind != AccessKind::Passed
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ use super::access::{Access, AccessKind};
 use super::entry::{Entry, MAX_ROOM, MAX_SIMULATED_OBJECTS};
 use super::model::{Model, Stale};
 use super::queues::{Queue, Queues};
+use super::ram::Ram;
 use crate::base::overflow::{TooLarge, checked_sum};
 use crate::base::scramble;
 use crate::trace::{ObjectNumber, ReplayError, Use};
@@ -17,7 +18,7 @@ pub struct RunRules {
     pub entry_percent: Option<u32>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct AdmissionFilter {
     pub(crate) model: Model,
     has_ttl: bool,
@@ -29,6 +30,7 @@ pub(crate) struct AdmissionFilter {
     uses: Vec<u8>,
     /// It orders objects by last use, which stands in `fetched_ms`. It is empty unless the model has `idle`.
     by_last_use: Queues,
+    ram: Option<Ram>,
     footprint: u64,
     /// An upper bound on every sum of bytes that follows from the accesses.
     bytes_bound: u64,
@@ -46,6 +48,7 @@ impl AdmissionFilter {
             object_bound: 0,
             uses: Vec::new(),
             by_last_use: Queues::default(),
+            ram: (model.ram > 0).then(|| Ram::new(model.ram)),
             footprint: 0,
             bytes_bound: 0,
         }
@@ -72,9 +75,12 @@ impl AdmissionFilter {
         for one in uses.iter().filter(|one| one.counts()) {
             if let Some(idle_ms) = self.model.idle_ms {
                 self.expire(one.time_ms, idle_ms, accesses);
+            }
+            let access = self.access(one)?;
+            if self.model.idle_ms.is_some() && !access.is_in_ram {
                 self.note_use(one.object, one.time_ms);
             }
-            accesses.push(self.access(one)?);
+            accesses.push(access);
         }
         Ok(())
     }
@@ -89,6 +95,9 @@ impl AdmissionFilter {
         }
         if self.model.idle_ms.is_some() {
             self.by_last_use.grow_to(object_bound);
+        }
+        if let Some(ram) = &mut self.ram {
+            ram.grow_to(object_bound);
         }
         Ok(())
     }
@@ -129,6 +138,8 @@ impl AdmissionFilter {
             self.footprint +=
                 self.model.room_added(one.size, one.growth) * u64::from(one.object_weight);
         }
+        let may_enter_ram = !one.is_top_up && !self.model.passes(one);
+        let is_in_ram = self.ram.as_mut().is_some_and(|ram| ram.serve(one, may_enter_ram));
         let access = Access {
             time_ms: one.time_ms,
             room,
@@ -136,10 +147,13 @@ impl AdmissionFilter {
             growth: one.growth,
             fresh_since_ms: self.model.fresh_since_ms(one, self.has_ttl),
             refetches: self.model.stale == Stale::Refetch,
+            renews: self.model.renews(one),
+            is_in_ram,
+            may_expire: self.has_ttl || self.model.ttl_ms.is_some(),
             weight: one.weight,
             object_weight: one.object_weight,
             object: one.object.0,
-            kind: self.judge(one),
+            kind: self.judge(one, is_in_ram),
             logged_hit: one.logged_hit,
             was_revalidated: one.was_revalidated,
             is_top_up: one.is_top_up,
@@ -154,12 +168,13 @@ impl AdmissionFilter {
         Ok(Access { kind, miss_bytes: one.sent_bytes, fresh_since_ms: 0, ..access })
     }
 
-    /// Each request has a draw of its own, the same at every size and in every model.
+    /// Each request has a draw of its own, the same at every size and in every model. The disk counts
+    /// only the requests that reach it.
     #[inline]
-    fn judge(&mut self, one: &Use) -> AccessKind {
-        self.requests += 1;
+    fn judge(&mut self, one: &Use, is_in_ram: bool) -> AccessKind {
+        self.requests += u64::from(!is_in_ram);
         let has_enough_uses = self.uses.get_mut(one.object.index()).is_none_or(|uses| {
-            *uses = uses.saturating_add(1);
+            *uses = uses.saturating_add(u8::from(!is_in_ram));
             *uses >= self.model.admit.get()
         });
         let is_lucky = self.chance_limit.is_none_or(|limit| scramble(self.requests) >> 32 < limit);
@@ -178,6 +193,7 @@ impl AdmissionFilter {
     pub(crate) fn memory_with(&self, more: usize) -> usize {
         let objects = self.object_bound + more;
         let idle = self.model.idle_ms.map_or(0, |_| self.by_last_use.memory_with(objects, more));
-        2 * objects * size_of::<u8>() + idle
+        let ram = self.ram.as_ref().map_or(0, |ram| ram.memory_with(objects, more));
+        2 * objects * size_of::<u8>() + idle + ram
     }
 }

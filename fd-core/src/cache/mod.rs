@@ -8,8 +8,8 @@
 //!                                      └─► a Simulator of 2 GiB ─► hits and misses
 //! ```
 //!
-//! The `admission` filter applies every rule that does not depend on the cache's size. A `simulator`
-//! holds its objects in `queues`, and leaves their order to a `policy`.
+//! The `admission` filter applies every rule that does not depend on the cache's size, and has any `ram`.
+//! A `simulator` holds its objects in `queues`, and leaves their order to a `policy`.
 
 mod access;
 mod admission;
@@ -19,6 +19,7 @@ mod ladder;
 mod model;
 mod policy;
 mod queues;
+mod ram;
 mod servers;
 mod simulator;
 mod single;

@@ -15,7 +15,7 @@ use crate::cache::servers::SERVERS;
 use crate::trace::Use;
 use crate::trace::request::SIZE_LIMIT;
 
-const OPTIONS: [&str; 14] = [
+const OPTIONS: [&str; 15] = [
     "admit",
     "min-uses",
     "chance",
@@ -30,6 +30,7 @@ const OPTIONS: [&str; 14] = [
     "stale",
     "ranges",
     "age-header",
+    "ram",
 ];
 /// `usable` is kept in these parts of the whole, so that 85% of a size is the same everywhere.
 const PARTS: u64 = 1_000_000;
@@ -90,12 +91,14 @@ pub struct Model {
     pub(crate) idle_ms: Option<u64>,
     usable_parts: u64,
     /// The TTL of an object that has none from the log.
-    ttl_ms: Option<u64>,
+    pub(crate) ttl_ms: Option<u64>,
     ttl_clock: TtlClock,
     pub(crate) stale: Stale,
     pub(crate) ranges: Ranges,
     /// A model that does not say sends the header, as RFC 9111 asks, and starts each TTL anew.
     age_header: Option<AgeHeader>,
+    /// The size of the LRU cache in front of one server's disk, or 0 if it has none.
+    pub(crate) ram: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -139,6 +142,7 @@ impl Model {
             stale: Stale::Revalidate,
             ranges: Ranges::Fill,
             age_header: None,
+            ram: 0,
         }
     }
 
@@ -165,6 +169,13 @@ impl Model {
             .expect("the value suits the option")
     }
 
+    /// The model of one cache that stands for so many servers, or for a part of one. Its spec stays the same.
+    pub(crate) fn of_servers(&self, servers: f64) -> Self {
+        let scaled =
+            |each: u64| if each == u64::MAX { each } else { (each as f64 * servers) as u64 };
+        Self { max_objects: scaled(self.max_objects).max(1), ram: scaled(self.ram), ..self.clone() }
+    }
+
     /// Whether its spec itself sets this option.
     pub(crate) fn names(&self, option: &str) -> bool {
         let mut options = self.spec.split(',').filter_map(|word| word.split_once('='));
@@ -189,6 +200,12 @@ impl Model {
     #[inline(always)]
     pub(crate) fn passes(&self, one: &Use) -> bool {
         one.is_range & (self.ranges == Ranges::Pass)
+    }
+
+    /// Whether this use makes a stale copy fresh. A range that is fetched as it is brings no new copy.
+    #[inline(always)]
+    pub(crate) fn renews(&self, one: &Use) -> bool {
+        !(self.passes(one) & (self.stale == Stale::Refetch))
     }
 
     /// With no storage there is no use for the rest of an object, whatever the model.
@@ -254,6 +271,7 @@ impl Model {
             "stale" => self.stale = Stale::parse(text).map_err(bad)?,
             "ranges" => self.ranges = Ranges::parse(text).map_err(bad)?,
             "age-header" => self.age_header = Some(AgeHeader::parse(text).map_err(bad)?),
+            "ram" => self.ram = size(text, 0).map_err(bad)?,
             _ => return Err(BadModel::UnknownOption(option.into())),
         }
         Ok(())

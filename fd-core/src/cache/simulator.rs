@@ -12,7 +12,9 @@ use super::policy::s3fifo::S3Fifo;
 use super::policy::sieve::Sieve;
 use super::policy::{Policy, PolicyName};
 use super::queues::{Place, Queues};
+use super::ram::CopyTimes;
 use crate::base::sizes::least_passing;
+use crate::traffic::DeviceUse;
 
 /// How many accesses apart the stages of prefetching are.
 const PREFETCH_DISTANCE: usize = 12;
@@ -59,8 +61,13 @@ pub(crate) trait Cache: Debug + Send + Sync {
     /// So one wrong verdict, or an object from before the log, does not cause others.
     fn follow(&mut self, accesses: &[Access], objects: usize, served: &mut Vec<Served>);
 
+    fn copy(&self) -> Box<dyn Cache>;
+
     /// A copy with another capacity.
     fn resized(&self, capacity: u64) -> Box<dyn Cache>;
+
+    /// What it has asked of its disk and its RAM since the last call.
+    fn take_device_use(&mut self) -> DeviceUse;
 
     fn evictions(&self) -> Evictions;
 
@@ -69,6 +76,12 @@ pub(crate) trait Cache: Debug + Send + Sync {
 
     /// The most that it holds once there are so many objects, and it has served `more` accesses.
     fn memory_with(&self, objects: usize, more: usize) -> usize;
+}
+
+impl Clone for Box<dyn Cache> {
+    fn clone(&self) -> Self {
+        self.copy()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -89,6 +102,9 @@ struct Simulator<P> {
     capacity: u64,
     min_uses: u8,
     evictions: Evictions,
+    /// It is there if the model has RAM.
+    in_ram: Option<CopyTimes>,
+    device_use: DeviceUse,
 }
 
 impl<P: Policy> Simulator<P> {
@@ -101,6 +117,8 @@ impl<P: Policy> Simulator<P> {
             capacity,
             min_uses: model.min_uses.get(),
             evictions,
+            in_ram: (model.ram > 0).then(CopyTimes::default),
+            device_use: DeviceUse::default(),
         })
     }
 
@@ -134,16 +152,60 @@ impl<P: Policy> Simulator<P> {
         }
     }
 
+    /// `ask_disk` gets what the RAM misses.
     #[inline(always)]
-    fn serve_one(&mut self, access: &Access) -> Served {
+    fn serve_behind_ram(
+        &mut self,
+        access: &Access,
+        ask_disk: impl Fn(&mut Self, &Access) -> Served,
+    ) -> Served {
+        if access.is_in_ram {
+            return self.serve_from_ram(access);
+        }
+        let served = ask_disk(self, access);
+        let on_disk = self.queues.find(access.object).filter(|_| served == Served::Hit);
+        let fetched_ms =
+            on_disk.map_or(access.time_ms, |place| self.queues.entry(place).fetched_ms());
+        self.in_ram.iter_mut().for_each(|copies| copies.set(access, fetched_ms));
+        served
+    }
+
+    /// Any copy on the disk grows and is renewed with the one in RAM, but keeps its turn for eviction.
+    fn serve_from_ram(&mut self, access: &Access) -> Served {
+        let is_fresh = self.in_ram.as_ref().is_none_or(|copies| copies.is_fresh_for(access));
+        let mut on_disk = None;
+        if access.growth > 0 || !is_fresh {
+            let place = self.place_at_new_size(access);
+            on_disk = self.holding(place);
+        }
+        if is_fresh {
+            self.device_use.ram_hits += u64::from(access.weight);
+            return Served::Hit;
+        }
+        if access.renews {
+            self.in_ram.iter_mut().for_each(|copies| copies.set(access, access.time_ms));
+            on_disk.into_iter().for_each(|place| self.renew(place, access));
+        }
+        Served::Stale
+    }
+
+    /// Finds the object, once it has grown, or has left for being too large or idle.
+    #[inline(always)]
+    fn place_at_new_size(&mut self, access: &Access) -> Option<Place> {
         let place = self.queues.find(access.object);
         if !self.can_hold(access) {
-            if let Some(place) = place {
-                self.take_out(place);
-            }
+            place.into_iter().for_each(|place| _ = self.take_out(place));
+            return None;
+        }
+        if access.growth > 0 { self.grow_in_place(place, access) } else { place }
+    }
+
+    #[inline(always)]
+    fn serve_one(&mut self, access: &Access) -> Served {
+        let place = self.place_at_new_size(access);
+        if !self.can_hold(access) {
             return Served::Bypassed;
         }
-        let place = if access.growth > 0 { self.grow_in_place(place, access) } else { place };
         if let Some(place) = self.holding(place) {
             return self.reuse(place, access);
         }
@@ -183,12 +245,27 @@ impl<P: Policy> Simulator<P> {
     #[cold]
     fn grow_in_place(&mut self, place: Option<Place>, access: &Access) -> Option<Place> {
         let Some(held) = self.holding(place) else { return place };
-        let room = self.fetched_by(access).room().max(self.queues.entry(held).room());
+        let old_room = self.queues.entry(held).room();
+        let room = self.fetched_by(access).room().max(old_room);
         self.queues.enlarge(held, room);
         while self.queues.held_bytes() > self.capacity {
             self.evict(access.time_ms);
         }
-        self.queues.find(access.object)
+        let place = self.queues.find(access.object);
+        if self.holding(place).is_some() {
+            self.device_use.written_bytes += room - old_room;
+        }
+        place
+    }
+
+    /// A refetch writes the whole object again, and a revalidation does not.
+    #[inline(always)]
+    fn renew(&mut self, place: Place, access: &Access) {
+        let entry = self.queues.entry(place);
+        *entry = entry.revalidated(access.time_ms);
+        if access.refetches {
+            self.device_use.written_bytes += entry.room();
+        }
     }
 
     #[inline(always)]
@@ -196,8 +273,8 @@ impl<P: Policy> Simulator<P> {
         let entry = self.queues.entry(place);
         *entry = entry.used();
         let is_fresh = access.finds_fresh(entry.fetched_ms());
-        if !is_fresh && access.renews() {
-            *entry = entry.revalidated(access.time_ms);
+        if !is_fresh && access.renews {
+            self.renew(place, access);
         }
         self.policy.hit(&mut self.queues, place);
         if is_fresh { Served::Hit } else { Served::Stale }
@@ -225,6 +302,7 @@ impl<P: Policy> Simulator<P> {
             self.evict(access.time_ms);
         }
         self.index.add(access.object, access.object_weight);
+        self.device_use.written_bytes += entry.room();
         self.policy.insert(&mut self.queues, entry, self.capacity, is_known);
     }
 
@@ -281,15 +359,33 @@ impl<P: Policy> Simulator<P> {
 
 impl<P: Policy> Cache for Simulator<P> {
     fn serve(&mut self, accesses: &[Access], objects: usize, served: &mut Vec<Served>) {
-        self.for_each(accesses, objects, served, Self::serve_one);
+        if self.in_ram.is_none() {
+            return self.for_each(accesses, objects, served, Self::serve_one);
+        }
+        self.for_each(accesses, objects, served, |cache, access| {
+            cache.serve_behind_ram(access, Self::serve_one)
+        });
     }
 
     fn follow(&mut self, accesses: &[Access], objects: usize, served: &mut Vec<Served>) {
-        self.for_each(accesses, objects, served, Self::follow_one);
+        if self.in_ram.is_none() {
+            return self.for_each(accesses, objects, served, Self::follow_one);
+        }
+        self.for_each(accesses, objects, served, |cache, access| {
+            cache.serve_behind_ram(access, Self::follow_one)
+        });
+    }
+
+    fn copy(&self) -> Box<dyn Cache> {
+        Box::new(self.clone())
     }
 
     fn resized(&self, capacity: u64) -> Box<dyn Cache> {
         Box::new(Self { capacity, ..self.clone() })
+    }
+
+    fn take_device_use(&mut self) -> DeviceUse {
+        std::mem::take(&mut self.device_use)
     }
 
     fn evictions(&self) -> Evictions {
@@ -301,6 +397,7 @@ impl<P: Policy> Cache for Simulator<P> {
     }
 
     fn memory_with(&self, objects: usize, more: usize) -> usize {
-        self.queues.memory_with(objects, more) + self.index.memory_with(objects)
+        let of_ram = self.in_ram.as_ref().map_or(0, |copies| copies.memory_with(objects));
+        self.queues.memory_with(objects, more) + self.index.memory_with(objects) + of_ram
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::basis::Basis;
+use super::devices::Devices;
 use crate::base::Interval;
 use crate::base::sizes::total_size;
 use crate::traffic::{DAY_SECONDS, Metric, Series, Traffic};
@@ -10,7 +11,7 @@ use crate::traffic::{DAY_SECONDS, Metric, Series, Traffic};
 /// Ratios are sums of floats, so one that is this close to its target has reached it.
 const RATIO_TOLERANCE: f64 = 1e-12;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     /// There is a size for each cache.
     pub sizes: Vec<u64>,
@@ -30,6 +31,10 @@ pub struct Answer {
     pub objects: Option<f64>,
     /// Whether the log has enough content to fill any of the caches.
     pub fills: bool,
+    /// It is there if the caches were simulated.
+    pub devices: Option<Devices>,
+    /// It is there if the figures of any of the caches are forecast.
+    pub reach: Option<Reach>,
     /// It is there in a full answer for a warm part.
     pub warm: Option<WarmFigures>,
     /// It is there if the sizes were found for a target.
@@ -37,13 +42,15 @@ pub struct Answer {
 }
 
 /// What is known only of a warm part.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WarmFigures {
     /// The Unix second at which it begins.
     pub start: u64,
     /// Whether the caches with most of the requests had not filled by then.
     pub still_filling: bool,
     pub peak_bits_per_second: f64,
+    /// The peak of the day that has the lowest. It is `None` unless there are two whole days.
+    pub lowest_daily_peak_bits_per_second: Option<f64>,
     /// The load of the busiest period that is left after the busiest 5% are dropped, as links are billed.
     pub p95_bits_per_second: f64,
     /// The length of the periods that those two are taken over.
@@ -54,6 +61,28 @@ pub struct WarmFigures {
     pub load_basis: Basis,
 }
 
+/// How far a forecast goes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reach {
+    /// It ends with the size that this much traffic would fill.
+    pub seconds: f64,
+    /// Whether some cache is that large. More room may still help it, but none is forecast to.
+    pub is_at_limit: bool,
+    /// If so, a log of about this length would have a forecast that settles the question, where any would.
+    pub log_seconds_needed: Option<f64>,
+}
+
+impl Reach {
+    /// The reach of two caches together.
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self {
+            seconds: self.seconds.max(other.seconds),
+            is_at_limit: self.is_at_limit || other.is_at_limit,
+            ..self
+        }
+    }
+}
+
 /// A share of the requests, or of the bytes, to keep from the origin.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HitTarget {
@@ -62,7 +91,7 @@ pub struct HitTarget {
 }
 
 /// How an answer's sizes stand to the target that they were found for.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Solution {
     pub target: HitTarget,
     /// If it is false, no sizes reach the target, and the answer is the best that any do.
@@ -138,6 +167,17 @@ impl Answer {
         self.ratio(Metric::Bytes)
     }
 
+    /// The share of the requests that the caches' RAM serves. `None` if they have none.
+    pub fn ram_hit_ratio(&self) -> Option<f64> {
+        Some(self.devices?.ram_hits? / self.demand.requests.max(1.0))
+    }
+
+    /// How many times a day all of the caches' storage is written. `None` if that is not known.
+    pub fn writes_per_day(&self) -> Option<f64> {
+        let writes = self.devices?.written_bytes / self.cache_bytes() as f64 / self.days();
+        writes.is_finite().then_some(writes)
+    }
+
     pub fn ratio_interval(&self, metric: Metric) -> Option<Interval> {
         let origin = self.origin_interval?;
         let ratio_at = |end: Traffic<f64>| self.demand.hit_ratios(end)[metric];
@@ -200,6 +240,7 @@ impl Answer {
             start: window.start,
             still_filling: false,
             peak_bits_per_second,
+            lowest_daily_peak_bits_per_second: by_period.lowest_daily_peak(),
             p95_bits_per_second,
             period_seconds: window.clock.period_seconds,
             is_smoothed: false,
@@ -221,24 +262,41 @@ impl Answer {
         Self { warm: Some(warm), ..self }
     }
 
-    /// The same caches under so many times the traffic, at the same hit ratios.
+    /// Makes its load that of a forecast whose bytes are so many times the measured ones. The peak does
+    /// not fall, since a burst of new objects misses in any cache, and a longer time has more bursts.
+    pub(crate) fn with_forecast_load(mut self, factor: f64) -> Self {
+        if let Some(warm) = &mut self.warm {
+            warm.p95_bits_per_second *= factor;
+            warm.scale_peaks(factor.max(1.0));
+            warm.load_basis = Basis::Forecast;
+        }
+        self
+    }
+
+    /// The same caches under so many times the traffic, at the same hit ratios. It is an estimate.
     pub(crate) fn grown(mut self, factor: f64) -> Self {
+        self.basis = Basis::Estimated;
+        self.devices = self.devices.map(|devices| devices.scaled(factor));
         self.demand = self.demand * factor;
         self.origin = self.origin * factor;
-        let grown = |interval: Interval| Interval {
-            low: interval.low * factor,
-            high: interval.high * factor,
-        };
+        let grown = |interval: Interval| interval.scaled(factor);
         self.origin_interval = self.origin_interval.map(|intervals| intervals.map(grown));
         if let Some(warm) = &mut self.warm {
-            warm.peak_bits_per_second *= factor;
+            warm.scale_peaks(factor);
             warm.p95_bits_per_second *= factor;
+            warm.load_basis = Basis::Estimated;
         }
         self
     }
 }
 
 impl WarmFigures {
+    fn scale_peaks(&mut self, factor: f64) {
+        self.peak_bits_per_second *= factor;
+        self.lowest_daily_peak_bits_per_second =
+            self.lowest_daily_peak_bits_per_second.map(|peak| peak * factor);
+    }
+
     /// Whether the peak and the 95th percentile are those of a replay.
     pub fn is_load_exact(&self) -> bool {
         self.load_basis.is_exact() && !self.is_smoothed

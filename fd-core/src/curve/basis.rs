@@ -1,9 +1,9 @@
 //! What an answer rests on.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// They go from the most to the least certain.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     /// A cache of this very size was simulated.
@@ -24,9 +24,11 @@ pub enum Basis {
     Sampled,
     /// The cache did not begin just as the earlier nights would have left it, so its error is not known.
     Warmed,
-    /// It is a mix, or comes from a descriptor alone.
+    /// It is a mix, comes from a descriptor alone, or is of traffic that has grown.
     #[default]
     Estimated,
+    /// The cache was still filling, and this is what it is forecast to do once it has run for long.
+    Forecast,
 }
 
 impl Basis {

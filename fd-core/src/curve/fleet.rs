@@ -1,7 +1,9 @@
 //! Caches that work side by side, and the questions that can be asked of them. One cache is a fleet too.
 
-use super::answer::{Answer, HitTarget, Solution};
+use super::answer::{Answer, HitTarget, Reach, Solution};
 use super::basis::Basis;
+use super::devices::Devices;
+use super::forecast::REACH_IN_LOGS;
 use super::miss_curve::MissCurve;
 use super::search::least_size;
 use super::sharing::Sharing;
@@ -18,6 +20,9 @@ const WORTHWHILE: f64 = 0.9;
 const HALVINGS: u32 = 16;
 /// With more caches than this, each is offered fewer sizes, since the total hardly depends on one.
 const FEW_CACHES: usize = 256;
+
+/// To find how long a log would settle a question, logs of so many times the length are tried.
+const LONGER_LOGS: [f64; 8] = [1.5, 2.0, 3.0, 5.0, 7.0, 10.0, 20.0, 30.0];
 
 /// How the errors of several caches' estimates add up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,10 +83,18 @@ impl<'a> Fleet<'a> {
 
     /// The full answer, with a size for each cache.
     pub fn answer(&self, sizes: &[u64]) -> Answer {
+        let is_within =
+            |longer: &Fleet<'_>| longer.reach(sizes).is_none_or(|reach| !reach.is_at_limit);
+        self.with_log_needed(self.with_load(sizes), is_within)
+    }
+
+    fn with_load(&self, sizes: &[u64]) -> Answer {
         let totals = self.totals(sizes);
         let Some((by_period, load_basis)) = self.origin_by_period(sizes) else { return totals };
         let mut answer = totals.with_load(&by_period, load_basis);
-        let filling = self.sized(sizes).filter(|(curve, size)| curve.is_still_filling(*size));
+        let filling = self
+            .sized(sizes)
+            .filter(|(curve, size)| curve.was_filling(*size) && !curve.forecasts(*size));
         let filling_requests: f64 = filling.map(|(curve, _)| curve.demand.requests).sum();
         let periods = || self.with_demand(sizes).filter_map(|(curve, _)| curve.period_seconds());
         if let Some(warm) = &mut answer.warm {
@@ -89,7 +102,36 @@ impl<'a> Fleet<'a> {
             warm.is_smoothed = periods().any(|seconds| seconds > warm.period_seconds);
             warm.period_seconds = periods().min().unwrap_or(0).max(warm.period_seconds);
         }
+        if answer.reach.is_none() {
+            return answer;
+        }
+        let measured = self.sized(sizes).map(|(curve, size)| curve.measured_at(size).0).sum();
+        let factor = answer.origin.factor_from(measured).bytes;
+        answer.with_forecast_load(factor)
+    }
+
+    /// Where the answer is at the limit of a forecast, this finds the shortest log that `settles` it.
+    fn with_log_needed(&self, mut answer: Answer, settles: impl Fn(&Fleet<'_>) -> bool) -> Answer {
+        let Some(reach) = answer.reach.as_mut().filter(|reach| reach.is_at_limit) else {
+            return answer;
+        };
+        let is_enough = |factor: &f64| {
+            let longer: Vec<_> =
+                self.curves.iter().map(|curve| curve.with_longer_log(*factor)).collect();
+            settles(&Fleet::new(longer.iter().collect(), self.errors))
+        };
+        let factor = LONGER_LOGS.get(LONGER_LOGS.partition_point(|factor| !is_enough(factor)));
+        reach.log_seconds_needed = factor.map(|factor| factor * reach.seconds / REACH_IN_LOGS);
         answer
+    }
+
+    fn reach(&self, sizes: &[u64]) -> Option<Reach> {
+        self.with_demand(sizes).filter_map(|(curve, size)| curve.reach_at(size)).reduce(Reach::and)
+    }
+
+    /// Whether any of its figures at these sizes is a forecast.
+    pub fn forecasts(&self, sizes: &[u64]) -> bool {
+        self.with_demand(sizes).any(|(curve, size)| curve.forecasts(size))
     }
 
     /// The answer without the figures of the warm part, which take a pass over every period.
@@ -120,9 +162,17 @@ impl<'a> Fleet<'a> {
             age_seconds: ages.get(sizes.len().saturating_sub(1) / 2).copied(),
             objects: self.sized(sizes).map(|(curve, size)| curve.objects(size)).sum(),
             fills: self.sized(sizes).any(|(curve, size)| curve.fills(size)),
+            devices: self.devices(sizes),
+            reach: self.reach(sizes),
             warm: None,
             solution: None,
         }
+    }
+
+    fn devices(&self, sizes: &[u64]) -> Option<Devices> {
+        let mut each = self.with_demand(sizes).map(|(curve, size)| curve.devices(size));
+        let first = each.next()??;
+        each.try_fold(first, |sum, more| Some(sum.and(more?)))
     }
 
     /// The totals with this size for each cache.
@@ -140,7 +190,10 @@ impl<'a> Fleet<'a> {
         let sharing = self.sharing(target.metric);
         let equal = self.equal_size_for(target);
         let least = self.least_sizes(sharing.as_ref(), equal, target);
-        let answer = self.answer(&least.unwrap_or_else(|| self.saturations()));
+        let mut answer = self.with_load(&least.unwrap_or_else(|| self.saturations()));
+        if !answer.reaches(target) {
+            answer = self.with_log_needed(answer, |longer| longer.ceiling().reaches(target));
+        }
         // Near a fleet's sizes, its curve may be higher or lower by about as much as it may be at them.
         let total_if = |true_ratio: f64| {
             let ratio = target.ratio + answer.ratio(target.metric) - true_ratio;
@@ -248,15 +301,16 @@ impl<'a> Fleet<'a> {
         sizes: &[u64],
         readings: &[(Traffic<f64>, Basis)],
     ) -> Option<Traffic<Interval>> {
-        let power = match self.errors {
-            Errors::Independent => 2.0,
-            Errors::Alike => 1.0,
-        };
+        // The caches' forecasts err together, since they are made in one way from the same days.
+        let has_forecast = readings.iter().any(|(_, basis)| *basis == Basis::Forecast);
+        let power = if has_forecast || self.errors == Errors::Alike { 1.0 } else { 2.0 };
         let mut below = Traffic::default();
         let mut above = Traffic::default();
         let mut is_any_known = false;
         for ((curve, size), (origin, basis)) in self.sized(sizes).zip(readings) {
-            if basis.is_exact() || curve.demand.requests == 0.0 {
+            // Beside a forecast's error, that of reading between two sizes is too small to matter.
+            let is_near = has_forecast && *basis <= Basis::LowerBound;
+            if basis.is_exact() || is_near || curve.demand.requests == 0.0 {
                 continue;
             }
             let interval = curve.interval_at(size)?;
@@ -299,7 +353,7 @@ fn sizes_to_offer(curve: &MissCurve, steps: u64) -> Vec<u64> {
     let doublings = last.saturating_sub(HALVINGS).max(steps.ilog2())..=last;
     let sizes =
         doublings.flat_map(|power| (steps..2 * steps).map(move |step| (1 << power) / steps * step));
-    sizes.chain(curve.point_sizes()).filter(|size| *size < largest).chain([0, largest]).collect()
+    sizes.chain(curve.landmarks()).filter(|size| *size < largest).chain([0, largest]).collect()
 }
 
 #[cfg(test)]

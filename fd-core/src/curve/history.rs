@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::tables::{ClassTimes, OriginRow, Phase, SimulatedRow, Tables};
-use crate::traffic::Traffic;
+use crate::cache::Model;
+use crate::tables::{ClassTimes, Phase, RowKey, SimulatedRow, SizedSums, Tables};
+use crate::traffic::{DeviceUse, Traffic};
 
 #[derive(Debug, Default)]
 pub(crate) struct History {
@@ -21,6 +22,14 @@ pub(crate) struct History {
     pub(crate) unrecorded: Range<u64>,
     /// In a sample, this is what a cache that holds nothing fetches for each byte that it sends.
     pub(crate) sample_inflation: Option<f64>,
+    /// What the hardware did in each period, at each size that was simulated.
+    pub(crate) devices: Vec<(u64, Arc<[DeviceUse]>)>,
+    /// It stands for all of the class's servers, and is `None` for plain LRU.
+    pub(crate) model: Option<Model>,
+    /// The bytes of all its objects, if they are known better than by what its largest size fetched.
+    pub(crate) footprint: Option<u64>,
+    /// Whether some of those came before its first period.
+    pub(crate) begins_warm: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -97,43 +106,57 @@ impl History {
         history
     }
 
-    /// Gives one cache's points at these rising sizes. The table leaves out a row that is like the
-    /// one before it, and this fills those in.
+    /// Fills in one cache's points, whose sizes rise.
     pub(super) fn read_points(
         &self,
         tables: &Tables,
         cache: &str,
         mut points: Vec<Point>,
     ) -> Vec<Point> {
+        let sizes: Vec<_> = points.iter().map(|point| point.cache_bytes).collect();
+        for (point, fetched) in points.iter_mut().zip(self.read_sums(tables, cache, &sizes)) {
+            point.fetched = fetched;
+        }
+        points
+    }
+
+    /// Gives one cache's sums in each period, at each of these rising sizes. The table leaves out a
+    /// row that is like the one before it, and this fills those in.
+    pub(super) fn read_sums<S: SizedSums>(
+        &self,
+        tables: &Tables,
+        cache: &str,
+        sizes: &[u64],
+    ) -> Vec<Arc<[S]>> {
         let rows_of = |phase: Phase| {
-            let own = tables.rows(&phase.tables().origin).filter(|row| &*row.cache == cache);
-            own.map(move |row| (phase, row))
+            let own = S::read(tables, phase).filter(|(key, _)| &*key.cache == cache);
+            own.map(move |(key, sums)| (phase, key, sums))
         };
         let mut rows = Phase::BOTH.into_iter().flat_map(rows_of).peekable();
-        let mut columns = vec![Vec::with_capacity(self.periods.len()); points.len()];
+        let mut columns = vec![Vec::with_capacity(self.periods.len()); sizes.len()];
         for period in &self.periods {
-            let is_its_own = |(phase, row): &(Phase, OriginRow)| {
-                (*phase, row.start.second()) <= (period.phase, period.seconds.start)
+            let is_its_own = |(phase, key, _): &(Phase, RowKey, S)| {
+                (*phase, key.start.second()) <= (period.phase, period.seconds.start)
             };
-            let mut fetched = Traffic::default();
-            for (point, column) in points.iter().zip(&mut columns) {
-                while let Some((_, row)) =
-                    rows.next_if(|next| is_its_own(next) && next.1.cache_bytes <= point.cache_bytes)
+            let mut latest = S::default();
+            for (size, column) in sizes.iter().zip(&mut columns) {
+                while let Some((.., sums)) =
+                    rows.next_if(|next| is_its_own(next) && next.1.cache_bytes <= *size)
                 {
-                    fetched = row.traffic();
+                    latest = sums;
                 }
-                column.push(fetched);
+                column.push(latest);
             }
             while rows.next_if(is_its_own).is_some() {}
         }
-        let mut previous: Arc<[Traffic]> = Arc::default();
-        for (point, column) in points.iter_mut().zip(columns) {
+        let mut previous: Arc<[S]> = Arc::default();
+        let shared = |column: Vec<S>| {
             if *previous != *column {
                 previous = column.into();
             }
-            point.fetched = previous.clone();
-        }
-        points
+            previous.clone()
+        };
+        columns.into_iter().map(shared).collect()
     }
 }
 

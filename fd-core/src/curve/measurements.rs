@@ -13,7 +13,7 @@ use crate::cache::{Model, Ranges};
 use crate::descriptor::Header;
 use crate::replay::{Options, Outcome};
 use crate::tables::{
-    ClassTimes, Phase, Rate, SIMULATED, STACK, Summary, Tables, TrafficRow, rates,
+    COUNTED, ClassTimes, Phase, Rate, SIMULATED, STACK, Summary, Tables, TrafficRow, rates,
 };
 use crate::traffic::{Activity, Clock, Coverage, Series, TRAFFIC_PERIOD_SECONDS, Traffic, Window};
 
@@ -47,6 +47,14 @@ impl<'a> MeasuredClass<'a> {
     /// What its clients asked for by five minutes, in both phases.
     fn traffic_rows(&self) -> impl Iterator<Item = TrafficRow> {
         Phase::BOTH.into_iter().flat_map(|phase| self.tables.rows(&phase.tables().traffic))
+    }
+
+    /// Adds what its clients asked for. That is known only by five minutes.
+    pub(crate) fn add_demand_to(&self, series: &mut Series) {
+        for row in self.traffic_rows() {
+            let Activity { first, last, .. } = row.activity();
+            series.add(first..last + 1, row.traffic().as_floats());
+        }
     }
 
     /// Its first and last lines belong to the log's span even if they have no size.
@@ -152,6 +160,11 @@ impl<'a> Measurements<'a> {
         }
         let cache = if is_stack && is_sample { STACK } else { spec };
         let mut simulated = simulated_points(class.tables, cache);
+        if cache != STACK && simulated.len() > 1 && class.tables.has(&COUNTED.devices.schema) {
+            let sizes: Vec<_> = simulated.iter().map(|point| point.cache_bytes).collect();
+            let sums = history.read_sums(class.tables, cache, &sizes);
+            history.devices = sizes.into_iter().zip(sums).collect();
+        }
         if has_exact_stack && self.options.is_warmed {
             // The stack was warmed exactly, and a simulation of LRU was not.
             simulated.truncate(1);
@@ -170,15 +183,23 @@ impl<'a> Measurements<'a> {
             idle_seconds.map(|seconds| times.first_second.saturating_add(seconds));
         let Header { bytes, inflation, .. } = class.header;
         // A range that is passed on fetches no more than its client takes.
-        let passes_ranges = model.is_some_and(|model| model.ranges == Ranges::Pass);
+        let passes_ranges = model.as_ref().is_some_and(|model| model.ranges == Ranges::Pass);
         let inflation = if passes_ranges { 0 } else { inflation };
         history.sample_inflation = is_sample.then(|| 1.0 + inflation as f64 / bytes.max(1) as f64);
+        history.begins_warm = self.options.is_warmed || !history.unrecorded.is_empty();
+        // A sample's estimates are of more objects than its stack has.
+        history.footprint =
+            (!is_sample || history.begins_warm).then_some(class.summary.stack_bytes);
+        let servers = self.options.shards.count() as f64;
+        history.model = model.filter(|_| spec != LRU).map(|model| model.of_servers(servers));
+        let has_ram = history.model.as_ref().is_some_and(|model| model.ram > 0);
+        let smallest_object = if has_ram { 0 } else { class.summary.smallest_object };
         let is_approximate = self.options.is_warmed && !is_stack;
         let basis = if is_approximate { class.basis.and(Basis::Warmed) } else { class.basis };
         MissCurve::of_history(history, basis, clock)
             .with_stack(has_exact_stack.then(stack))
             .with_objects(is_stack.then(objects).flatten())
-            .with_smallest_object(class.summary.smallest_object)
+            .with_smallest_object(smallest_object)
     }
 
     /// Version 1 simulated nothing, so its TTLs and its entry probability are an unlimited cache's.
@@ -228,10 +249,7 @@ impl<'a> Measurements<'a> {
     /// in all, and by period.
     pub(crate) fn demand_in(&self, window: &Window) -> (Traffic<f64>, Series) {
         let mut series = Series::new(window);
-        for row in self.classes.iter().flat_map(MeasuredClass::traffic_rows) {
-            let Activity { first, last, .. } = row.activity();
-            series.add(first..last + 1, row.traffic().as_floats());
-        }
+        self.classes.iter().for_each(|class| class.add_demand_to(&mut series));
         (self.demand_by_second(window).map(|(_, demand)| demand).sum(), series)
     }
 

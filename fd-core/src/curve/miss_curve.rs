@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use super::answer::HitTarget;
 use super::basis::Basis;
+use super::devices::{DeviceCurve, Devices};
+use super::forecast::Forecast;
 use super::history::{History, Period, Point, Simulation};
 use super::objects::ObjectCounts;
 use super::search::least_size;
@@ -50,6 +52,9 @@ pub struct MissCurve {
     scope: Scope,
     /// What the origin gets within the scope, at each of the history's points.
     origin: Vec<Traffic<f64>>,
+    devices: DeviceCurve,
+    /// It is there only in a [steady](Self::steady) curve.
+    pub(super) forecast: Option<Arc<Forecast>>,
 }
 
 /// Which of a class's requests a curve is of.
@@ -79,7 +84,12 @@ impl Blend {
     }
 
     fn of(&self, at_point: impl Fn(usize) -> Traffic<f64>) -> Traffic<f64> {
-        at_point(self.lower).toward(at_point(self.upper), self.share)
+        let lower = at_point(self.lower);
+        if self.upper == self.lower {
+            lower
+        } else {
+            lower.toward(at_point(self.upper), self.share)
+        }
     }
 
     /// A number that each simulation has, if those on both sides of the size have it.
@@ -132,6 +142,8 @@ impl MissCurve {
             objects: None,
             scope: Scope::default(),
             origin: Vec::new(),
+            devices: DeviceCurve::default(),
+            forecast: None,
         }
     }
 
@@ -175,6 +187,8 @@ impl MissCurve {
             objects: None,
             scope: Scope::default(),
             origin: Vec::new(),
+            devices: DeviceCurve::default(),
+            forecast: None,
         };
         unsummed.summed(history.into())
     }
@@ -236,7 +250,27 @@ impl MissCurve {
                 *origin = (*origin + unseen * share).at_least_zero();
             }
         }
+        self.devices = DeviceCurve::summed(&history, &shares);
         Self { history: Some(history), ..self }
+    }
+
+    pub(super) fn history(&self) -> Option<&History> {
+        self.history.as_deref()
+    }
+
+    /// What the origin gets from a cache that holds nothing.
+    pub(super) fn all_missed(&self) -> Traffic<f64> {
+        self.origin.first().copied().unwrap_or(self.demand)
+    }
+
+    /// Reads any amount that is known at each point, at this size. `None` if no point is near it.
+    pub(super) fn near(
+        &self,
+        cache_bytes: u64,
+        at_point: impl Fn(usize) -> Traffic<f64>,
+    ) -> Option<Traffic<f64>> {
+        let blend = self.blend(self.history()?, cache_bytes);
+        (blend.basis != Basis::Rough).then(|| blend.of(at_point))
     }
 
     /// It is `None` unless the curve is of a warm part.
@@ -254,8 +288,8 @@ impl MissCurve {
         self.history.is_none() && self.basis == Basis::Estimated
     }
 
-    /// What the origin gets from a cache of this size, and what that rests on.
-    pub(crate) fn at(&self, cache_bytes: u64) -> (Traffic<f64>, Basis) {
+    /// What the origin got from a cache of this size in the log itself, and what that rests on.
+    pub(crate) fn measured_at(&self, cache_bytes: u64) -> (Traffic<f64>, Basis) {
         let (origin, basis) = self.read(cache_bytes);
         let basis = if self.scope.splits_a_period { basis.and(Basis::Interpolated) } else { basis };
         // With no cache there is no use for the rest of an object, so only what clients took is fetched.
@@ -344,14 +378,23 @@ impl MissCurve {
         }
         let simulated =
             |history: &History| self.blend(history, size).simulated(history, |run| run.objects);
-        self.history
-            .as_deref()
-            .and_then(simulated)
-            .or_else(|| Some(self.objects.as_ref()?.at(size)))
+        let of_log = self.history().and_then(simulated);
+        let of_log = of_log.or_else(|| Some(self.objects.as_ref()?.at(size)))?;
+        Some(of_log + self.forecast_for(size).map_or(0.0, |forecast| forecast.more_objects(size)))
+    }
+
+    /// It is `None` unless the cache was simulated. A forecast's writes fall as its fetches do.
+    pub(super) fn devices(&self, cache_bytes: u64) -> Option<Devices> {
+        let devices = self.devices.at(cache_bytes)?;
+        let (origin, _) = self.at(cache_bytes);
+        Some(devices.with_writes_times(origin.factor_from(self.measured_at(cache_bytes).0).bytes))
     }
 
     /// How long an object that is not requested again stays.
     pub(super) fn age_seconds(&self, cache_bytes: u64) -> Option<f64> {
+        if let Some(forecast) = self.forecast_for(cache_bytes) {
+            return forecast.age_seconds(cache_bytes);
+        }
         if self.are_ages_inflated {
             return None;
         }
@@ -363,7 +406,7 @@ impl MissCurve {
     }
 
     /// Whether a cache of this size had evicted nothing when the window began.
-    pub(super) fn is_still_filling(&self, cache_bytes: u64) -> bool {
+    pub(super) fn was_filling(&self, cache_bytes: u64) -> bool {
         let Some((history, window)) = self.history.as_ref().zip(self.window()) else {
             return false;
         };
@@ -380,9 +423,8 @@ impl MissCurve {
         !has_expired && filled_at.is_none_or(|second| second > window.start as f64)
     }
 
-    /// The least and the most that the origin may get. `None` if the curve is no estimate, or nothing
-    /// is known of its error at this size.
-    pub(crate) fn interval_at(&self, cache_bytes: u64) -> Option<Traffic<Interval>> {
+    /// The error of a sample or a mix. `None` if the curve is neither, or that is not known at this size.
+    pub(super) fn measured_interval_at(&self, cache_bytes: u64) -> Option<Traffic<Interval>> {
         // A sample's margins say nothing of the error of warming, which can be far larger.
         let history = self.history.as_ref().filter(|_| self.basis != Basis::Warmed)?;
         if cache_bytes == 0 {
@@ -393,8 +435,8 @@ impl MissCurve {
         let size_margin = blend.simulated(history, |run| Some(run.margins?.cache_bytes))? as u64;
         let sizes =
             [cache_bytes.saturating_sub(size_margin), cache_bytes.saturating_add(size_margin)];
-        let [if_smaller, if_larger] = sizes.map(|size| self.at(size).0);
-        let (here, _) = self.at(cache_bytes);
+        let [if_smaller, if_larger] = sizes.map(|size| self.measured_at(size).0);
+        let (here, _) = self.measured_at(cache_bytes);
 
         // A sample's variance in a part of the log is at most its share, but all of a mix's error may lie there.
         let all_requests: f64 =
@@ -415,14 +457,14 @@ impl MissCurve {
         }))
     }
 
-    /// Adds what the origin gets in each period, and gives what that rests on.
+    /// Adds what the origin got in each period of the log itself, and gives what that rests on.
     pub(crate) fn add_origin_to(&self, series: &mut Series, cache_bytes: u64) -> Basis {
         let Some(history) = &self.history else { return self.basis };
         let blend = self.blend(history, cache_bytes);
         let bypassed_shares: Vec<_> =
             history.sample_inflation.iter().flat_map(|_| history.bypassed_shares()).collect();
         // A sample's periods are noisy, and no cache fetches much more than it sends.
-        let most_for_a_byte = self.at(cache_bytes).0.share_of(self.demand).bytes.max(1.0);
+        let most_for_a_byte = self.measured_at(cache_bytes).0.share_of(self.demand).bytes.max(1.0);
         for (index, period) in history.periods.iter().enumerate() {
             let demand = period.demand.as_floats();
             let at_point = |point: usize| history.points[point].fetched[index].as_floats();
@@ -443,8 +485,8 @@ impl MissCurve {
         Some(self.history.as_ref()?.period_seconds)
     }
 
-    /// The size past which more room adds nothing.
-    pub(crate) fn saturation(&self) -> u64 {
+    /// The size past which more room adds nothing in the log itself.
+    pub(crate) fn measured_saturation(&self) -> u64 {
         let alike =
             self.origin.iter().rev().take_while(|origin| Some(*origin) == self.origin.last());
         let of_history = self.point_sizes().nth(self.origin.len() - alike.count());
@@ -461,9 +503,10 @@ impl MissCurve {
     /// The smallest size that reaches the target, to within a 64th.
     pub(super) fn smallest_for(&self, target: HitTarget) -> Option<u64> {
         let reaches = |size: u64| target.is_met(self.demand, self.at(size).0);
-        match self.stack.as_ref().filter(|_| self.is_as_counted() && !reaches(0)) {
+        let is_of_stack = self.is_as_counted() && self.forecast.is_none() && !reaches(0);
+        match self.stack.as_ref().filter(|_| is_of_stack) {
             Some(stack) => stack.smallest_for(target),
-            None => least_size([0].into_iter().chain(self.point_sizes().skip(1)), reaches),
+            None => least_size([0].into_iter().chain(self.landmarks().skip(1)), reaches),
         }
     }
 
@@ -471,18 +514,23 @@ impl MissCurve {
     /// `None` if nothing is known of its error where it reaches the target, or does its best.
     pub(super) fn size_interval(&self, target: HitTarget) -> Option<(u64, Option<u64>)> {
         self.interval_at(self.smallest_for(target).unwrap_or(u64::MAX))?;
+        let interval_at = |size: u64| {
+            // Below its forecast, a steady curve that is no estimate has no error.
+            let (origin, basis) = self.at(size);
+            let is_measured = self.forecast.is_some() && basis <= Basis::LowerBound;
+            self.interval_at(size).or(is_measured.then(|| origin.map(Interval::point)))
+        };
         let reaches = |size: u64, end: fn(Interval) -> f64| {
-            self.interval_at(size).is_some_and(|origin| target.is_met(self.demand, origin.map(end)))
+            interval_at(size).is_some_and(|origin| target.is_met(self.demand, origin.map(end)))
         };
         let may_reach = |size: u64| reaches(size, |origin| origin.low);
-        let first_known =
-            self.point_sizes().skip(1).find(|size| self.interval_at(*size).is_some())?;
+        let first_known = self.landmarks().skip(1).find(|size| interval_at(*size).is_some())?;
         // Nothing rules out the sizes whose error is not known, unless a larger one falls short.
         let least_possible =
-            if may_reach(first_known) { 0 } else { least_size(self.point_sizes(), may_reach)? };
+            if may_reach(first_known) { 0 } else { least_size(self.landmarks(), may_reach)? };
         Some((
             least_possible,
-            least_size(self.point_sizes(), |size| reaches(size, |origin| origin.high)),
+            least_size(self.landmarks(), |size| reaches(size, |origin| origin.high)),
         ))
     }
 }

@@ -5,12 +5,12 @@
 
 use super::fetched::{Fetched, PeriodSums, WarmPart};
 use super::finalists::Finalists;
-use super::parent::AtEdge;
 use super::passed::Passed;
-use crate::cache::{Access, Model, Served, Stale};
+use crate::cache::{Access, Model, Served};
 use crate::trace::{ObjectNumber, ReplayError, Use};
 use crate::traffic::Traffic;
 
+#[derive(Clone)]
 pub(super) struct Ages {
     has_logged_ttls: bool,
     warm: WarmPart,
@@ -25,11 +25,6 @@ pub(super) struct Ages {
 fn time_of(copies: &mut Vec<u64>, object: ObjectNumber) -> &mut u64 {
     copies.resize(copies.len().max(object.index() + 1), 0);
     &mut copies[object.index()]
-}
-
-fn fetched(at_edge: AtEdge) -> Traffic {
-    let once = Traffic { requests: u64::from(!at_edge.is_hit), bytes: at_edge.fetched_bytes };
-    once.map(|amount| amount * u64::from(at_edge.weight))
 }
 
 impl Ages {
@@ -65,8 +60,8 @@ impl Ages {
         };
         let at_edge = line.at_edge(served, model, cache_bytes);
         if self.warm.holds(line.time_ms) {
-            let mut extra = fetched(at_edge);
-            extra += -fetched(when_alone);
+            let mut extra = at_edge.fetched();
+            extra += -when_alone.fetched();
             self.extra.add(line.time_ms, extra);
             self.extra_of_edges[edge] += extra;
         }
@@ -76,11 +71,10 @@ impl Ages {
         let answer = ask_parent(line.arrival.as_use(at_edge))?;
         let Some((access, in_parent)) = answer.filter(|_| !at_edge.is_hit) else { return Ok(()) };
         let parents_ms = time_of(&mut self.in_parent, line.arrival.object);
-        if in_parent == Served::Miss || (in_parent == Served::Stale && access.renews()) {
+        if in_parent == Served::Miss || (in_parent == Served::Stale && access.renews) {
             *parents_ms = line.time_ms;
         }
-        let brings_no_copy = model.passes(&request) && model.stale == Stale::Refetch;
-        if !brings_no_copy {
+        if model.renews(&request) {
             *copy_ms = if in_parent == Served::Hit { *parents_ms } else { line.time_ms };
         }
         Ok(())

@@ -63,6 +63,11 @@ impl Census {
         self.0.values().map(|count| count.lines).sum()
     }
 
+    /// An object counts once for each edge that has it, and again each time that it grows.
+    pub(super) fn most_objects(&self) -> u64 {
+        self.0.values().map(|count| count.growths).sum::<u64>() / self.provenance().weight()
+    }
+
     pub(super) fn mean_size(&self) -> u64 {
         let bytes: u128 = self.0.values().map(|count| count.object_bytes).sum();
         (bytes / u128::from(self.lines().max(1))) as u64

@@ -9,10 +9,12 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::fetched::{ByPeriod, PeriodSums, WarmPart};
+use super::design::Site;
+use super::fetched::{PeriodSums, WarmPart};
+use super::outlook::{End, FromEdges, Outlook};
 use super::store::Store;
 use super::trace::{Edge, Trace};
-use crate::cache::{Model, Served};
+use crate::cache::{Access, Model, Served};
 use crate::curve::{Errors, Fleet, MissCurve};
 use crate::traffic::{Series, Traffic, Window};
 
@@ -24,7 +26,10 @@ pub(super) struct Edges<'a> {
     pub(super) window: &'a Window,
     pub(super) model: &'a Model,
     /// For each edge, the size from which it does as an unlimited cache does.
-    pub(super) never_full: Vec<u64>,
+    never_full: Vec<u64>,
+    /// For each edge, the size past which it gains nothing in the long run either.
+    pub(super) largest_useful: Vec<u64>,
+    pub(super) outlook: &'a Outlook,
     /// For each edge, what it did at each size that has been simulated.
     runs: Vec<BTreeMap<u64, EdgeRun>>,
     /// It has each edge's curve of the warm part.
@@ -33,7 +38,7 @@ pub(super) struct Edges<'a> {
 
 /// What one edge did at one size.
 pub(super) struct EdgeRun {
-    cache_bytes: u64,
+    pub(super) cache_bytes: u64,
     /// It has two bits for each access.
     verdicts: Vec<u8>,
     /// This is of the warm part.
@@ -73,13 +78,18 @@ impl<'a> Edges<'a> {
         window: &'a Window,
         model: &'a Model,
         estimates: Option<&'a [MissCurve]>,
+        outlook: &'a Outlook,
     ) -> Self {
         let of_replay = trace.edges.iter().map(|edge| model.never_full_size(edge.footprint));
         let mut never_full: Vec<_> = of_replay.collect();
         for (size, curve) in never_full.iter_mut().zip(estimates.unwrap_or_default()) {
-            *size = curve.saturation().max(*size);
+            *size = curve.measured_saturation().max(*size);
         }
+        let useful =
+            |(edge, size): (usize, &u64)| outlook.largest_useful(Site::Edge(edge)).max(*size);
         let mut edges = Self {
+            largest_useful: never_full.iter().enumerate().map(useful).collect(),
+            outlook,
             trace,
             window,
             model,
@@ -111,47 +121,74 @@ impl<'a> Edges<'a> {
         self.simulate_all(sizes.iter().copied().enumerate());
     }
 
-    /// What is known so far of an edge's misses at every size.
+    /// What is known so far of an edge's misses in the long run, at every size.
     pub(super) fn curve(&self, edge: usize) -> Cow<'a, MissCurve> {
+        let forecast = self.outlook.curve(Site::Edge(edge));
         if let Some(fleet) = &self.estimates {
-            return Cow::Borrowed(fleet.curves()[edge]);
+            return Cow::Borrowed(forecast.unwrap_or(fleet.curves()[edge]));
         }
-        let fetched = self.runs[edge].iter().map(|(size, run)| (*size, run.fetched));
-        Cow::Owned(MissCurve::through(self.runs[edge][&0].fetched, fetched))
+        let landmarks = forecast.into_iter().flat_map(MissCurve::landmarks);
+        let beyond = landmarks.filter(|size| *size > self.never_full[edge]);
+        let beyond = beyond.filter(|_| self.runs[edge].contains_key(&self.never_full[edge]));
+        let point =
+            |size: u64| (size, self.steady_at(edge, size).map(|amount| amount.round() as u64));
+        let points = self.runs[edge].keys().copied().chain(beyond).map(point);
+        Cow::Owned(MissCurve::through(self.runs[edge][&0].fetched, points))
     }
 
-    /// What the edges fetch together. They must have been measured at these sizes.
-    pub(super) fn fetched(&self, sizes: &[u64]) -> Traffic<f64> {
+    /// What one edge fetches in the warm part. It must have been measured at this size.
+    pub(super) fn fetched_at(&self, edge: usize, size: u64) -> Traffic<f64> {
         match &self.estimates {
-            Some(fleet) => {
-                fleet.curves().iter().zip(sizes).map(|(curve, size)| curve.at(*size).0).sum()
-            }
-            None => self.runs(sizes).iter().map(|run| run.fetched.as_floats()).sum(),
+            Some(fleet) => fleet.curves()[edge].at(size).0,
+            None => self.run(edge, size).fetched.as_floats(),
         }
+    }
+
+    /// The same, once it has run for long.
+    pub(super) fn steady_at(&self, edge: usize, size: u64) -> Traffic<f64> {
+        self.fetched_at(edge, size) * self.outlook.factor(Site::Edge(edge), size, End::Middle)
+    }
+
+    /// What the edges fetch together.
+    pub(super) fn fetched(&self, sizes: &[u64]) -> Traffic<f64> {
+        sizes.iter().enumerate().map(|(edge, size)| self.fetched_at(edge, *size)).sum()
+    }
+
+    /// The same, with what they fetch in the long run.
+    pub(super) fn both(&self, sizes: &[u64]) -> FromEdges {
+        let each =
+            sizes.iter().enumerate().map(|(edge, size)| (*size, self.fetched_at(edge, *size)));
+        self.outlook.of_edges(each, End::Middle)
     }
 
     pub(super) fn fetched_by_period(&self, sizes: &[u64]) -> Series {
-        let estimated = self.estimates.as_ref().and_then(|fleet| fleet.origin_by_period(sizes));
-        estimated.map_or_else(
-            || self.simulated_by_period(sizes).series(self.window),
-            |(series, _)| series,
-        )
+        self.estimated_by_period(sizes).unwrap_or_else(|| self.by_period(&self.runs(sizes)))
     }
 
-    fn simulated_by_period(&self, sizes: &[u64]) -> ByPeriod {
+    /// `None` if the trace is the whole truth.
+    pub(super) fn estimated_by_period(&self, sizes: &[u64]) -> Option<Series> {
+        Some(self.estimates.as_ref()?.origin_by_period(sizes)?.0)
+    }
+
+    /// What the edges fetch in each period, where they did this.
+    pub(super) fn by_period(&self, runs: &[&EdgeRun]) -> Series {
         let mut sums = PeriodSums::new(WarmPart::of(self.window));
-        for (edge, run) in self.trace.edges.iter().zip(self.runs(sizes)) {
+        for (edge, run) in self.trace.edges.iter().zip(runs) {
             for index in self.first_warm(edge)..edge.accesses.len() {
                 sums.add(edge.accesses[index].time_ms, run.weighted(edge, index));
             }
         }
-        sums.finish()
+        sums.finish().series(self.window)
+    }
+
+    /// What an edge did at a size at which it has been simulated.
+    pub(super) fn run(&self, edge: usize, size: u64) -> &EdgeRun {
+        &self.runs[edge][&size.min(self.never_full[edge])]
     }
 
     /// What each edge did at its size, at which it must have been simulated.
     pub(super) fn runs(&self, sizes: &[u64]) -> Vec<&EdgeRun> {
-        let run = |(edge, size): (usize, &u64)| &self.runs[edge][size.min(&self.never_full[edge])];
-        sizes.iter().enumerate().map(run).collect()
+        sizes.iter().enumerate().map(|(edge, size)| self.run(edge, *size)).collect()
     }
 
     /// Simulates each edge at each size that it is paired with, unless that has been done.
@@ -174,13 +211,25 @@ impl<'a> Edges<'a> {
     }
 
     fn simulate(&self, edge: &Edge, cache_bytes: u64) -> EdgeRun {
+        let mut cache = Store::placed(self.model, cache_bytes, &edge.placement);
+        self.run_of(edge, cache_bytes, |accesses, served| {
+            cache.serve(accesses, edge.object_bound, served)
+        })
+    }
+
+    /// `serve` gets all of the edge's accesses in turn, and works as a [`Store`] does.
+    pub(super) fn run_of(
+        &self,
+        edge: &Edge,
+        cache_bytes: u64,
+        mut serve: impl FnMut(&[Access], &mut Vec<Served>),
+    ) -> EdgeRun {
         let first_warm = self.first_warm(edge);
         let verdicts = Vec::with_capacity(edge.accesses.len().div_ceil(VERDICTS_IN_A_BYTE));
         let mut run = EdgeRun { cache_bytes, verdicts, fetched: Traffic::default() };
-        let mut cache = Store::placed(self.model, cache_bytes, &edge.placement);
         let mut served = Vec::new();
         for (number, accesses) in edge.accesses.chunks(ACCESSES_AT_ONCE).enumerate() {
-            cache.serve(accesses, edge.object_bound, &mut served);
+            serve(accesses, &mut served);
             let pack =
                 |four: &[Served]| four.iter().rfold(0, |bits, served| bits << 2 | *served as u8);
             run.verdicts.extend(served.chunks(VERDICTS_IN_A_BYTE).map(pack));

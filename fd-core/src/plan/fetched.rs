@@ -5,9 +5,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::store::Store;
 use crate::cache::{Access, Evictions, Model, Served};
-use crate::traffic::{Series, Traffic, Window};
+use crate::traffic::{DeviceUse, Series, Traffic, Window};
 
 /// What a replay needs to know of the warm part.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -19,6 +18,16 @@ pub(super) struct WarmPart {
 impl WarmPart {
     pub(super) fn of(window: &Window) -> Self {
         Self { start: window.start, period_seconds: window.clock.period_seconds }
+    }
+
+    /// It has the same periods, and all of the log.
+    pub(super) fn widened(self) -> Self {
+        Self { start: 0, ..self }
+    }
+
+    /// The milliseconds of the period that begins at this second, as far as they are warm.
+    pub(super) fn period_ms(self, second: u64) -> Range<u64> {
+        second.max(self.start) * 1000..(second + self.period_seconds) * 1000
     }
 
     #[inline(always)]
@@ -44,7 +53,7 @@ impl WarmPart {
 
 /// Traffic by the first second of each period that has any.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct ByPeriod(BTreeMap<u64, Traffic>);
+pub(super) struct ByPeriod(pub(super) BTreeMap<u64, Traffic>);
 
 impl ByPeriod {
     pub(super) fn add(&mut self, other: &Self) {
@@ -67,7 +76,7 @@ impl ByPeriod {
 }
 
 /// Sums the warm part's traffic by period. It is fastest if times rise.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct PeriodSums {
     warm: WarmPart,
     closed: ByPeriod,
@@ -116,6 +125,7 @@ pub(super) struct AtParent {
     bypassed: Traffic,
     /// How many of its shards were still filling when the warm part began.
     pub(super) filling_shards: u64,
+    pub(super) device_use: DeviceUse,
 }
 
 impl AtParent {
@@ -124,6 +134,7 @@ impl AtParent {
         self.all_missed += other.all_missed;
         self.bypassed += other.bypassed;
         self.filling_shards += other.filling_shards;
+        self.device_use += other.device_use;
     }
 
     /// `unseen` is what the edges are estimated to fetch beyond what a sample's own do. That is taken
@@ -142,62 +153,35 @@ impl AtParent {
     }
 }
 
-/// One cache of the parent tier, which sums what it fetches.
-#[derive(Debug)]
-pub(super) struct MeteredCache {
-    cache: Store,
+/// Sums what one cache of the parent tier fetches.
+#[derive(Clone, Debug)]
+pub(super) struct Meter {
     is_sample: bool,
-    first_ms: Option<u64>,
     sums: PeriodSums,
     totals: AtParent,
-    served: Vec<Served>,
 }
 
-impl MeteredCache {
-    pub(super) fn new(cache: Store, warm: WarmPart, is_sample: bool) -> Self {
-        Self {
-            cache,
-            is_sample,
-            first_ms: None,
-            sums: PeriodSums::new(warm),
-            totals: AtParent::default(),
-            served: Vec::new(),
+impl Meter {
+    pub(super) fn new(warm: WarmPart, is_sample: bool) -> Self {
+        Self { is_sample, sums: PeriodSums::new(warm), totals: AtParent::default() }
+    }
+
+    pub(super) fn add(&mut self, accesses: &[Access], served: &[Served]) {
+        let pairs = accesses.iter().zip(served.iter().copied());
+        let first_warm = accesses.partition_point(|access| !self.sums.warm.holds(access.time_ms));
+        for (access, served) in pairs.clone().skip(first_warm) {
+            self.sums.add(access.time_ms, access.fetched(served));
+        }
+        if self.is_sample {
+            self.totals.all_missed +=
+                accesses.iter().map(|access| access.fetched(Served::Miss)).sum();
+            let too_large = pairs.filter(|(_, served)| *served == Served::Bypassed);
+            self.totals.bypassed += too_large.map(|(access, served)| access.fetched(served)).sum();
         }
     }
 
-    pub(super) fn serve(&mut self, accesses: &[Access], object_bound: usize) {
-        /// So few are still near the processor when their verdicts are summed.
-        const ACCESSES_AT_ONCE: usize = 4096;
-        self.first_ms = self.first_ms.or(accesses.first().map(|access| access.time_ms));
-        for accesses in accesses.chunks(ACCESSES_AT_ONCE) {
-            self.cache.serve(accesses, object_bound, &mut self.served);
-            let pairs = accesses.iter().zip(self.served.iter().copied());
-            let first_warm =
-                accesses.partition_point(|access| !self.sums.warm.holds(access.time_ms));
-            for (access, served) in pairs.clone().skip(first_warm) {
-                self.sums.add(access.time_ms, access.fetched(served));
-            }
-            if self.is_sample {
-                self.totals.all_missed +=
-                    accesses.iter().map(|access| access.fetched(Served::Miss)).sum();
-                let too_large = pairs.filter(|(_, served)| *served == Served::Bypassed);
-                self.totals.bypassed +=
-                    too_large.map(|(access, served)| access.fetched(served)).sum();
-            }
-        }
-    }
-
-    pub(super) fn last_served(&self) -> Option<Served> {
-        self.served.last().copied()
-    }
-
-    pub(super) fn memory_with(&self, objects: usize, more: usize) -> usize {
-        self.cache.memory_with(objects, more)
-    }
-
-    pub(super) fn finish(self, model: &Model) -> AtParent {
-        let is_filling = self.sums.warm.finds_filling(self.cache.evictions(), model, self.first_ms);
-        AtParent { by_period: self.sums.finish(), filling_shards: is_filling.into(), ..self.totals }
+    pub(super) fn finish(self) -> AtParent {
+        AtParent { by_period: self.sums.finish(), ..self.totals }
     }
 }
 
@@ -207,6 +191,7 @@ pub(super) struct Fetched {
     pub(super) from_edges: ByPeriod,
     /// The same for each edge, by its number.
     pub(super) from_each_edge: BTreeMap<usize, Traffic>,
+    pub(super) device_use_of_each_edge: BTreeMap<usize, DeviceUse>,
     /// The warm requests of the servers that were still filling when the warm part began.
     pub(super) filling_requests: u64,
     pub(super) at_parent: AtParent,
@@ -217,6 +202,9 @@ impl Fetched {
         self.from_edges.add(&other.from_edges);
         for (edge, traffic) in &other.from_each_edge {
             *self.from_each_edge.entry(*edge).or_default() += *traffic;
+        }
+        for (edge, device_use) in &other.device_use_of_each_edge {
+            *self.device_use_of_each_edge.entry(*edge).or_default() += *device_use;
         }
         self.filling_requests += other.filling_requests;
         self.at_parent.add(&other.at_parent);

@@ -1,30 +1,32 @@
-//! The stage that searches, and chooses the few designs that are then replayed on every request.
+//! The few designs that are replayed on every request, and how a search's are chosen.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::census::Census;
-use super::edges::Edges;
+use super::design::Design;
 use super::error::PlanError;
 use super::fetched::WarmPart;
-use super::pricing::{Design, Pricing};
-use super::run::EdgeOutcomes;
-use super::sample::Thinning;
+use super::machine::Order;
+use super::machine_search::MachineSearch;
+use super::pricing::Tried;
 use super::search::Search;
-use super::spec::{Goal, PlanSpec};
-use super::stage::{Label, Stage};
-use super::today::todays_sizes;
-use super::trace::{Recipe, Trace};
-use crate::post::Post;
-use crate::replay::Options;
+use super::spec::Goal;
 use crate::trace::Provenance;
-use crate::traffic::MIN_WARM_SHARE;
 
 /// The best design is also replayed with all its sizes multiplied by each of these.
 const SCALES: [f64; 11] = [0.125, 0.25, 0.5, 0.67, 0.8, 1.0, 1.25, 1.5, 2.0, 4.0, 8.0];
+/// Machines take longer to replay, and most such steps would round to the same counts.
+const SCALES_OF_MACHINES: [f64; 5] = [0.25, 0.5, 1.0, 2.0, 4.0];
 /// A search on a sample may be a little off. A target or a budget is a sharp line, so the steps around it are short.
 const SCALES_AT_A_LIMIT: [f64; 8] = [0.9, 0.94, 0.97, 0.985, 1.015, 1.03, 1.06, 1.12];
 /// The least cost is a flat optimum, and only the parent's share of it is from the sample.
 const SCALES_OF_THE_PARENT: [f64; 2] = [0.75, 1.33];
+/// An edge's least hit ratio is a sharp line too, and may take a larger size than the search found.
+const SCALES_OF_THE_LEAST: [f64; 4] = [1.03, 1.1, 1.3, 2.0];
+/// So may a limit of a site's machines. Those that take at least the first number of one get the second times as many.
+const MARGINS_OF_MACHINES: [(f64, f64); 3] = [(0.95, 1.01), (0.85, 1.15), (0.6, 1.5)];
+/// So many of the next best designs of machines are replayed, where the search saw only a sample.
+const RUNNERS_UP: usize = 5;
 /// A line's verdicts under all the designs take two bits each of one word.
 pub(super) const MAX_FINALISTS: usize = 32;
 
@@ -37,6 +39,9 @@ pub(super) struct Finalists {
     /// From these sizes up, each edge is sure never to fill, and the parent is thought not to.
     pub(super) never_full: Vec<u64>,
     pub(super) ample_parent: u64,
+    /// How many lines are replayed, and at most how many objects those are for.
+    pub(super) lines: u64,
+    pub(super) objects: u64,
     /// The first has no storage at all, and so gives what clients asked for.
     pub(super) designs: Vec<Design>,
     /// These are indexes among the designs.
@@ -46,102 +51,121 @@ pub(super) struct Finalists {
 
 impl Finalists {
     /// Gives the design's index.
-    fn add(&mut self, design: Design) -> usize {
+    pub(super) fn add(&mut self, design: Design) -> usize {
         self.designs.iter().position(|known| *known == design).unwrap_or_else(|| {
+            assert!(self.designs.len() < MAX_FINALISTS, "the lists of scales are fixed");
             self.designs.push(design);
             self.designs.len() - 1
         })
     }
+
+    fn add_all(&mut self, designs: impl IntoIterator<Item = Design>) {
+        designs.into_iter().for_each(|design| _ = self.add(design));
+    }
+
+    fn add_scaled(&mut self, designs: impl IntoIterator<Item = Design>) {
+        self.scaled = designs.into_iter().map(|design| self.add(design)).dedup().collect();
+    }
+
+    /// `is_estimate` says whether the search may have misjudged a design.
+    pub(super) fn choose_sizes(
+        &mut self,
+        search: &mut Search<'_>,
+        is_estimate: bool,
+    ) -> Result<(), PlanError> {
+        let spec = search.pricing.spec;
+        let step = spec.step_bytes.unwrap_or(1);
+        // One of the scaled designs may turn out to be better, and is then scaled in its turn.
+        let mut best = Design::default();
+        while let Some((better, _)) =
+            search.tried.best(|_| true).filter(|(design, _)| *design != best)
+        {
+            best = better;
+            search.try_all(&SCALES.map(|factor| best.scaled(factor, step)))?;
+        }
+        self.add_scaled(SCALES.map(|factor| best.scaled(factor, step)));
+        let others = alternatives(&search.tried);
+        self.add_all(others.clone());
+        if !is_estimate {
+            return Ok(());
+        }
+        let within_limits =
+            |design: Design| Design::of_sizes(search.at_least(&design.edges), design.parent);
+        match spec.goal {
+            Goal::LeastCost => {
+                let with_parent =
+                    |factor| Design { parent: best.scaled(factor, step).parent, ..best.clone() };
+                self.add_all(SCALES_OF_THE_PARENT.map(with_parent));
+            }
+            Goal::Reach(_) | Goal::Budget(_) => {
+                self.add_all(
+                    SCALES_AT_A_LIMIT.map(|factor| within_limits(best.scaled(factor, step))),
+                );
+                let safer =
+                    if matches!(spec.goal, Goal::Reach(_)) { [1.02, 1.1] } else { [0.98, 0.9] };
+                for design in &others {
+                    self.add_all(safer.map(|factor| within_limits(design.scaled(factor, step))));
+                }
+            }
+        }
+        if spec.least_edge_hit_ratio.is_some() {
+            let least = Design::of_sizes(search.least_sizes.clone(), 0);
+            for factor in SCALES_OF_THE_LEAST {
+                let larger = least.scaled(factor, step).edges.into_iter().zip(&best.edges);
+                self.add(Design::of_sizes(
+                    larger.map(|(least, size)| least.max(*size)).collect(),
+                    best.parent,
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn choose_machines(
+        &mut self,
+        search: &mut MachineSearch<'_>,
+    ) -> Result<(), PlanError> {
+        let spec = search.options.pricing.spec;
+        let times = |order: Order, factor: f64| {
+            order.with_count((order.count as f64 * factor).ceil() as u64)
+        };
+        let scaled = |design: &Design, factor: f64| {
+            design.reordered(&spec.machines, |_, order| times(order, factor))
+        };
+        let mut best = Design::default();
+        while let Some((better, _)) =
+            search.tried.best(|_| true).filter(|(design, _)| *design != best)
+        {
+            best = better;
+            search.try_all(&SCALES_OF_MACHINES.map(|factor| scaled(&best, factor)))?;
+        }
+        self.add_scaled(SCALES_OF_MACHINES.map(|factor| scaled(&best, factor)));
+        self.add_all(alternatives(&search.tried));
+        self.add_all(
+            search.tried.best(|design| !design.adds_admission()).map(|(design, _)| design),
+        );
+        let trace = search.options.edges.trace;
+        if !trace.is_sample && !trace.shards.are_several() {
+            return Ok(());
+        }
+        let ranked = search.tried.0.iter().sorted_by(|a, b| a.1.order(b.1));
+        self.add_all(ranked.skip(1).take(RUNNERS_UP).map(|(design, _)| design.clone()));
+        for (least_share, factor) in MARGINS_OF_MACHINES {
+            self.add(best.reordered(&spec.machines, |site, order| {
+                let is_near =
+                    search.strain(&best, site).is_some_and(|strain| strain.share >= least_share);
+                if is_near { times(order, factor) } else { order }
+            }));
+        }
+        if spec.goal != Goal::LeastCost {
+            self.add_all([0.9, 1.01, 1.2].map(|factor| scaled(&best, factor)));
+        }
+        Ok(())
+    }
 }
 
-pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result<(), PlanError> {
-    let labels: Vec<Label> = post.sorted_labels()?;
-    let census = Census::gather(post, &labels)?;
-    let Some(outcomes) = EdgeOutcomes::gather(&labels, post)? else { return Ok(()) };
-    let today = todays_sizes(&spec.today, &outcomes.names)?;
-    let today = today.map(|edges| Design { edges, parent: spec.today_parent_bytes });
-    let provenance = census.provenance();
-    let run = outcomes.as_run(options, provenance.weight().get(), spec)?;
-    let recipe = Recipe {
-        names: &outcomes.names,
-        model: &spec.edge,
-        rules: options.run_rules(),
-        shards: options.shards,
-        weights: options.weights(provenance.weight()),
-        thinning: Thinning::of(&census),
-    };
-    let trace = Trace::gather(&recipe, &labels, post)?;
-
-    let is_estimate = trace.is_sample || options.shards.are_several();
-    let curves = is_estimate.then(|| run.curves(spec));
-    let edges = Edges::new(&trace, &run.window, &spec.edge, curves.as_deref());
-    let demand = edges.fetched(&edges.no_storage());
-    if demand.requests <= MIN_WARM_SHARE * run.measurements.total_demand().requests {
-        return Err(PlanError::NoWarmPart);
-    }
-    let by_period = edges.fetched_by_period(&edges.no_storage());
-    let mut finalists = Finalists {
-        provenance,
-        names: outcomes.names.clone(),
-        warm: WarmPart::of(&run.window),
-        never_full: outcomes
-            .names
-            .iter()
-            .map(|edge| census.never_full_size(edge, &spec.edge, options.shards))
-            .collect(),
-        ample_parent: u64::MAX,
-        designs: vec![Design { edges: edges.no_storage(), parent: 0 }],
-        scaled: Vec::new(),
-        today: None,
-    };
-    let mut search =
-        Search::new(edges, Pricing::new(spec, &run.measurements, demand, &by_period), post);
-    search.run(today.as_ref())?;
-    finalists.ample_parent = search.never_full_parent.saturating_add(search.never_full_parent / 16);
-    finalists.today = today.map(|design| finalists.add(design));
-    choose(&mut search, is_estimate, &mut finalists)?;
-
-    for stage in [Stage::Edges, Stage::Parent] {
-        post.broadcast(stage, &Label::Finalists, &finalists)?;
-    }
-    Ok(post.send_value(Stage::Finish, 0, &Label::Finalists, &finalists)?)
-}
-
-fn choose(
-    search: &mut Search<'_>,
-    is_estimate: bool,
-    finalists: &mut Finalists,
-) -> Result<(), PlanError> {
-    let spec = search.pricing.spec;
-    let step = spec.step_bytes.unwrap_or(1);
-    // One of the scaled designs may turn out to be better, and is then scaled in its turn.
-    let mut best = Design::default();
-    while let Some((better, _)) = search.best(|_| true).filter(|(design, _)| *design != best) {
-        best = better;
-        search.try_all(&SCALES.map(|factor| best.scaled(factor, step)))?;
-    }
-    finalists.scaled = SCALES.map(|factor| finalists.add(best.scaled(factor, step))).into();
-    finalists.scaled.dedup();
-
-    let others = [search.best(|design| design.parent == 0), search.best(Design::has_equal_edges)];
-    let others: Vec<_> = others.into_iter().flatten().map(|(design, _)| design).collect();
-    let mut more = others.clone();
-    match spec.goal {
-        _ if !is_estimate => {}
-        Goal::LeastCost => {
-            let with_parent =
-                |factor| Design { parent: best.scaled(factor, step).parent, ..best.clone() };
-            more.extend(SCALES_OF_THE_PARENT.map(with_parent));
-        }
-        Goal::Reach(_) | Goal::Budget(_) => {
-            more.extend(SCALES_AT_A_LIMIT.map(|factor| best.scaled(factor, step)));
-            let safer = if matches!(spec.goal, Goal::Reach(_)) { [1.02, 1.1] } else { [0.98, 0.9] };
-            more.extend(
-                others.iter().flat_map(|design| safer.map(|factor| design.scaled(factor, step))),
-            );
-        }
-    }
-    more.into_iter().for_each(|design| _ = finalists.add(design));
-    assert!(finalists.designs.len() <= MAX_FINALISTS, "the lists above are fixed");
-    Ok(())
+/// The best design with no parent, and the best with equal edges.
+fn alternatives(tried: &Tried) -> Vec<Design> {
+    let others = [tried.best(|design| design.parent == 0), tried.best(Design::has_equal_edges)];
+    others.into_iter().flatten().map(|(design, _)| design).collect()
 }

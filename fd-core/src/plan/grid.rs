@@ -17,6 +17,8 @@ pub(super) struct Grid(Vec<u64>);
 /// How good a design is. The lower it is, the better.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(super) struct Rank {
+    /// How far its sites are past their [limits](super::limits) in all; 0 if none is.
+    pub(super) overload: f64,
     /// How far it is from its target or over its budget; 0 if it meets the goal.
     pub(super) shortfall: f64,
     pub(super) value: f64,
@@ -28,14 +30,19 @@ impl Rank {
         self.partial_cmp(other).unwrap_or(std::cmp::Ordering::Equal)
     }
 
+    pub(super) fn meets_goal(&self) -> bool {
+        self.overload == 0.0 && self.shortfall == 0.0
+    }
+
     /// Whether it is better by enough to look on from there.
     pub(super) fn is_much_better_than(&self, other: &Self) -> bool {
         self < other
-            && (other.shortfall > 0.0 || other.value - self.value > 3.0 * ALIKE * other.value)
+            && (!other.meets_goal() || other.value - self.value > 3.0 * ALIKE * other.value)
     }
 
     fn is_like(&self, other: &Self) -> bool {
-        self.shortfall + other.shortfall == 0.0
+        self.meets_goal()
+            && other.meets_goal()
             && (self.value - other.value).abs() <= ALIKE * self.value
     }
 }

@@ -1,13 +1,15 @@
 //! Reads what the servers of one shard sent, as one stream in its final order.
 
 use std::cmp::Ordering;
-use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
+
+use itertools::Itertools;
 
 use super::error::PlanError;
 use super::lines::{ChunkReader, LINES_IN_A_CHUNK, Line};
-use super::stage::Label;
+use super::stage::{Label, servers_with_chunks};
 use crate::post::{Post, PostError};
 use crate::trace::{Server, final_order};
 
@@ -132,4 +134,21 @@ impl ServerLines<'_> {
         self.verdicts = words.into_iter();
         Ok(())
     }
+}
+
+/// What has come from each server that is among these sorted labels, by rising shard.
+pub(super) fn sent_by_shard(labels: &[Label], names: &[String]) -> Vec<Sent> {
+    let mut waves: BTreeMap<&Server, usize> = BTreeMap::new();
+    for label in labels {
+        if let Label::Verdicts(server, 0, _) = label {
+            *waves.entry(server).or_default() += 1;
+        }
+    }
+    let sent = servers_with_chunks(labels).into_iter().map(|(server, chunks)| Sent {
+        edge: names.partition_point(|name| *name < server.class),
+        waves: waves.get(&server).copied().unwrap_or(0),
+        server,
+        chunks,
+    });
+    sent.sorted_by_key(|sent| sent.server.shard).collect()
 }

@@ -7,35 +7,55 @@
 //! |---|---|---|
 //! | `record` | For each server | Replays it as `compute` does, and packs its `lines` |
 //! | `sample` | In each slot | Draws the sample, and adds up each edge's shards |
-//! | `finalists` | Once | Has the `search` try designs on the sample's `trace`, and chooses a few |
+//! | `search_stage` | Once | Has the `search` or the `machine_search` try designs on the sample's `trace`, and chooses the `finalists` |
 //! | `replay_edges` | For each server | Replays every request under each of those |
 //! | `replay_parent` | For each shard | Does the same with what the edges fetched |
-//! | `finish` | Once | Ranks the finalists by their `pricing` |
+//! | `choose` | Once | Ranks the finalists by their `pricing`, their `limits` and the `outlook` for the long run |
+//! | `replay_failures` | For each shard | Replays the best design with some `losses` |
+//! | `finish` | Once | Adds the worst of those to the plan |
 //!
-//! So every figure of a [`Plan`] is from a replay of that very design, unless the logs were sampled.
+//! So every design of a [`Plan`] has figures from a replay of that very design, unless the logs were sampled.
 
 mod age_header;
+mod arrivals;
 mod census;
+mod choose;
+mod design;
 mod edges;
 mod error;
 mod fetched;
+mod figures;
 mod finalists;
 mod finish;
 mod grid;
+mod growth;
+mod limits;
 mod lines;
+mod losses;
+mod machine;
+mod machine_options;
+mod machine_parent;
+mod machine_search;
 mod merge;
 mod moves;
+mod outlook;
 mod parent;
+mod parent_cache;
 mod passed;
+mod pooled;
 mod prices;
 mod pricing;
 mod record;
 mod replay_edges;
+mod replay_failures;
 mod replay_parent;
 mod result;
 mod run;
 mod sample;
 mod search;
+mod search_stage;
+mod servers;
+mod settings;
 mod spec;
 mod stage;
 mod store;
@@ -46,11 +66,14 @@ mod waves;
 pub use self::census::Census;
 pub use self::error::PlanError;
 pub use self::finish::Finished;
+pub use self::limits::Limit;
+pub use self::machine::{ADMIT, MAX_MACHINES, Machine, Order};
 pub(crate) use self::prices::Usage;
-pub use self::prices::{Cost, Prices};
+pub use self::prices::{Cost, PriceList, Prices};
 pub use self::record::Recorder;
-pub use self::result::{Costed, Plan};
-pub use self::spec::{BadPlanSpec, Goal, PlanSettings, PlanSpec};
+pub use self::result::{Bought, Breach, Costed, Failure, Failures, PARENT, Plan};
+pub use self::settings::PlanSettings;
+pub use self::spec::{BadPlanSpec, Goal, PlanSpec};
 pub use self::stage::Stage;
 pub use self::today::{Today, TodayGiven, check_todays_names};
 use crate::post::Post;
@@ -62,15 +85,18 @@ impl Stage {
     pub fn run<'a>(
         self,
         options: &Options,
-        spec: &PlanSpec,
+        asked: &PlanSpec,
         post: &'a dyn Post,
     ) -> Result<Option<Finished<'a>>, PlanError> {
+        let spec = &asked.for_replay();
         match self {
             Self::Sample => sample::run(options, post)?,
-            Self::Search => finalists::run(options, spec, post)?,
+            Self::Search => search_stage::run(options, spec, post)?,
             Self::Edges => replay_edges::run(options, spec, post)?,
             Self::Parent => replay_parent::run(options, spec, post)?,
-            Self::Finish => return finish::run(options, spec, post),
+            Self::Choose => choose::run(options, asked, spec, post)?,
+            Self::Failures => replay_failures::run(options, spec, post)?,
+            Self::Finish => return finish::run(post),
         }
         Ok(None)
     }

@@ -4,13 +4,11 @@
 //! knapsack problem, whose solution moves all the edges at once and is then tried in its turn. So a round
 //! costs a few replays for each edge, and not one for each pair.
 
+use super::design::Design;
 use super::error::PlanError;
 use super::grid::Rank;
-use super::pricing::{Design, Flows};
 use super::search::{ParentStart, Search};
-use super::spec::Goal;
 use crate::cache::Model;
-use crate::curve::knapsack::{Choice, cheapest};
 
 /// More edges than this move in groups.
 const MAX_GROUPS: usize = 16;
@@ -55,7 +53,7 @@ impl<'a> Search<'a> {
     }
 
     fn best_behind(&self, parent: Option<&Model>) -> Option<(Design, Rank)> {
-        self.best(|design| (design.parent > 0) == parent.is_some())
+        self.tried.best(|design| (design.parent > 0) == parent.is_some())
     }
 
     /// An edge's worth depends most on whether other edges ask for its objects, so groups go by that.
@@ -88,8 +86,8 @@ impl<'a> Search<'a> {
             let mut design = best.clone();
             for &edge in group {
                 let index =
-                    self.grid.index_of((wanted(edge) as u64).min(self.edges.never_full[edge]));
-                design.edges[edge] = self.grid.size(index);
+                    self.grid.index_of((wanted(edge) as u64).min(self.edges.largest_useful[edge]));
+                design.edges[edge] = self.grid.size(index).max(self.least_sizes[edge]);
             }
             design
         };
@@ -103,7 +101,7 @@ impl<'a> Search<'a> {
             (false, _) => &[],
         };
         for share in shares_of_all {
-            designs.push(moved(&|edge| share * self.edges.never_full[edge] as f64));
+            designs.push(moved(&|edge| share * self.edges.largest_useful[edge] as f64));
         }
         designs.sort();
         designs.dedup();
@@ -140,22 +138,10 @@ impl<'a> Search<'a> {
         let groups = [tries, &[of_parent.collect()]].concat();
         let all = [&[best.clone()][..], &groups.concat()].concat();
         let flows = self.try_all(&all)?;
-        let mut choices =
-            all.iter().zip(&flows).map(|(design, flows)| self.as_choice(design, flows));
-        let Some(now) = choices.next() else { return Ok(()) };
-        let changes_of = |designs: &Vec<Design>| {
-            let changes = choices.by_ref().take(designs.len());
-            let changes = changes
-                .map(|other| Choice { cost: other.cost - now.cost, load: other.load - now.load });
-            [Choice { cost: 0.0, load: 0.0 }].into_iter().chain(changes).collect()
-        };
-        let changes: Vec<Vec<_>> = groups.iter().map(changes_of).collect();
-        let Some(chosen) = cheapest(&changes, self.most_load() - now.load) else { return Ok(()) };
-
-        let moves = groups
-            .iter()
-            .zip(chosen)
-            .filter_map(|(designs, index)| designs.get(index.checked_sub(1)?));
+        let mut of_tries = flows[1..].iter().copied();
+        let groups: Vec<Vec<_>> =
+            groups.iter().map(|designs| designs.iter().zip(of_tries.by_ref()).collect()).collect();
+        let moves = self.pricing.best_changes((best, &flows[0]), &groups);
         let mut sizes = best.edges.clone();
         for moved in moves {
             for edge in (0..sizes.len()).filter(|edge| moved.edges[*edge] != best.edges[*edge]) {
@@ -177,24 +163,6 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// What the goal wants to be least, and what it sets a limit on.
-    fn as_choice(&self, design: &Design, flows: &Flows) -> Choice {
-        let cost = self.pricing.cost_or_storage(design, flows);
-        match self.pricing.spec.goal {
-            Goal::LeastCost => Choice { cost, load: 0.0 },
-            Goal::Reach(target) => Choice { cost, load: flows.origin[target.metric] },
-            Goal::Budget(_) => Choice { cost: flows.origin.requests, load: cost },
-        }
-    }
-
-    fn most_load(&self) -> f64 {
-        match self.pricing.spec.goal {
-            Goal::LeastCost => 0.0,
-            Goal::Reach(target) => target.most_for_origin(self.pricing.demand()),
-            Goal::Budget(budget) => budget,
-        }
-    }
-
     /// Moves each edge, and each pair against each other, by ever shorter strides. A short log has cliffs that this finds.
     fn move_pairs(&mut self, parent: Option<&'a Model>) -> Result<(), PlanError> {
         let count = self.edges.count();
@@ -209,7 +177,7 @@ impl<'a> Search<'a> {
                 let moved = |(edge, size): (usize, &u64)| {
                     let raised = self.grid.index_of(*size) + stride * usize::from(edge == up);
                     let index = raised.saturating_sub(stride * usize::from(edge == down));
-                    self.grid.size(index.min(self.grid.index_of(self.edges.never_full[edge])))
+                    self.grid.size(index.min(self.grid.index_of(self.edges.largest_useful[edge])))
                 };
                 let sizes = best.edges.iter().enumerate().map(moved).collect();
                 has_improved |= self.rank_edges(sizes, parent, ParentStart::BestSoFar)? < rank;

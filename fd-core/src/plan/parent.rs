@@ -3,8 +3,9 @@
 //! A miss and a revalidation are requests to it. A hit on an object that has grown is a *top-up*,
 //! since the edge must get the new part from somewhere.
 
-use super::edges::Edges;
-use super::fetched::{AtParent, MeteredCache, WarmPart};
+use super::design::Site;
+use super::edges::{EdgeRun, Edges};
+use super::fetched::{AtParent, Meter, WarmPart};
 use super::store::Store;
 use super::trace::{Arrival, Trace};
 use crate::cache::{Access, AdmissionFilter, Model, Served};
@@ -12,6 +13,8 @@ use crate::trace::{ReplayError, Use};
 use crate::traffic::Traffic;
 
 const ARRIVALS_AT_ONCE: usize = 512;
+/// So few are still near the processor when their verdicts are summed.
+pub(super) const ACCESSES_AT_ONCE: usize = 4096;
 
 /// What an edge did with one request.
 #[derive(Clone, Copy)]
@@ -25,6 +28,12 @@ pub(super) struct AtEdge {
 }
 
 impl AtEdge {
+    /// What the next tier gets for all the requests that this one stands for.
+    pub(super) fn fetched(self) -> Traffic {
+        let once = Traffic { requests: u64::from(!self.is_hit), bytes: self.fetched_bytes };
+        once.map(|amount| amount * u64::from(self.weight))
+    }
+
     #[inline(always)]
     pub(super) fn needs_parent(self) -> bool {
         !self.is_hit | (self.fetched_bytes > 0)
@@ -72,31 +81,17 @@ impl<'a> Parent<'a> {
         let trace = edges.trace;
         let runs = edges.runs(sizes);
         let unseen = edges.fetched(sizes) - runs.iter().map(|run| run.fetched.as_floats()).sum();
-
-        let mut filter = AdmissionFilter::new(model, trace.rules);
+        // One filter serves all of its shards, so it has the RAM of them all.
+        let pooled = model.of_servers(trace.shards.count() as f64);
+        let mut filter = AdmissionFilter::new(&pooled, trace.rules);
         let mut accesses = Vec::with_capacity(trace.arrivals.len());
-        let mut next_indexes = vec![0; trace.edges.len()];
-        let mut uses = Vec::new();
-        for arrivals in trace.arrivals.chunks(ARRIVALS_AT_ONCE) {
-            for arrival in arrivals {
-                let number = usize::from(arrival.edge);
-                let edge = &trace.edges[number];
-                let mut index = next_indexes[number];
-                while !edge.accesses[index].is_request() {
-                    index += 1;
-                }
-                next_indexes[number] = index + 1;
-                let Access { time_ms, weight, .. } = edge.accesses[index];
-                let is_hit = runs[number].served(index) == Served::Hit;
-                let fetched_bytes = runs[number].fetched_bytes(edge, index);
-                let passes_ranges = edges.model.passes_ranges_at(sizes[number]);
-                let at_edge = AtEdge { time_ms, weight, is_hit, passes_ranges, fetched_bytes };
-                uses.extend(at_edge.needs_parent().then(|| arrival.as_use(at_edge)));
-            }
-            filter.pass(&uses, trace.object_bound, &mut accesses)?;
-            uses.clear();
-        }
+        pass_on(edges, &runs, |uses| filter.pass(uses, trace.object_bound, &mut accesses))?;
         Ok(Self { model, trace, warm: WarmPart::of(edges.window), accesses, unseen })
+    }
+
+    /// The size past which a parent gains nothing, in the long run either.
+    pub(super) fn largest_useful(edges: &Edges<'_>, model: &Model) -> u64 {
+        Self::never_full_size(edges.trace, model).max(edges.outlook.largest_useful(Site::Parent))
     }
 
     /// The size from which a parent does as an unlimited cache does, behind any edges.
@@ -109,9 +104,49 @@ impl<'a> Parent<'a> {
     }
 
     pub(super) fn run(&self, cache_bytes: u64) -> AtParent {
-        let store = Store::placed(self.model, cache_bytes, &self.trace.placement);
-        let mut cache = MeteredCache::new(store, self.warm, self.unseen != Traffic::default());
-        cache.serve(&self.accesses, self.trace.object_bound);
-        cache.finish(self.model)
+        let mut store = Store::placed(self.model, cache_bytes, &self.trace.placement);
+        self.run_in(&mut store, self.warm)
     }
+
+    /// Gives what the store fetches in this part of the log.
+    pub(super) fn run_in(&self, store: &mut Store, part: WarmPart) -> AtParent {
+        let mut meter = Meter::new(part, self.unseen != Traffic::default());
+        let mut served = Vec::new();
+        for accesses in self.accesses.chunks(ACCESSES_AT_ONCE) {
+            store.serve(accesses, self.trace.object_bound, &mut served);
+            meter.add(accesses, &served);
+        }
+        meter.finish()
+    }
+}
+
+/// Gives `take` what the parent is asked for behind edges that did this, a few uses at a time.
+pub(super) fn pass_on(
+    edges: &Edges<'_>,
+    runs: &[&EdgeRun],
+    mut take: impl FnMut(&[Use]) -> Result<(), ReplayError>,
+) -> Result<(), ReplayError> {
+    let trace = edges.trace;
+    let mut next_indexes = vec![0; trace.edges.len()];
+    let mut uses = Vec::new();
+    for arrivals in trace.arrivals.chunks(ARRIVALS_AT_ONCE) {
+        for arrival in arrivals {
+            let number = usize::from(arrival.edge);
+            let (edge, run) = (&trace.edges[number], runs[number]);
+            let mut index = next_indexes[number];
+            while !edge.accesses[index].is_request() {
+                index += 1;
+            }
+            next_indexes[number] = index + 1;
+            let Access { time_ms, weight, .. } = edge.accesses[index];
+            let is_hit = run.served(index) == Served::Hit;
+            let fetched_bytes = run.fetched_bytes(edge, index);
+            let passes_ranges = edges.model.passes_ranges_at(run.cache_bytes);
+            let at_edge = AtEdge { time_ms, weight, is_hit, passes_ranges, fetched_bytes };
+            uses.extend(at_edge.needs_parent().then(|| arrival.as_use(at_edge)));
+        }
+        take(&uses)?;
+        uses.clear();
+    }
+    Ok(())
 }

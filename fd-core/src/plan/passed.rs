@@ -7,6 +7,7 @@ use super::trace::Arrival;
 use crate::cache::{Model, Served};
 use crate::trace::{ObjectNumber, Use};
 
+#[derive(Clone, Copy)]
 pub(super) struct Passed {
     pub(super) time_ms: u64,
     asked: Asked,
@@ -37,6 +38,10 @@ impl Passed {
     #[inline(always)]
     pub(super) fn served_in(&self, design: usize) -> Served {
         Served::of_bits((self.verdicts >> (2 * design)) as u8)
+    }
+
+    pub(super) fn set_served_in(&mut self, design: usize, served: Served) {
+        self.verdicts = self.verdicts & !(3 << (2 * design)) | (served as u64) << (2 * design);
     }
 
     #[inline(always)]

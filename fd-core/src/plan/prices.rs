@@ -26,6 +26,14 @@ pub struct Prices {
     pub origin_p95: f64,
 }
 
+/// What a file of prices has.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PriceList {
+    pub prices: Prices,
+    /// It is only shown, so it may be any word or sign.
+    pub currency: Option<String>,
+}
+
 /// What a design holds and moves. Its traffic is by the second.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Usage {
@@ -37,7 +45,7 @@ pub(crate) struct Usage {
 }
 
 /// The cost of a month of 30 days, by the price that each part comes from.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cost {
     pub edge_storage: f64,
     pub parent_storage: f64,

@@ -93,5 +93,6 @@ pub(super) fn send_outcome(
     let label = Label::Outcome(edge.into());
     post.send_value(Stage::Finish, 0, &label, &outcome)?;
     outcome.keep_only_curves();
+    post.send_value(Stage::Choose, 0, &label, &outcome)?;
     Ok(post.send_value(Stage::Search, 0, &label, &outcome)?)
 }

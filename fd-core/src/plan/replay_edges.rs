@@ -5,32 +5,34 @@ use std::hint::select_unpredictable;
 
 use rayon::prelude::*;
 
+use super::design::Site;
 use super::error::PlanError;
 use super::fetched::{Fetched, PeriodSums};
 use super::finalists::Finalists;
 use super::lines::ChunkReader;
+use super::servers::{Ids, Layout, Outcomes, Scope, Servers};
 use super::spec::PlanSpec;
 use super::stage::{Label, Stage, servers_with_chunks};
 use super::waves::{Wave, in_waves};
 use crate::base::Threads;
-use crate::cache::{Access, AdmissionFilter, Cache, Model, Served, Stale};
+use crate::cache::{Model, Served, Stale};
 use crate::post::Post;
 use crate::replay::Options;
-use crate::trace::{Server, Use};
+use crate::trace::{ReplayError, Server, Use};
 use crate::traffic::Traffic;
 
 /// A cache serves so many chunks before the next has its turn, which keeps its own memory near the processor.
 const CHUNKS_AT_ONCE: u64 = 8;
 
-/// A size that the edge has in some of the designs.
-struct Size {
-    cache_bytes: u64,
+/// What the edge has in some of the designs.
+struct Build {
+    /// An edge with no storage is no cache.
+    layout: Option<Layout>,
     designs: Vec<usize>,
 }
 
 struct EdgeCache {
-    /// An edge with no storage is no cache.
-    cache: Option<Box<dyn Cache>>,
+    servers: Option<Servers>,
     sums: PeriodSums,
     /// There is one for each of the latest uses.
     served: Vec<Served>,
@@ -58,7 +60,7 @@ pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result
         replay.replay_server(server, *chunks)?;
     }
     Ok(post.send_value(
-        Stage::Finish,
+        Stage::Choose,
         0,
         &Label::Fetched(Stage::Edges, first.clone()),
         &replay.fetched,
@@ -69,58 +71,59 @@ impl EdgeReplay<'_> {
     fn replay_server(&mut self, server: &Server, chunks: u64) -> Result<(), PlanError> {
         let Self { options, spec, finalists, post, .. } = *self;
         let Ok(edge) = finalists.names.binary_search(&server.class) else { return Ok(()) };
-        let mut designs_by_size: BTreeMap<u64, Vec<usize>> = BTreeMap::new();
+        let site = Site::Edge(edge);
+        let mut alike: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (index, design) in finalists.designs.iter().enumerate() {
-            designs_by_size
-                .entry(design.edges[edge].min(finalists.never_full[edge]))
-                .or_default()
-                .push(index);
+            let size = design.edges[edge].min(finalists.never_full[edge]);
+            alike.entry((size, design.order_of(site))).or_default().push(index);
         }
-        let sizes =
-            designs_by_size.into_iter().map(|(cache_bytes, designs)| Size { cache_bytes, designs });
-        let start = |size: &Size| {
-            let capacity = spec.edge.capacity(options.shards.each(size.cache_bytes));
-            EdgeCache {
-                cache: (size.cache_bytes > 0).then(|| spec.edge.empty_cache(capacity)),
-                sums: PeriodSums::new(finalists.warm),
-                served: Vec::new(),
-            }
+        let build = |designs: Vec<usize>| Build {
+            layout: Layout::of(&finalists.designs[designs[0]], site, spec, options.shards),
+            designs,
+        };
+        let scope = Scope::of(server.shard, options, finalists.warm);
+        let start = |build: &Build| EdgeCache {
+            servers: build.layout.as_ref().map(|layout| Servers::new(layout, scope)),
+            sums: PeriodSums::new(finalists.warm),
+            served: Vec::new(),
         };
         let servers = finalists.names.len() * options.shards.count() as usize;
-        in_waves(sizes.collect(), post.share_of_memory(servers), start, |wave, number| {
-            let (first_ms, warm_requests) = self.replay_wave(server, chunks, wave, number)?;
-            for (size, EdgeCache { cache, sums, .. }) in wave.caches.drain(..) {
-                let is_filling = cache.is_some_and(|cache| {
-                    finalists.warm.finds_filling(cache.evictions(), &spec.edge, first_ms)
-                });
+        let builds = alike.into_values().map(build).collect();
+        in_waves(builds, post.share_of_memory(servers), start, |wave, number| {
+            let warm_requests = self.replay_wave(server, chunks, wave, number)?;
+            for (build, EdgeCache { servers, sums, .. }) in wave.caches.drain(..) {
+                let is_filling = servers.as_ref().is_some_and(Servers::were_filling);
+                let device_use = servers.map(|servers| servers.device_use).unwrap_or_default();
                 let from_edges = sums.finish();
                 let fetched = Fetched {
                     from_each_edge: [(edge, from_edges.total())].into(),
+                    device_use_of_each_edge: [(edge, device_use)].into(),
                     from_edges,
                     filling_requests: if is_filling { warm_requests } else { 0 },
                     ..Fetched::default()
                 };
-                size.designs.iter().for_each(|design| self.fetched[*design].add(&fetched));
+                build.designs.iter().for_each(|design| self.fetched[*design].add(&fetched));
             }
             Ok(())
         })
     }
 
-    /// Gives the time of the server's first request, and how many it had in the warm part.
+    /// Gives how many requests the server had in the warm part.
     fn replay_wave(
         &self,
         server: &Server,
         chunks: u64,
-        wave: &mut Wave<Size, EdgeCache>,
+        wave: &mut Wave<Build, EdgeCache>,
         wave_number: usize,
-    ) -> Result<(Option<u64>, u64), PlanError> {
-        let Self { options, spec, finalists, post, .. } = *self;
+    ) -> Result<u64, PlanError> {
+        let Self { spec, finalists, post, .. } = *self;
         let has_parent = finalists.designs.iter().any(|design| design.parent > 0);
-        let parents_slot = server.shard as usize % post.slots();
-        let mut filter = AdmissionFilter::new(&spec.edge, options.run_rules());
+        // The parent's stage passes all this on to the last replay.
+        let next_stage = if has_parent { Stage::Parent } else { Stage::Failures };
+        let next_slot = server.shard as usize % post.slots();
         let mut uses: Vec<Use> = Vec::new();
-        let mut accesses = Vec::new();
-        let mut first_ms = None;
+        let mut ids = Ids::new(spec);
+        let mut objects = 0;
         let mut warm_requests = 0;
         for first_chunk in (0..chunks).step_by(CHUNKS_AT_ONCE as usize) {
             uses.clear();
@@ -128,63 +131,59 @@ impl EdgeReplay<'_> {
             for number in first_chunk..chunks.min(first_chunk + CHUNKS_AT_ONCE) {
                 let label = Label::Chunk(server.clone(), number);
                 let bytes = post.open_bytes(&label)?;
-                if has_parent && wave_number == 0 {
-                    post.send_bytes(Stage::Parent, parents_slot, &label, &bytes)?;
+                if wave_number == 0 {
+                    post.send_bytes(next_stage, next_slot, &label, &bytes)?;
                 }
                 let first = uses.len();
                 let mut chunk = ChunkReader::new(bytes);
                 while let Some(line) = chunk.next_line()? {
+                    ids.note(line.object, line.request.id);
                     uses.push(line.at_edge());
                 }
                 extents.push((number, first..uses.len()));
             }
             let first_warm = uses.partition_point(|one| !finalists.warm.holds(one.time_ms));
-            first_ms = first_ms.or(uses.first().map(|one| one.time_ms));
             warm_requests +=
                 uses[first_warm..].iter().map(|one| u64::from(one.weight)).sum::<u64>();
 
-            let objects = uses
-                .iter()
-                .map(|one| one.object.index() + 1)
-                .fold(filter.object_bound(), usize::max);
-            accesses.clear();
-            filter.pass(&uses, objects, &mut accesses)?;
+            objects = uses.iter().map(|one| one.object.index() + 1).fold(objects, usize::max);
             let memory_of = |edge: &EdgeCache| {
-                edge.cache.as_ref().map_or(0, |cache| cache.memory_with(objects, uses.len()))
+                edge.servers.as_ref().map_or(0, |servers| servers.memory_with(objects, uses.len()))
             };
-            wave.fit(filter.memory_with(uses.len()), memory_of, post)?;
+            wave.fit(ids.memory_with(uses.len()), memory_of, post)?;
             let threads = Threads::for_requests(uses.len() * wave.caches.len());
-            threads.share(&mut wave.caches).for_each(|(_, edge)| {
-                edge.serve(&spec.edge, &uses, first_warm, &accesses, objects)
-            });
+            threads.share(&mut wave.caches).try_for_each(|(_, edge)| {
+                edge.serve(&uses, objects, ids.by_object())?;
+                edge.add_up(&spec.edge, &uses, first_warm);
+                Ok::<_, ReplayError>(())
+            })?;
 
-            for (number, extent) in extents.into_iter().filter(|_| has_parent) {
+            for (number, extent) in extents {
                 let label = Label::Verdicts(server.clone(), number, wave_number);
-                post.send_bytes(Stage::Parent, parents_slot, &label, &verdicts(wave, extent))?;
+                post.send_bytes(next_stage, next_slot, &label, &verdicts(wave, extent))?;
             }
         }
-        Ok((first_ms, warm_requests))
+        Ok(warm_requests)
     }
 }
 
 impl EdgeCache {
-    fn serve(
-        &mut self,
-        model: &Model,
-        uses: &[Use],
-        first_warm: usize,
-        accesses: &[Access],
-        objects: usize,
-    ) {
-        match &mut self.cache {
-            Some(cache) => cache.serve(accesses, objects, &mut self.served),
-            None => self.served = vec![Served::Bypassed; accesses.len()],
+    fn serve(&mut self, uses: &[Use], objects: usize, ids: &[u64]) -> Result<(), ReplayError> {
+        self.served.clear();
+        let Some(servers) = &mut self.servers else {
+            self.served.resize(uses.len(), Served::Bypassed);
+            return Ok(());
+        };
+        let mut outcomes = Outcomes::default();
+        for part in uses.chunks(servers.uses_at_once()) {
+            servers.serve(part, objects, ids, &mut outcomes)?;
+            self.served.extend(&outcomes.served);
         }
-        if accesses.len() > uses.len() {
-            let mut are_requests = accesses.iter().map(Access::is_request);
-            self.served.retain(|_| are_requests.next() == Some(true));
-        }
-        let has_storage = self.cache.is_some();
+        Ok(())
+    }
+
+    fn add_up(&mut self, model: &Model, uses: &[Use], first_warm: usize) {
+        let has_storage = self.servers.is_some();
         for (one, served) in uses.iter().zip(&self.served).skip(first_warm) {
             let fetched = Traffic {
                 requests: u64::from(*served != Served::Hit),
@@ -222,10 +221,10 @@ impl Asked {
 }
 
 /// A word for each use, with two bits for each design. They are 0 for a design that is not in this wave.
-fn verdicts(wave: &Wave<Size, EdgeCache>, uses: std::ops::Range<usize>) -> Vec<u8> {
+fn verdicts(wave: &Wave<Build, EdgeCache>, uses: std::ops::Range<usize>) -> Vec<u8> {
     let mut words = vec![0_u64; uses.len()];
-    for (size, edge) in &wave.caches {
-        let lowest_bits: u64 = size.designs.iter().map(|design| 1 << (2 * design)).sum();
+    for (build, edge) in &wave.caches {
+        let lowest_bits: u64 = build.designs.iter().map(|design| 1 << (2 * design)).sum();
         for (word, served) in words.iter_mut().zip(&edge.served[uses.clone()]) {
             *word |= *served as u64 * lowest_bits;
         }

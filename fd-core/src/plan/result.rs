@@ -2,18 +2,24 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
+use super::limits::Limit;
 use super::prices::Cost;
 use super::spec::{Goal, PlanSpec};
+use crate::base::Interval;
 use crate::base::sizes::total_size;
-use crate::curve::Answer;
+use crate::curve::{Answer, Devices};
 use crate::traffic::Moment;
 
+/// The name of the parent among the sites.
+pub const PARENT: &str = "(parent)";
 /// A design that costs at most this many times the least is about as good.
 const NEARLY_AS_CHEAP: f64 = 1.05;
 /// A design has some multiple of the plan's storage if it is within this share of that.
 const NEAR_IN_SIZE: f64 = 0.05;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub spec: PlanSpec,
     /// If it does not meet the goal, no design does, and this one comes nearest.
@@ -23,7 +29,11 @@ pub struct Plan {
     /// It is `None` if no parent was considered.
     pub without_parent: Option<Costed>,
     pub equal_edges: Option<Costed>,
+    /// It is there if the best design adds admission to spare some disks.
+    pub without_admission: Option<Costed>,
     pub today: Option<Costed>,
+    /// These are of the best design.
+    pub failures: Failures,
     /// The best design with less storage and with more, by rising size.
     pub scaled: Vec<Costed>,
     /// For each design in `scaled`, its origin peak and hit ratio over time.
@@ -31,22 +41,71 @@ pub struct Plan {
     /// Whether the month is priced at a whole day's demand, since the warm part is shorter than a day or
     /// gaps have thinned some of its hours.
     pub is_priced_by_whole_day: bool,
+    /// The lowest and the highest of what all clients were sent in each day's busiest period, over the whole
+    /// log. It is `None` unless that has two whole days.
+    pub daily_client_peaks: Option<Interval>,
     /// The time that the whole log leaves out as gaps.
     pub gap_seconds: u64,
 }
 
-/// A design, with what it does in the warm part and what it costs.
-#[derive(Clone, Debug, PartialEq)]
+/// A design, with what it costs and what it does in the warm part, once it has run for long and its traffic has grown.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Costed {
     pub edges: BTreeMap<String, u64>,
     /// It is 0 if there is no parent.
     pub parent_bytes: u64,
     pub cost: Cost,
+    /// In a plan of machines, there is one for each edge and for any [parent](PARENT).
+    pub machines: BTreeMap<String, Bought>,
+    /// It is false if any site is past a limit, and `breach` then has the worst.
     pub meets_goal: bool,
+    pub breach: Option<Breach>,
     /// What both tiers together keep from the origin.
     pub overall: Answer,
     /// What the edges alone keep from the next tier.
     pub at_edges: Answer,
+    /// What the parent alone asks of its hardware.
+    pub parent_devices: Option<Devices>,
+    /// The same design on the logs as they are. An older plan lacks it, and so does that design itself.
+    pub replayed: Option<Box<Costed>>,
+}
+
+/// The machines of one site, and their load.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bought {
+    pub machine: String,
+    pub count: u64,
+    /// Whether the disks are to take an object only from its second request.
+    pub adds_admission: bool,
+    /// What they send together in the busiest period.
+    pub peak_bits_per_second: f64,
+    /// How many times a day their disks are written.
+    pub writes_per_day: f64,
+    pub monthly_cost: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Breach {
+    pub site: String,
+    pub limit: Limit,
+}
+
+/// The worst loss of each kind that was replayed. Each is `None` if the design has no such thing to lose.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Failures {
+    pub server: Option<Failure>,
+    pub site: Option<Failure>,
+    pub parent: Option<Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    /// These say which edge was lost, and which of its servers if it has several.
+    pub edge: Option<String>,
+    pub server: Option<u64>,
+    /// The Unix second at which the period begins that has this load.
+    pub start: u64,
+    pub origin_peak_bits_per_second: f64,
 }
 
 impl Costed {
@@ -67,6 +126,7 @@ impl Costed {
         (self.parent_bytes > 0).then(|| Answer {
             sizes: vec![self.parent_bytes],
             demand: self.at_edges.origin,
+            devices: self.parent_devices,
             ..self.overall.clone()
         })
     }

@@ -1,12 +1,16 @@
 //! The edges' own run, as `size` would read it. It says where the warm part is.
 
+use rayon::prelude::*;
+
 use super::error::PlanError;
+use super::outlook::Outlook;
 use super::spec::PlanSpec;
 use super::stage::Label;
-use crate::curve::{MeasuredClass, Measurements, MissCurve};
+use crate::base::Interval;
+use crate::curve::{LRU, MeasuredClass, Measurements, MissCurve};
 use crate::post::Post;
 use crate::replay::{Options, Outcome};
-use crate::traffic::Window;
+use crate::traffic::{Series, Window};
 
 /// The edges go by name.
 pub(super) struct EdgeOutcomes {
@@ -52,7 +56,44 @@ impl EdgeOutcomes {
 impl Run<'_> {
     /// Each edge's curve of the warm part.
     pub(super) fn curves(&self, spec: &PlanSpec) -> Vec<MissCurve> {
-        let curve = |class| self.measurements.curve(class, spec.edge.spec()).within(&self.window);
-        self.measurements.classes.iter().filter_map(curve).collect()
+        self.curves_of(spec.edge.spec())
+    }
+
+    fn curves_of(&self, model: &str) -> Vec<MissCurve> {
+        let curve = |class| self.measurements.curve(class, model).within(&self.window);
+        self.measurements.classes.par_iter().filter_map(curve).collect()
+    }
+
+    /// `curves` are the edges' own. It has no forecast for a parent yet.
+    pub(super) fn outlook(&self, spec: &PlanSpec, curves: &[MissCurve]) -> Outlook {
+        if !spec.forecasts {
+            return Outlook::default();
+        }
+        let of_lru = (spec.edge.spec() != LRU).then(|| self.curves_of(LRU));
+        let pairs = curves.iter().zip(of_lru.as_deref().unwrap_or(curves));
+        Outlook { edges: pairs.map(|(own, lru)| own.steady(lru)).collect(), pooled: None }
+    }
+
+    fn whole_log(&self) -> Window {
+        let clock = self.window.clock.clone();
+        Window { start: clock.coverage.body().start, clock }
+    }
+
+    /// The lowest and the highest of the days' peaks of what all clients were sent. `None` with under two days.
+    pub(super) fn daily_client_peaks(&self) -> Option<Interval> {
+        let (_, demand) = self.measurements.demand_in(&self.whole_log());
+        Some(Interval { low: demand.lowest_daily_peak()?, high: demand.peak_and_p95().0 })
+    }
+
+    /// What each edge's clients were sent in its busiest five minutes. That does not depend on any cache,
+    /// so it is of the whole log.
+    pub(super) fn client_peaks(&self) -> Vec<f64> {
+        let whole = self.whole_log();
+        let peak = |class: &MeasuredClass<'_>| {
+            let mut series = Series::new(&whole);
+            class.add_demand_to(&mut series);
+            series.peak_and_p95().0
+        };
+        self.measurements.classes.iter().map(peak).collect()
     }
 }

@@ -3,21 +3,20 @@
 //! For a total of edge storage, the edges' own curves say how best to share it out. That leaves two
 //! numbers to search: the total, and the parent's size. Single edges are then moved too, in `moves`.
 
-use std::collections::BTreeMap;
-
 use rayon::prelude::*;
 
+use super::design::Design;
 use super::edges::Edges;
 use super::error::PlanError;
 use super::grid::{Grid, Rank};
+use super::outlook::FromEdges;
 use super::parent::Parent;
-use super::pricing::{Design, Flows, Pricing};
-use super::spec::Goal;
+use super::pricing::{Flows, Pricing, Tried};
 use crate::base::sizes::total_size;
 use crate::cache::Model;
+use crate::curve::HitTarget;
 use crate::curve::sharing::Sharing;
 use crate::post::Post;
-use crate::traffic::{Metric, Traffic};
 
 /// A first look at a cache's sizes reaches down to this share of the size at which it never fills.
 const SMALLEST_SHARE: u64 = 4096;
@@ -50,37 +49,43 @@ pub(super) struct Search<'a> {
     pub(super) edges: Edges<'a>,
     pub(super) grid: Grid,
     post: &'a dyn Post,
-    pub(super) never_full_parent: u64,
+    /// A parent gains nothing past this size.
+    largest_parent: u64,
+    /// The least that each edge may have.
+    pub(super) least_sizes: Vec<u64>,
     /// The doublings between the sizes of a first look. A small trace has cliffs, and is cheap to replay.
     spacing: f64,
-    tried: BTreeMap<Design, Rank>,
+    pub(super) tried: Tried,
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn new(edges: Edges<'a>, pricing: Pricing<'a>, post: &'a dyn Post) -> Self {
+    pub(super) fn new(mut edges: Edges<'a>, pricing: Pricing<'a>, post: &'a dyn Post) -> Self {
         let spec = pricing.spec;
-        let never_full_parent =
-            spec.parent.as_ref().map_or(0, |model| Parent::never_full_size(edges.trace, model));
+        let largest_parent =
+            spec.parent.as_ref().map_or(0, |model| Parent::largest_useful(&edges, model));
+        edges.largest_useful.iter_mut().for_each(|size| *size = spec.least_edge_bytes.max(*size));
         let largest =
-            total_size(edges.never_full.iter().copied()).max(never_full_parent).min(1 << 60);
+            total_size(edges.largest_useful.iter().copied()).max(largest_parent).min(1 << 60);
         let of_smallest_edge =
-            edges.never_full.iter().min().map_or(1, |size| size / SMALLEST_SHARE);
+            edges.largest_useful.iter().min().map_or(1, |size| size / SMALLEST_SHARE);
         let smallest = of_smallest_edge.max(largest >> MAX_HALVINGS);
         let length = edges.trace.arrivals.len() as f64 / LINES_FOR_A_DOUBLING;
         Self {
+            least_sizes: edges.no_storage(),
             pricing,
             edges,
             grid: Grid::new(smallest, largest, spec.step_bytes.unwrap_or(1)),
             post,
-            never_full_parent,
+            largest_parent,
             spacing: length.sqrt().clamp(0.125, 1.0),
-            tried: BTreeMap::new(),
+            tried: Tried::default(),
         }
     }
 
     /// Today's design is one more to start from.
     pub(super) fn run(&mut self, today: Option<&Design>) -> Result<(), PlanError> {
         self.measure_edges();
+        self.least_sizes = (0..self.edges.count()).map(|edge| self.least_size(edge)).collect();
         self.try_all(today.map_or(&[], std::slice::from_ref))?;
         for parent in [None].into_iter().chain(self.pricing.spec.parent.iter().map(Some)) {
             for split in self.splits(parent) {
@@ -91,10 +96,39 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// The best of those that were tried and pass the test.
-    pub(super) fn best(&self, test: impl Fn(&Design) -> bool) -> Option<(Design, Rank)> {
-        let passing = self.tried.iter().filter(|(design, _)| test(design));
-        passing.min_by(|a, b| a.1.order(b.1)).map(|(design, rank)| (design.clone(), *rank))
+    /// An edge that cannot reach its least hit ratio gets the size at which it comes nearest.
+    fn least_size(&mut self, edge: usize) -> u64 {
+        let spec = self.pricing.spec;
+        let mut too_small = self.grid.index_of(spec.least_edge_bytes);
+        let Some(target) = spec.least_edge_hit_ratio.map(HitTarget::of_requests) else {
+            return self.grid.size(too_small);
+        };
+        let mut enough = self.grid.index_of(self.edges.largest_useful[edge]);
+        let demand = self.edges.fetched_at(edge, 0);
+        let mut passes = |index: usize| {
+            let size = self.grid.size(index);
+            self.edges.measure([(edge, size)].into_iter());
+            demand.requests == 0.0 || target.is_met(demand, self.edges.steady_at(edge, size))
+        };
+        if passes(too_small) {
+            enough = too_small;
+        }
+        while enough - too_small > 1 {
+            let middle = too_small.midpoint(enough);
+            *(if passes(middle) { &mut enough } else { &mut too_small }) = middle;
+        }
+        self.grid.size(enough)
+    }
+
+    /// The same sizes, but none below its edge's least.
+    pub(super) fn at_least(&self, sizes: &[u64]) -> Vec<u64> {
+        sizes.iter().zip(&self.least_sizes).map(|(size, least)| *size.max(least)).collect()
+    }
+
+    fn rank(&self, design: &Design, flows: &Flows) -> Rank {
+        let too_small =
+            design.edges.iter().zip(&self.least_sizes).filter(|(size, least)| size < least);
+        self.pricing.rank(design, flows, too_small.count() as f64)
     }
 
     /// Tries each design just as it is, and gives what it moves.
@@ -112,7 +146,7 @@ impl<'a> Search<'a> {
                 return Ok(self.flows_of_edges(&design.edges));
             };
             let parent = Parent::behind(&self.edges, &design.edges, model)?;
-            Ok(self.flows_behind(self.edges.fetched(&design.edges), &parent, design.parent))
+            Ok(self.flows_behind(self.edges.both(&design.edges), &parent, design.parent))
         };
         let all = designs
             .par_iter()
@@ -120,33 +154,26 @@ impl<'a> Search<'a> {
             .map(flows_of)
             .collect::<Result<Vec<_>, PlanError>>()?;
         for (design, flows) in designs.iter().zip(&all) {
-            self.tried.insert(design.clone(), self.pricing.rank(design, flows));
+            self.tried.0.insert(design.clone(), self.rank(design, flows));
         }
         Ok(all)
     }
 
     fn flows_of_edges(&self, sizes: &[u64]) -> Flows {
-        let from_edges = self.edges.fetched(sizes);
-        let p95_bits_per_second =
-            self.pricing.p95_if_priced(|| self.edges.fetched_by_period(sizes));
-        Flows { from_edges, origin: from_edges, p95_bits_per_second }
+        let from_edges = self.edges.both(sizes);
+        let p95 = self.pricing.p95_if_priced(|| self.edges.fetched_by_period(sizes));
+        self.edges.outlook.flows(from_edges, 0, from_edges.measured, p95)
     }
 
-    fn flows_behind(
-        &self,
-        from_edges: Traffic<f64>,
-        parent: &Parent<'_>,
-        cache_bytes: u64,
-    ) -> Flows {
+    fn flows_behind(&self, from_edges: FromEdges, parent: &Parent<'_>, cache_bytes: u64) -> Flows {
         let run = parent.run(cache_bytes);
-        let p95_bits_per_second =
-            self.pricing.p95_if_priced(|| run.series(parent.unseen, self.edges.window));
-        Flows { from_edges, origin: run.fetched(parent.unseen), p95_bits_per_second }
+        let p95 = self.pricing.p95_if_priced(|| run.series(parent.unseen, self.edges.window));
+        self.edges.outlook.flows(from_edges, cache_bytes, run.fetched(parent.unseen), p95)
     }
 
     /// A size above 0 that a parent may have.
     pub(super) fn parent_size_near(&self, wanted: u64) -> u64 {
-        self.grid.size(self.grid.index_of(wanted.clamp(1, self.never_full_parent.max(1))))
+        self.grid.size(self.grid.index_of(wanted.clamp(1, self.largest_parent.max(1))))
     }
 
     /// One edge is far cheaper to replay than a design, so its first look is finer: at most 0.7
@@ -154,50 +181,25 @@ impl<'a> Search<'a> {
     fn measure_edges(&mut self) {
         let doublings = 0.7 * self.spacing.powi(2);
         let mut wanted = Vec::new();
-        for (edge, never_full) in self.edges.never_full.iter().enumerate() {
-            let indexes = self.grid.coarse(never_full / SMALLEST_SHARE, *never_full, doublings);
+        for (edge, useful) in self.edges.largest_useful.iter().enumerate() {
+            let indexes = self.grid.coarse(useful / SMALLEST_SHARE, *useful, doublings);
             wanted.extend(indexes.into_iter().map(|index| (edge, self.grid.size(index))));
         }
         self.edges.measure(wanted.into_iter());
     }
 
-    /// What a miss costs decides whether requests or bytes matter, unless a target does.
     fn splits(&self, parent: Option<&Model>) -> Vec<Split> {
-        let mut splits = vec![Split::Equal];
-        if self.edges.count() == 1 {
-            return splits;
-        }
-        let spec = self.pricing.spec;
-        let uncached = self.pricing.cost(&Design::default(), &self.pricing.uncached);
-        let behind_parent = Design { parent: u64::from(parent.is_some()), ..Design::default() };
-        let link = self.pricing.cost(&behind_parent, &self.pricing.uncached);
-        let link_cost = link.parent_transfer + link.parent_requests;
-        let by_prices = match uncached.total() {
-            _ if link_cost > 0.0 => Some(link.parent_requests / link_cost),
-            0.0 => None,
-            total => Some(uncached.origin_requests / total),
-        };
-        let by_goal = match spec.goal {
-            Goal::LeastCost => None,
-            Goal::Reach(target) => Some(f64::from(target.metric == Metric::Requests)),
-            Goal::Budget(_) => Some(1.0),
-        };
-        let between = by_prices
-            .zip(by_goal)
-            .filter(|_| parent.is_none())
-            .map(|(one, other)| one.midpoint(other));
-        let shares = [by_prices, between, by_goal].into_iter().flatten();
-        splits.extend(shares.map(|of_requests| Split::ByMisses { of_requests }));
-        splits.dedup();
-        splits
+        let shares = self.pricing.shares_of_requests(parent.is_some());
+        let by_misses = shares.into_iter().map(|of_requests| Split::ByMisses { of_requests });
+        [Split::Equal].into_iter().chain(by_misses.filter(|_| self.edges.count() > 1)).collect()
     }
 
     fn search_totals(&mut self, split: Split, parent: Option<&'a Model>) -> Result<(), PlanError> {
-        let never_full =
-            self.edges.never_full.iter().map(|size| self.grid.size(self.grid.index_of(*size)));
+        let useful =
+            self.edges.largest_useful.iter().map(|size| self.grid.size(self.grid.index_of(*size)));
         let largest = match split {
-            Split::Equal => never_full.max().unwrap_or(0),
-            Split::ByMisses { .. } => total_size(never_full),
+            Split::Equal => useful.max().unwrap_or(0),
+            Split::ByMisses { .. } => total_size(useful),
         };
         // The sum of sizes that were each rounded up may lie beyond the grid.
         let smallest = self.grid.size(1).max(largest >> MAX_HALVINGS);
@@ -209,9 +211,10 @@ impl<'a> Search<'a> {
         } else {
             ParentStart::BestSoFar
         };
+        let least_equal = self.least_sizes.iter().copied().max().unwrap_or(0);
         let mut rank = |index: &usize| {
             let sizes = match split {
-                Split::Equal => vec![totals.size(*index); self.edges.count()],
+                Split::Equal => vec![totals.size(*index).max(least_equal); self.edges.count()],
                 Split::ByMisses { of_requests } => {
                     self.shared_out(totals.size(*index), of_requests)
                 }
@@ -225,14 +228,13 @@ impl<'a> Search<'a> {
     }
 
     fn shared_out(&self, total: u64, of_requests: f64) -> Vec<u64> {
-        let worth = Traffic { requests: of_requests, bytes: 1.0 - of_requests }
-            .share_of(self.pricing.demand());
+        let worth = self.pricing.worth(of_requests);
         let curves: Vec<_> = (0..self.edges.count()).map(|edge| self.edges.curve(edge)).collect();
-        let sizes = self
-            .edges
-            .never_full
-            .iter()
-            .map(|never_full| self.grid.up_to(total.min(*never_full)).to_vec());
+        let allowed = |(useful, least): (&u64, &u64)| {
+            let sizes = self.grid.up_to(total.min(*useful).max(*least));
+            sizes[sizes.partition_point(|size| size < least)..].to_vec()
+        };
+        let sizes = self.edges.largest_useful.iter().zip(&self.least_sizes).map(allowed);
         let sharing = Sharing::new(curves.iter().map(|curve| &**curve).zip(sizes), worth);
         sharing.least_loss(total).unwrap_or_else(|| self.edges.no_storage())
     }
@@ -244,38 +246,42 @@ impl<'a> Search<'a> {
         parent: Option<&'a Model>,
         start: ParentStart,
     ) -> Result<Rank, PlanError> {
+        let sizes = self.at_least(&sizes);
         let Some(model) = parent else {
-            let design = [Design { edges: sizes, parent: 0 }];
+            let design = [Design::of_sizes(sizes, 0)];
             self.try_all(&design)?;
-            return Ok(self.tried[&design[0]]);
+            return Ok(self.tried.0[&design[0]]);
         };
         self.edges.simulate_design(&sizes);
-        let from_edges = self.edges.fetched(&sizes);
+        let from_edges = self.edges.both(&sizes);
         let parent = Parent::behind(&self.edges, &sizes, model)?;
-        let design_at =
-            |index: usize| Design { edges: sizes.clone(), parent: self.grid.size(index) };
+        let design_at = |index: usize| Design::of_sizes(sizes.clone(), self.grid.size(index));
         let rank_at = |index: &usize| {
             let design = design_at(*index);
-            self.pricing.rank(&design, &self.flows_behind(from_edges, &parent, design.parent))
+            self.rank(&design, &self.flows_behind(from_edges, &parent, design.parent))
         };
         let rank_all = |indexes: &[usize]| {
             self.post.check_wanted()?;
             Ok::<_, PlanError>(indexes.par_iter().with_max_len(1).map(rank_at).collect())
         };
-        let indexes = 1..=self.grid.index_of(self.never_full_parent);
+        let indexes = 1..=self.grid.index_of(self.largest_parent);
         let (index, rank) = self.grid.minimize(indexes, self.parent_starts(start), rank_all)?;
-        self.tried.insert(design_at(index), rank);
+        self.tried.0.insert(design_at(index), rank);
         Ok(rank)
     }
 
     fn parent_starts(&self, start: ParentStart) -> Vec<usize> {
-        match self.best(|design| design.parent > 0).filter(|_| start == ParentStart::BestSoFar) {
+        match self
+            .tried
+            .best(|design| design.parent > 0)
+            .filter(|_| start == ParentStart::BestSoFar)
+        {
             Some((Design { parent, .. }, _)) => [parent - parent / 16, parent + parent / 16]
                 .map(|size| self.grid.index_of(size))
                 .into(),
             None => self.grid.coarse(
-                self.never_full_parent / SMALLEST_SHARE,
-                self.never_full_parent,
+                self.largest_parent / SMALLEST_SHARE,
+                self.largest_parent,
                 self.spacing,
             ),
         }

@@ -1,65 +1,41 @@
-//! What a plan is asked for, as given and as resolved.
+//! What a plan is asked for, once that has been checked.
 
-use std::collections::BTreeMap;
-
-use bytesize::ByteSize;
-use fd_settings::{Period, Value, settings};
 use serde::{Deserialize, Serialize};
 
+use super::machine::{MAX_MACHINES, Machine, Order};
 use super::prices::Prices;
-use super::today::{Today, TodayGiven};
-use crate::base::percent::Target;
+use super::today::Today;
+use crate::base::text::quoted;
 use crate::cache::{Ladder, Model, PolicyName};
 use crate::curve::HitTarget;
 use crate::replay::Options;
-use crate::traffic::Metric;
 
 /// No size may be larger, so that those of all edges can be added up.
 const MAX_SIZE: u64 = 1 << 56;
 
-settings! {
-    /// Everything that decides a plan, but for the logs.
-    #[heading = "Plan"]
-    pub struct PlanSettings {
-        /// A TOML file of prices [default: find the least storage that meets the target]
-        #[setting(placeholder = "LOC")]
-        prices: Option<String>,
-        /// The edges' cache model
-        edge: Model = Model::plain(PolicyName::Lru),
-        /// The parent's cache model [default: lru, if the prices have parent_storage]
-        parent: Option<Model>,
-        /// Every size is a multiple of this, such as one disk
-        step: Option<ByteSize>,
-        /// Keep at least this share of the requests from the origin
-        hit_ratio: Option<Target>,
-        /// The same for bytes
-        byte_hit_ratio: Option<Target>,
-        /// Find the highest hit ratio that this much a month buys
-        budget: Option<Amount>,
-        /// Plan for this much more traffic for the same objects, such as 50% or 2x
-        growth: Growth,
-        /// Today's size of every edge, EDGE=SIZE for one, or an earlier plan's folder, to compare with
-        today: Vec<TodayGiven>,
-        /// Today's size of the parent
-        today_parent: Option<ByteSize>,
-        /// Begin the warm part after this much of the log [default: after --prewarm, or else about half way]
-        after: Option<Period>,
-    }
-}
-
-/// [`PlanSettings`], checked, with their prices.
+/// [`PlanSettings`](super::PlanSettings), checked, with their prices and machines.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlanSpec {
     pub prices: Option<Prices>,
+    pub currency: Option<String>,
+    /// With none, it buys storage of any size.
+    pub machines: Vec<Machine>,
+    pub survives_server: bool,
     pub edge: Model,
     /// It is `None` if there is to be no parent.
     pub parent: Option<Model>,
     pub step_bytes: Option<u64>,
     pub goal: Goal,
-    /// What the traffic is multiplied by.
+    pub least_edge_bytes: u64,
+    pub least_edge_hit_ratio: Option<f64>,
+    /// What the traffic and the number of objects are multiplied by.
     pub growth: f64,
+    pub catalogue_growth: f64,
+    /// Whether it decides on what the caches do once they have run for long.
+    pub forecasts: bool,
     pub today: Vec<Today>,
     pub today_parent_bytes: u64,
+    pub today_parent_order: Option<Order>,
     pub after_seconds: Option<u64>,
 }
 
@@ -72,7 +48,7 @@ pub enum Goal {
     Budget(f64),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadPlanSpec {
     #[error("give only one of --hit-ratio, --byte-hit-ratio and --budget")]
     SeveralGoals,
@@ -91,69 +67,129 @@ pub enum BadPlanSpec {
     ParentAlone,
     #[error("--step must be above 0, and no size above 64 PiB")]
     Size,
-}
-
-impl PlanSettings {
-    /// Puts an earlier plan's design in the place of its folder. Sizes that were given beside it still count.
-    pub fn take_earlier_plan(&mut self, edges: &BTreeMap<String, u64>, parent_bytes: u64) {
-        let of_edge = |(edge, bytes): (&String, &u64)| {
-            TodayGiven::Size(Today { edge: Some(edge.clone()), bytes: *bytes, may_be_gone: true })
-        };
-        self.today.retain(|given| given.size().is_some());
-        self.today.splice(..0, edges.iter().map(of_edge));
-        if parent_bytes > 0 {
-            self.today_parent.get_or_insert(ByteSize(parent_bytes));
-        }
-    }
-
-    /// Any earlier plan must have been [taken](Self::take_earlier_plan).
-    pub fn spec(&self, prices: Option<Prices>) -> Result<PlanSpec, BadPlanSpec> {
-        let goal = match (self.hit_ratio, self.byte_hit_ratio, self.budget, prices) {
-            (None, None, None, None) => return Err(BadPlanSpec::NoGoal),
-            (None, None, None, Some(prices)) if !prices.charge_for_misses() => {
-                return Err(BadPlanSpec::FreeOrigin);
-            }
-            (None, None, None, Some(_)) => Goal::LeastCost,
-            (Some(Target(ratio)), None, None, _) => Goal::Reach(HitTarget::of_requests(ratio)),
-            (None, Some(Target(ratio)), None, _) => {
-                Goal::Reach(HitTarget { metric: Metric::Bytes, ratio })
-            }
-            (None, None, Some(_), None) => return Err(BadPlanSpec::BudgetWithoutPrices),
-            (None, None, Some(Amount(budget)), Some(_)) => Goal::Budget(budget),
-            _ => return Err(BadPlanSpec::SeveralGoals),
-        };
-        let names_parent = self.parent.is_some() || self.today_parent.is_some();
-        let has_parent = prices.map_or(names_parent, |prices| prices.parent_storage.is_some());
-        if names_parent && !has_parent {
-            return Err(BadPlanSpec::UnpricedParent);
-        }
-        if self.today_parent.is_some() && self.today.is_empty() {
-            return Err(BadPlanSpec::ParentAlone);
-        }
-        let step_bytes = self.step.map(|size| size.0);
-        let today_parent_bytes = self.today_parent.map_or(0, |size| size.0);
-        let today: Vec<_> = self.today.iter().filter_map(TodayGiven::size).cloned().collect();
-        let mut sizes =
-            today.iter().map(|today| today.bytes).chain(step_bytes).chain([today_parent_bytes]);
-        if step_bytes == Some(0) || sizes.any(|size| size > MAX_SIZE) {
-            return Err(BadPlanSpec::Size);
-        }
-        Ok(PlanSpec {
-            prices,
-            edge: self.edge.clone(),
-            parent: has_parent
-                .then(|| self.parent.clone().unwrap_or(Model::plain(PolicyName::Lru))),
-            step_bytes,
-            goal,
-            growth: self.growth.0,
-            today,
-            today_parent_bytes,
-            after_seconds: self.after.map(Period::seconds),
-        })
-    }
+    #[error("a yearly growth and --horizon go together, as in --growth 30%/year --horizon 3y")]
+    RateAndHorizon,
+    #[error("--horizon is under a day; write it as 3y or 18months")]
+    ShortHorizon,
+    #[error("that growth is over a million times")]
+    Growth,
+    #[error("{0} needs --machines")]
+    NeedsMachines(&'static str),
+    #[error("--step and --machines do not go together, since a machine's disk is the step")]
+    StepOfMachines,
+    #[error(
+        "with --machines, today's caches are machines too, as in --today 3xsmall or --today europe=2xlarge; \
+         add what you have today to that file"
+    )]
+    TodayInBytes,
+    #[error("today's design has the machine {name}, but --machines has only {known}")]
+    NoSuchMachine { name: String, known: String },
+    #[error("the disk of the machine {name} is too small to hold any object as {model}")]
+    DiskTooSmall { name: String, model: String },
+    #[error("the machines are too small: {MAX_MACHINES} of the largest have less than --min-edge")]
+    MachinesTooSmall,
+    #[error("--budget is below the price of the fewest machines that one edge can have")]
+    BudgetBelowMachines,
 }
 
 impl PlanSpec {
+    pub(super) fn check_sizes(&self) -> Result<(), BadPlanSpec> {
+        let others = [self.step_bytes.unwrap_or(0), self.today_parent_bytes, self.least_edge_bytes];
+        let mut sizes = self.today.iter().map(|today| today.bytes).chain(others);
+        let is_bad =
+            self.step_bytes == Some(0) || sizes.any(|size| self.in_log(size).max(size) > MAX_SIZE);
+        if is_bad { Err(BadPlanSpec::Size) } else { Ok(()) }
+    }
+
+    pub(super) fn check_machines(&self) -> Result<(), BadPlanSpec> {
+        let Some(largest) = self.machines.iter().map(|machine| machine.disk_bytes).max() else {
+            return match self.survives_server {
+                true => Err(BadPlanSpec::NeedsMachines("--survive")),
+                false => Ok(()),
+            };
+        };
+        if self.step_bytes.is_some() {
+            return Err(BadPlanSpec::StepOfMachines);
+        }
+        if largest.saturating_mul(MAX_MACHINES) < self.least_edge_bytes {
+            return Err(BadPlanSpec::MachinesTooSmall);
+        }
+        for machine in &self.machines {
+            let holds_nothing = |model: &Model| {
+                model.largest_room(self.in_log(machine.disk_bytes)) < model.room_for(1)
+            };
+            if let Some(model) =
+                [&self.edge].into_iter().chain(&self.parent).find(|model| holds_nothing(model))
+            {
+                let (name, model) = (quoted(&machine.name), model.to_string());
+                return Err(BadPlanSpec::DiskTooSmall { name, model });
+            }
+        }
+        let cheapest =
+            self.machines.iter().map(|machine| machine.monthly).fold(f64::INFINITY, f64::min);
+        match self.goal {
+            Goal::Budget(budget) if budget < cheapest * self.fewest_machines() as f64 => {
+                Err(BadPlanSpec::BudgetBelowMachines)
+            }
+            Goal::Budget(_) | Goal::Reach(_) | Goal::LeastCost => Ok(()),
+        }
+    }
+
+    /// What any site has at least.
+    pub(super) fn fewest_machines(&self) -> u64 {
+        1 + u64::from(self.survives_server)
+    }
+
+    pub fn has_growth(&self) -> bool {
+        self.growth != 1.0 || self.catalogue_growth != 1.0
+    }
+
+    /// A catalogue that is twice as large is two such catalogues, each in half of the cache. So this is
+    /// the size that does for the log's own objects what the given one does for all.
+    fn in_log(&self, cache_bytes: u64) -> u64 {
+        match self.catalogue_growth {
+            1.0 => cache_bytes,
+            growth => ((cache_bytes as f64 / growth) as u64).max(cache_bytes.min(1)),
+        }
+    }
+
+    /// The same question with each size [as the log's objects need it](Self::in_log), and priced as the whole.
+    /// All the stages work in those sizes.
+    pub(super) fn for_replay(&self) -> Self {
+        let growth = self.catalogue_growth;
+        let dearer = |prices: Prices| Prices {
+            edge_storage: prices.edge_storage * growth,
+            parent_storage: prices.parent_storage.map(|price| price * growth),
+            ..prices
+        };
+        let smaller = |machine: &Machine| Machine {
+            disk_bytes: self.in_log(machine.disk_bytes),
+            ram_bytes: machine.ram_bytes.map(|bytes| self.in_log(bytes)),
+            ..machine.clone()
+        };
+        let today = |today: &Today| Today { bytes: self.in_log(today.bytes), ..today.clone() };
+        Self {
+            prices: self.prices.map(dearer),
+            edge: self.edge.of_servers(1.0 / growth),
+            parent: self.parent.as_ref().map(|model| model.of_servers(1.0 / growth)),
+            step_bytes: self.step_bytes.map(|bytes| self.in_log(bytes)),
+            least_edge_bytes: (self.least_edge_bytes as f64 / growth).ceil() as u64,
+            machines: self.machines.iter().map(smaller).collect(),
+            today: self.today.iter().map(today).collect(),
+            today_parent_bytes: self.in_log(self.today_parent_bytes),
+            ..self.clone()
+        }
+    }
+
+    /// The size to buy, for one that was [replayed](Self::for_replay).
+    pub(super) fn size_to_buy(&self, replayed_bytes: u64) -> u64 {
+        match self.step_bytes.filter(|step| replayed_bytes.is_multiple_of(self.in_log(*step))) {
+            Some(step) => (replayed_bytes / self.in_log(step)).saturating_mul(step),
+            None if self.catalogue_growth == 1.0 => replayed_bytes,
+            None => (replayed_bytes as f64 * self.catalogue_growth).ceil() as u64,
+        }
+    }
+
     /// Makes the edges' replay give a curve for their model, since a search reads that.
     pub fn fit(&self, options: &mut Options) {
         if options.is_plain_lru() && self.edge == Model::plain(PolicyName::Lru) {
@@ -168,51 +204,5 @@ impl PlanSpec {
             }
             Some(Ladder::Automatic) | None => Ladder::Automatic,
         });
-    }
-}
-
-/// Money, in the currency of the prices.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Amount(f64);
-
-impl Value for Amount {
-    const PLACEHOLDER: &str = "AMOUNT";
-
-    fn parse(text: &str) -> Result<Self, String> {
-        let amount = text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0);
-        amount
-            .map(Self)
-            .ok_or_else(|| "expected a number from 0 up, with no currency or separators".into())
-    }
-
-    fn text(&self) -> String {
-        self.0.to_string()
-    }
-}
-
-/// A factor, written `50%` for half as much again, or `1.5x`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Growth(f64);
-
-impl Default for Growth {
-    fn default() -> Self {
-        Self(1.0)
-    }
-}
-
-impl Value for Growth {
-    const PLACEHOLDER: &str = "GROWTH";
-
-    fn parse(text: &str) -> Result<Self, String> {
-        let number = |unit: char| text.strip_suffix(unit)?.parse::<f64>().ok();
-        let factor = number('x').or(number('%').map(|percent| 1.0 + percent / 100.0));
-        let factor = factor.filter(|factor| *factor > 0.0 && *factor <= 1e6);
-        factor
-            .map(Self)
-            .ok_or_else(|| "expected a rise such as 50%, or a factor above 0 such as 1.5x".into())
-    }
-
-    fn text(&self) -> String {
-        format!("{}x", self.0)
     }
 }

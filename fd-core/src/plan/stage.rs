@@ -11,12 +11,21 @@ pub enum Stage {
     Search,
     Edges,
     Parent,
+    Choose,
+    Failures,
     Finish,
 }
 
 impl Stage {
-    pub const ALL: [Self; 5] =
-        [Self::Sample, Self::Search, Self::Edges, Self::Parent, Self::Finish];
+    pub const ALL: [Self; 7] = [
+        Self::Sample,
+        Self::Search,
+        Self::Edges,
+        Self::Parent,
+        Self::Choose,
+        Self::Failures,
+        Self::Finish,
+    ];
 }
 
 impl From<Stage> for u8 {
@@ -36,10 +45,16 @@ pub(super) enum Label {
     Chunk(Server, u64),
     Sample(Server),
     Finalists,
+    Pooled,
     /// What a server did with a chunk, under the designs of one wave.
     Verdicts(Server, u64, usize),
     /// What one slot's edges, or its shards of the parent, fetched. It is named for the first of its servers.
     Fetched(Stage, Server),
+    Plan,
+    /// The best design, with the losses to try on it.
+    Losses,
+    /// What the origin got after each of those, from one slot's shards. It is named for the first of its servers.
+    AfterLosses(Server),
 }
 
 /// Each server that has chunks among these sorted labels, with how many.

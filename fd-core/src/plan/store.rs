@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use crate::cache::{Access, AccessKind, Cache, Evictions, Model, Served, Unlimited};
 use crate::trace::Shards;
+use crate::traffic::DeviceUse;
 
-/// Where the objects of a search's trace are, among the shards of one cache.
-#[derive(Debug, Default)]
+/// Where objects are, among the shards of one cache.
+#[derive(Clone, Debug, Default)]
 pub(super) struct Placement {
     shards: Shards,
     /// For each object, its shard and its number there. A sample has too few objects to divide, so it has none of these.
@@ -21,14 +22,25 @@ impl Placement {
         Self { shards, places: Vec::new(), counts: vec![0; divided_among as usize] }
     }
 
-    pub(super) fn place(&mut self, object: usize, id: u64) {
+    /// Gives the object's shard, and its number there.
+    #[inline]
+    pub(super) fn place(&mut self, object: usize, id: u64) -> (u16, u32) {
         let shard = self.shards.of(id);
-        let Some(count) = self.counts.get_mut(shard as usize) else { return };
+        let Some(count) = self.counts.get_mut(shard as usize) else { return (0, object as u32) };
         self.places.resize(self.places.len().max(object + 1), None);
-        self.places[object].get_or_insert_with(|| {
+        *self.places[object].get_or_insert_with(|| {
             *count += 1;
             (shard as u16, *count - 1)
-        });
+        })
+    }
+
+    pub(super) fn count(&self, shard: usize) -> usize {
+        self.counts[shard] as usize
+    }
+
+    /// A vector that grows may double.
+    pub(super) fn memory_with(objects: usize) -> usize {
+        2 * objects * size_of::<Option<(u16, u32)>>()
     }
 
     /// The size from which no shard evicts. `rooms` has each object's own room, and how many it stands for.
@@ -51,7 +63,7 @@ impl Placement {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Store {
     One(Box<dyn Cache>),
     Unlimited(Unlimited),
@@ -76,8 +88,7 @@ impl Store {
         if !placement.shards.are_several() {
             Self::one(model, cache_bytes)
         } else if placement.counts.is_empty() {
-            let mut pooled = model.clone();
-            pooled.max_objects = model.max_objects.saturating_mul(placement.shards.count());
+            let pooled = model.of_servers(placement.shards.count() as f64);
             let cache = pooled.empty_cache(model.capacity(cache_bytes));
             Self::Pooled { cache, largest_room: model.largest_room(each) }
         } else {
@@ -101,7 +112,15 @@ impl Store {
         }
     }
 
-    /// Only the finalists' replays ask for these two, and those have a store for each shard.
+    /// Only [servers](super::servers) ask for these three, and those have a store for each shard.
+    pub(super) fn take_device_use(&mut self) -> DeviceUse {
+        match self {
+            Self::One(cache) => cache.take_device_use(),
+            Self::Unlimited(cache) => cache.take_device_use(),
+            Self::Site(..) | Self::Pooled { .. } => DeviceUse::default(),
+        }
+    }
+
     pub(super) fn evictions(&self) -> Evictions {
         match self {
             Self::One(cache) => cache.evictions(),

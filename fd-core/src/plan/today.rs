@@ -2,9 +2,13 @@
 
 use bytesize::ByteSize;
 use fd_settings::Value;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::design::Design;
 use super::error::PlanError;
+use super::machine::{MAX_MACHINES, Machine, Order};
+use super::spec::{BadPlanSpec, PlanSpec};
 use crate::text::quoted;
 
 /// The size of one edge, or of all that are not named.
@@ -12,30 +16,83 @@ use crate::text::quoted;
 pub struct Today {
     pub edge: Option<String>,
     pub bytes: u64,
+    /// It is there in a plan of machines.
+    pub order: Option<Order>,
     /// An earlier plan may have an edge that these logs have not. That is then left out.
     pub may_be_gone: bool,
+}
+
+/// What a cache has today: a size, or so many machines, as in `3xsmall`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Capacity {
+    Bytes(u64),
+    Machines { name: String, count: u64, adds_admission: bool },
 }
 
 /// One value of `--today`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TodayGiven {
-    Size(Today),
+    Edge {
+        edge: Option<String>,
+        capacity: Capacity,
+        may_be_gone: bool,
+    },
     /// This is the plan's folder.
     EarlierPlan(String),
 }
 
 impl TodayGiven {
-    pub(super) fn size(&self) -> Option<&Today> {
+    pub fn earlier_plan(&self) -> Option<&str> {
         match self {
-            Self::Size(today) => Some(today),
-            Self::EarlierPlan(_) => None,
+            Self::Edge { .. } => None,
+            Self::EarlierPlan(folder) => Some(folder),
+        }
+    }
+}
+
+impl Capacity {
+    /// Gives its bytes, and its order in a plan of machines.
+    pub(super) fn among(&self, machines: &[Machine]) -> Result<(u64, Option<Order>), BadPlanSpec> {
+        match self {
+            Self::Bytes(bytes) if machines.is_empty() => Ok((*bytes, None)),
+            Self::Bytes(_) => Err(BadPlanSpec::TodayInBytes),
+            Self::Machines { .. } if machines.is_empty() => {
+                Err(BadPlanSpec::NeedsMachines("--today with machines"))
+            }
+            Self::Machines { name, count, adds_admission } => {
+                let names = || machines.iter().map(|machine| machine.name.as_str());
+                let machine = names().position(|known| known == name).ok_or_else(|| {
+                    BadPlanSpec::NoSuchMachine {
+                        name: quoted(name),
+                        known: names().map(quoted).join(", "),
+                    }
+                })?;
+                let order = Order { machine, count: *count, adds_admission: *adds_admission };
+                Ok((order.bytes(machines), Some(order)))
+            }
+        }
+    }
+}
+
+impl Value for Capacity {
+    const PLACEHOLDER: &str = "SIZE";
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let counted =
+            text.split_once('x').and_then(|(count, name)| Some((count.parse().ok()?, name)));
+        match counted {
+            Some((count @ 1..=MAX_MACHINES, name)) => {
+                Ok(Self::Machines { name: name.into(), count, adds_admission: false })
+            }
+            Some(_) => Err(format!("a site has from 1 to {MAX_MACHINES} machines")),
+            None => ByteSize::parse(text).map(|size| Self::Bytes(size.0)),
         }
     }
 
-    pub fn earlier_plan(&self) -> Option<&str> {
+    fn text(&self) -> String {
         match self {
-            Self::Size(_) => None,
-            Self::EarlierPlan(folder) => Some(folder),
+            Self::Bytes(bytes) => bytes.to_string(),
+            Self::Machines { name, count, .. } => format!("{count}x{name}"),
         }
     }
 }
@@ -55,9 +112,9 @@ impl Value for TodayGiven {
         }
         let is_folder =
             text.contains('/') || (edge.is_none() && text.starts_with(char::is_alphabetic));
-        match ByteSize::parse(size) {
-            Ok(ByteSize(bytes)) => {
-                Ok(Self::Size(Today { edge: edge.map(String::from), bytes, may_be_gone: false }))
+        match Capacity::parse(size) {
+            Ok(capacity) => {
+                Ok(Self::Edge { edge: edge.map(String::from), capacity, may_be_gone: false })
             }
             Err(_) if is_folder => Ok(Self::EarlierPlan(text.into())),
             Err(cause) => {
@@ -68,8 +125,8 @@ impl Value for TodayGiven {
 
     fn text(&self) -> String {
         match self {
-            Self::Size(Today { edge: Some(edge), bytes, .. }) => format!("{edge}={bytes}"),
-            Self::Size(Today { edge: None, bytes, .. }) => bytes.to_string(),
+            Self::Edge { edge: Some(edge), capacity, .. } => format!("{edge}={}", capacity.text()),
+            Self::Edge { edge: None, capacity, .. } => capacity.text(),
             Self::EarlierPlan(folder) => folder.clone(),
         }
     }
@@ -84,19 +141,28 @@ pub fn check_todays_names(today: &[Today], names: &[String]) -> Result<(), PlanE
     Err(PlanError::NoSuchEdge { name: quoted(name), known: known.join(", ") })
 }
 
-/// Gives each of these edges its size. It is `None` if none was given.
-pub(super) fn todays_sizes(
-    today: &[Today],
+/// Gives these edges what they have today. It is `None` if nothing was given.
+pub(super) fn todays_design(
+    spec: &PlanSpec,
     names: &[String],
-) -> Result<Option<Vec<u64>>, PlanError> {
-    if today.is_empty() {
+) -> Result<Option<Design>, PlanError> {
+    if spec.today.is_empty() {
         return Ok(None);
     }
-    check_todays_names(today, names)?;
-    let given = |edge: Option<&String>| today.iter().rfind(|today| today.edge.as_ref() == edge);
-    let size = |name: &String| {
-        let today = given(Some(name)).or(given(None));
-        today.map(|today| today.bytes).ok_or_else(|| PlanError::NoSizeToday(quoted(name)))
+    check_todays_names(&spec.today, names)?;
+    let given =
+        |edge: Option<&String>| spec.today.iter().rfind(|today| today.edge.as_ref() == edge);
+    let of_edge = |name: &String| {
+        given(Some(name)).or(given(None)).ok_or_else(|| PlanError::NoSizeToday(quoted(name)))
     };
-    names.iter().map(size).collect::<Result<_, _>>().map(Some)
+    let edges: Vec<_> = names.iter().map(of_edge).try_collect()?;
+    Ok(Some(Design {
+        edges: edges.iter().map(|today| today.bytes).collect(),
+        parent: spec.today_parent_bytes,
+        orders: edges
+            .iter()
+            .filter_map(|today| today.order)
+            .chain(spec.today_parent_order)
+            .collect(),
+    }))
 }

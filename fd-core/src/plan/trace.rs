@@ -18,7 +18,7 @@ const BYTES_PER_LINE: usize = size_of::<(Line, usize)>()
     + 2 * size_of::<Access>()
     + size_of::<u64>()
     + size_of::<Arrival>()
-    + 64;
+    + 80;
 const LINES_AT_ONCE: usize = 16_384;
 
 #[derive(Debug)]
@@ -30,6 +30,9 @@ pub(super) struct Trace {
     /// The numbers of the parent's objects are below this.
     pub(super) object_bound: usize,
     pub(super) placement: Arc<Placement>,
+    /// It has the id of each of those objects.
+    pub(super) ids: Vec<u64>,
+    pub(super) shards: Shards,
     pub(super) rules: RunRules,
     /// Whether some objects stand for others.
     pub(super) is_sample: bool,
@@ -42,6 +45,9 @@ pub(super) struct Edge {
     pub(super) sent_bytes: Vec<u64>,
     pub(super) object_bound: usize,
     pub(super) footprint: u64,
+    /// Machines have rules of their own, so a plan of them also keeps the uses that count, and each object's id.
+    pub(super) uses: Vec<Use>,
+    pub(super) ids: Vec<u64>,
     pub(super) placement: Arc<Placement>,
 }
 
@@ -64,6 +70,7 @@ pub(super) struct Recipe<'a> {
     pub(super) model: &'a Model,
     pub(super) rules: RunRules,
     pub(super) shards: Shards,
+    pub(super) has_machines: bool,
     /// These are of the sample that the user asked for, and of the one that is drawn from that.
     pub(super) weights: Weights,
     pub(super) thinning: Thinning,
@@ -83,7 +90,8 @@ impl Trace {
             while let Some(line) = chunk.next_line()? {
                 lines.push((line, edge));
             }
-            post.reserve_for(Holding::Sample, lines.len() * BYTES_PER_LINE)?;
+            let for_machines = usize::from(recipe.has_machines) * 2 * size_of::<Use>();
+            post.reserve_for(Holding::Sample, lines.len() * (BYTES_PER_LINE + for_machines))?;
         }
         let is_sample = recipe.weights.rate > 1 || recipe.thinning.rate > 1;
         lines.sort_unstable_by_key(|(line, _)| line.request.time_ms);
@@ -95,28 +103,34 @@ impl Trace {
         }
         let mut counts = vec![false; lines.len()];
         let mut edges = Vec::new();
+        // One filter serves all of an edge's shards, so it has the RAM of them all.
+        let pooled = recipe.model.of_servers(recipe.shards.count() as f64);
         for indexes in &indexes_of_edges {
             let mut edge = Edge::default();
             let mut placement = Placement::new(recipe.shards, is_sample);
             let mut objects = ObjectPass::new(Weights::NONE);
-            let mut filter = AdmissionFilter::new(recipe.model, recipe.rules);
+            let mut filter = AdmissionFilter::new(&pooled, recipe.rules);
             for indexes in indexes.chunks(LINES_AT_ONCE) {
                 let uses = pass(
                     &mut objects,
                     &mut placement,
+                    &mut edge.ids,
                     indexes.iter().map(|index| &lines[*index].0),
                 )?;
                 indexes.iter().zip(&uses).for_each(|(index, one)| counts[*index] = one.counts());
                 edge.add(&uses, objects.object_bound(), &mut filter)?;
+                edge.uses.extend(uses.iter().filter(|one| recipe.has_machines && one.counts()));
             }
             edges.push(Edge { placement: placement.into(), ..edge });
         }
 
         let mut objects = ObjectPass::new(Weights::NONE);
         let mut placement = Placement::new(recipe.shards, is_sample);
+        let mut ids = Vec::new();
         let mut arrivals = Vec::with_capacity(lines.len());
         for (lines, counts) in lines.chunks(LINES_AT_ONCE).zip(counts.chunks(LINES_AT_ONCE)) {
-            let uses = pass(&mut objects, &mut placement, lines.iter().map(|(line, _)| line))?;
+            let uses =
+                pass(&mut objects, &mut placement, &mut ids, lines.iter().map(|(line, _)| line))?;
             for (((_, edge), one), _) in
                 lines.iter().zip(uses).zip(counts).filter(|(_, counts)| **counts)
             {
@@ -139,6 +153,8 @@ impl Trace {
             arrivals,
             object_bound: objects.object_bound(),
             placement: placement.into(),
+            ids,
+            shards: recipe.shards,
             rules: recipe.rules,
             is_sample,
         })
@@ -149,12 +165,15 @@ impl Trace {
 fn pass<'a>(
     objects: &mut ObjectPass,
     placement: &mut Placement,
+    ids: &mut Vec<u64>,
     lines: impl Iterator<Item = &'a Line> + Clone,
 ) -> Result<Vec<Use>, PlanError> {
     let requests: Vec<Request> = lines.clone().map(|line| line.request).collect();
     let mut uses = Vec::new();
     objects.pass(&requests, &mut uses)?;
+    ids.resize(objects.object_bound(), 0);
     for (one, line) in uses.iter_mut().zip(lines) {
+        ids[one.object.index()] = line.request.id;
         placement.place(one.object.index(), line.request.id);
         one.weight = line.weight;
         one.object_weight = line.object_weight;

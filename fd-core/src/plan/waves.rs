@@ -24,19 +24,31 @@ impl<K, C> Wave<K, C> {
         memory_of: impl Fn(&C) -> usize,
         post: &dyn Post,
     ) -> Result<(), PlanError> {
+        self.fit_some(fixed, |_| true, memory_of, post)
+    }
+
+    /// The same, where only the caches whose keys pass the test take any memory now.
+    pub(super) fn fit_some(
+        &mut self,
+        fixed: usize,
+        is_active: impl Fn(&K) -> bool,
+        memory_of: impl Fn(&C) -> usize,
+        post: &dyn Post,
+    ) -> Result<(), PlanError> {
         post.check_wanted()?;
         loop {
-            let bytes =
-                fixed + self.caches.iter().map(|(_, cache)| memory_of(cache)).sum::<usize>();
-            if self.caches.len() <= 1 {
+            let active = self.caches.iter().enumerate().filter(|(_, (key, _))| is_active(key));
+            let active: Vec<_> =
+                active.map(|(index, (_, cache))| (memory_of(cache), index)).collect();
+            let bytes = fixed + active.iter().map(|(bytes, _)| bytes).sum::<usize>();
+            if active.len() <= 1 {
                 return Ok(post.reserve_for(Holding::Objects, bytes)?);
             }
             if bytes <= self.fair_share && post.reserve(bytes) {
                 return Ok(());
             }
-            let largest =
-                (0..self.caches.len()).max_by_key(|index| memory_of(&self.caches[*index].1));
-            self.postponed.extend(largest.map(|index| self.caches.remove(index).0));
+            let largest = active.into_iter().max();
+            self.postponed.extend(largest.map(|(_, index)| self.caches.remove(index).0));
         }
     }
 }

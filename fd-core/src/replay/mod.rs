@@ -35,12 +35,12 @@ mod lru;
 mod margins;
 mod memory;
 mod options;
-mod origin_rows;
 mod outcome;
 mod serials;
 mod shard_sums;
 mod simulation;
 mod site;
+mod sized_rows;
 mod steps;
 mod trials;
 

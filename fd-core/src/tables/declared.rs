@@ -3,10 +3,12 @@
 //! Counts and sums of the same key add up across the shards and the days of a class. Where a table
 //! also has a mean, that is for people who query it, and answers are made from the sums.
 
+use std::iter::Sum;
+use std::ops::{AddAssign, Neg};
 use std::sync::Arc;
 
-use super::table::{Cell, ColumnSchema, Row, TableOf, TableSchema, Time, Values, rows};
-use crate::traffic::{Activity, Traffic};
+use super::table::{Cell, ColumnSchema, Row, TableOf, TableSchema, Tables, Time, Values, rows};
+use crate::traffic::{Activity, DeviceUse, Traffic};
 
 /// The `cache` of the rows that come from the LRU stack. No model has this name.
 pub const STACK: &str = "stack";
@@ -31,11 +33,13 @@ pub static COUNTED: TimeTables = TimeTables {
     traffic: TableOf::named("traffic"),
     periods: TableOf::named("periods"),
     origin: TableOf::named("origin"),
+    devices: TableOf::named("devices"),
 };
 pub static PREWARM: TimeTables = TimeTables {
     traffic: TableOf::named("prewarm_traffic"),
     periods: TableOf::named("prewarm_periods"),
     origin: TableOf::named("prewarm_origin"),
+    devices: TableOf::named("prewarm_devices"),
 };
 
 pub static TABLES: &[&TableSchema] = &[
@@ -50,6 +54,8 @@ pub static TABLES: &[&TableSchema] = &[
     &PREWARM.periods.schema,
     &PREWARM.traffic.schema,
     &PREWARM.origin.schema,
+    &COUNTED.devices.schema,
+    &PREWARM.devices.schema,
 ];
 
 #[derive(Debug)]
@@ -61,6 +67,8 @@ pub struct TimeTables {
     /// Each cache's rows go by those periods, and then by size. A period starts with the size 0, and
     /// has a row for a larger size only where the numbers differ from the row before.
     pub origin: TableOf<OriginRow>,
+    /// Its rows go as those do. Only a simulated cache has any.
+    pub devices: TableOf<DeviceRow>,
 }
 
 /// A class's requests first pre-warm its cache, if the run asks for that, and then are counted.
@@ -134,6 +142,15 @@ rows! {
         pub bytes: u64,
     }
 
+    /// What a cache of one size wrote to its disk in one period, and how many requests its RAM served.
+    pub struct DeviceRow {
+        pub cache: Arc<str>,
+        pub start: Time,
+        pub cache_bytes: u64,
+        pub written_bytes: u64,
+        pub ram_hits: u64,
+    }
+
     /// The totals of a cache that was simulated, or estimated from a sample.
     pub struct SimulatedRow {
         pub cache: Arc<str>,
@@ -195,6 +212,51 @@ macro_rules! with_traffic {
     )+};
 }
 with_traffic!(HistogramRow, BypassRow, TrafficRow, PeriodRow, OriginRow);
+
+/// Which cache, period and size a row of [`SizedSums`] is of.
+#[derive(Clone, Debug)]
+pub(crate) struct RowKey {
+    pub(crate) cache: Arc<str>,
+    pub(crate) start: Time,
+    pub(crate) cache_bytes: u64,
+}
+
+/// The sums that a table keeps for each cache, period and size.
+pub(crate) trait SizedSums:
+    Copy + Default + PartialEq + AddAssign + Neg<Output = Self> + Sum + 'static
+{
+    type Row: Row;
+
+    fn table(phase: Phase) -> &'static TableOf<Self::Row>;
+    fn as_row(self, key: RowKey) -> Self::Row;
+    fn of_row(row: Self::Row) -> (RowKey, Self);
+
+    fn read(tables: &Tables, phase: Phase) -> impl Iterator<Item = (RowKey, Self)> {
+        tables.rows(Self::table(phase)).map(Self::of_row)
+    }
+}
+
+macro_rules! sized_sums {
+    ($sums:ident { $($field:ident),+ } in $table:ident as $row:ident) => {
+        impl SizedSums for $sums {
+            type Row = $row;
+
+            fn table(phase: Phase) -> &'static TableOf<$row> {
+                &phase.tables().$table
+            }
+
+            fn as_row(self, RowKey { cache, start, cache_bytes }: RowKey) -> $row {
+                $row { cache, start, cache_bytes, $($field: self.$field),+ }
+            }
+
+            fn of_row($row { cache, start, cache_bytes, $($field),+ }: $row) -> (RowKey, Self) {
+                (RowKey { cache, start, cache_bytes }, Self { $($field),+ })
+            }
+        }
+    };
+}
+sized_sums!(Traffic { requests, bytes } in origin as OriginRow);
+sized_sums!(DeviceUse { written_bytes, ram_hits } in devices as DeviceRow);
 
 impl TrafficRow {
     pub fn activity(&self) -> Activity {

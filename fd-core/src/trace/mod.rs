@@ -12,7 +12,7 @@ mod numbering;
 mod objects;
 pub(crate) mod request;
 pub(crate) mod sample;
-mod shards;
+pub(crate) mod shards;
 pub(crate) mod stripes;
 mod ties;
 mod uses;

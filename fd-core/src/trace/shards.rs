@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::scramble;
 
-const MAX_SHARDS: u64 = 1024;
+pub(crate) const MAX_SHARDS: u64 = 1024;
 
 /// How many servers a class has. The size of the class's cache is the sum of theirs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +40,14 @@ impl Shards {
     pub fn of(self, id: u64) -> u64 {
         const SALT: u64 = 0x5348_4152_4453_3031;
         ((scramble(id ^ SALT) >> 32) * self.0) >> 32
+    }
+
+    /// The share of one of its servers' objects that are in one shard of another division.
+    pub(crate) fn overlap(self, server: u64, other: Self, shard: u64) -> f64 {
+        // Each has a range of the hashes. These ends are in parts of the product of the two counts.
+        let start = (server * other.0).max(shard * self.0);
+        let end = ((server + 1) * other.0).min((shard + 1) * self.0);
+        end.saturating_sub(start) as f64 / other.0 as f64
     }
 
     /// What each server has of a cache of this size.

@@ -61,6 +61,13 @@ impl Traffic<f64> {
         Self::from_fn(|metric| if whole[metric] > 0.0 { self[metric] / whole[metric] } else { 0.0 })
     }
 
+    /// What `before` is multiplied by to give this. Where that is nothing, it is 1.
+    pub(crate) fn factor_from(self, before: Self) -> Self {
+        Self::from_fn(
+            |metric| if before[metric] > 0.0 { self[metric] / before[metric] } else { 1.0 },
+        )
+    }
+
     /// The hit ratios of a cache that is asked for `self` and fetches `origin`.
     ///
     /// The byte hit ratio is below 0 where whole objects are fetched to serve small ranges. The other

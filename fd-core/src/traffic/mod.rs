@@ -7,6 +7,7 @@
 mod amount;
 mod clock;
 mod coverage;
+mod devices;
 mod gaps;
 mod overlap;
 pub(crate) mod periods;
@@ -16,6 +17,7 @@ mod window;
 pub use amount::{Metric, Traffic};
 pub use clock::Clock;
 pub use coverage::Coverage;
+pub use devices::DeviceUse;
 pub use gaps::Activity;
 pub use overlap::Timetable;
 pub use periods::{Classes, DAY_SECONDS, TRAFFIC_PERIOD_SECONDS};

@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::amount::Traffic;
+use super::periods::DAY_SECONDS;
 use super::window::Window;
 
 /// A chart cannot show more moments than this.
@@ -27,7 +28,7 @@ struct Level {
 }
 
 /// One point of a chart over time, which stands for one or more periods.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Moment {
     /// The Unix second at which it begins.
     pub start: u64,
@@ -78,6 +79,23 @@ impl Series {
         });
         let rate = |level: Option<&Level>| level.map_or(0.0, |level| self.bit_rate(level.each));
         (rate(levels.first()), rate(p95))
+    }
+
+    /// The first second and the bytes of each period that has any, in time order.
+    pub(crate) fn bytes_by_period(&self) -> impl Iterator<Item = (u64, f64)> {
+        let levels = self.levels().into_iter().filter(|level| level.each.bytes > 0.0);
+        levels.flat_map(move |Level { periods, each }| {
+            periods.map(move |period| (self.window.clock.start_of(period), each.bytes))
+        })
+    }
+
+    /// The lowest of the peaks of the window's whole days. `None` unless it has two.
+    pub(crate) fn lowest_daily_peak(&self) -> Option<f64> {
+        let length = DAY_SECONDS / self.window.clock.period_seconds;
+        let days = (self.periods.end - self.periods.start) / length;
+        let whole_days =
+            (days >= 2).then(|| self.by_moment(length))?.into_iter().take(days as usize);
+        whole_days.map(|day| day.peak_bits_per_second).reduce(f64::min)
     }
 
     /// The mean over the window's covered time, which unlike an answer's leaves out stray lines.

@@ -3,7 +3,7 @@
 //! The optimiser shares no code with the planner. It prices LRU caches by stack distances from a Fenwick
 //! tree, which gives the best parent for any edges, and moves the edges by a pattern search.
 
-use fd_core::plan::{PlanSettings, Prices};
+use fd_core::plan::{PlanSettings, PriceList, Prices};
 use fd_core::replay::Options;
 use fd_core::trace::Request;
 use fd_settings::Settings;
@@ -210,8 +210,10 @@ fn excess(seed: u64, requests: u64) -> f64 {
         )
     };
     let requests: Vec<_> = (0..).zip(&case.lines).map(request).collect();
-    let spec =
-        PlanSettings::from_pairs([("after", "2d")]).unwrap().spec(Some(case.prices)).unwrap();
+    let spec = PlanSettings::from_pairs([("after", "2d"), ("no-forecast", "true")])
+        .unwrap()
+        .spec(Some(PriceList { prices: case.prices, currency: None }), Vec::new())
+        .unwrap();
     let best = plan_in(Room::AMPLE, Options::default(), &spec, &requests).unwrap().best;
     let sizes: Vec<_> = best.edges.values().copied().collect();
     let cost = case.costs(&sizes, &[best.parent_bytes])[0];

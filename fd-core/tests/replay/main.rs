@@ -3,7 +3,9 @@
 mod calibration;
 mod cdn;
 mod explanations;
+mod forecasts;
 mod large_plans;
+mod machines;
 mod models;
 mod naive;
 mod nights;

@@ -25,6 +25,7 @@ pub struct Rules {
     pub passes_ranges: bool,
     pub max_objects: Option<u64>,
     pub age_header: Option<bool>,
+    pub ram: Option<u64>,
 }
 
 impl Rules {
@@ -41,6 +42,7 @@ impl Rules {
             ("usable", self.usable_percent, "%"),
             ("ttl", self.ttl_seconds, "s"),
             ("max-objects", self.max_objects, ""),
+            ("ram", self.ram, ""),
         ];
         let switches = [
             (",ttl-clock=seconds", self.counts_whole_seconds),
@@ -59,7 +61,7 @@ impl Rules {
 }
 
 /// What came of one request that uses an object.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Verdict {
     pub time_ms: u64,
     pub is_hit: bool,
@@ -67,6 +69,8 @@ pub struct Verdict {
     /// When what the client got came from the origin.
     pub fetched_ms: u64,
     pub objects_held: usize,
+    pub written_bytes: u64,
+    pub is_ram_hit: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -121,6 +125,7 @@ pub fn serve(rules: &Rules, requests: &[Request], cache_bytes: u64) -> Vec<Verdi
 pub struct Cache<'a> {
     rules: &'a Rules,
     lists: Lists,
+    ram: Lists,
     objects: HashMap<u64, Known>,
     requests: u64,
 }
@@ -131,6 +136,7 @@ impl<'a> Cache<'a> {
         Self {
             rules,
             lists: Lists { capacity, ..Lists::default() },
+            ram: Lists { capacity: rules.ram.unwrap_or(0), ..Lists::default() },
             objects: HashMap::new(),
             requests: 0,
         }
@@ -139,14 +145,14 @@ impl<'a> Cache<'a> {
     /// What the last request for this object fetched came with an `Age` header.
     pub fn backdate(&mut self, request: &Request, fetched_ms: u64) {
         let brought_no_copy = self.rules.passes_ranges && request.is_range && self.rules.refetches;
-        if let Some(held) = self.lists.find(request.id).filter(|_| !brought_no_copy) {
+        let copies = [self.lists.find(request.id), self.ram.find(request.id)];
+        for held in copies.into_iter().flatten().filter(|_| !brought_no_copy) {
             held.fetched_ms = fetched_ms;
         }
     }
 
     pub fn serve(&mut self, request: &Request) -> Verdict {
-        self.requests += 1;
-        let Self { rules, lists, objects, requests } = self;
+        let Self { rules, lists, ram, objects, requests } = self;
         let capacity = lists.capacity;
         let now = request.time_ms;
         let is_idle =
@@ -166,8 +172,18 @@ impl<'a> Cache<'a> {
         if old_size == 0 || request.may_grow {
             known.size = old_size.max(request.size as u64);
         }
-        known.uses = if is_idle(known.last_ms) { 1 } else { known.uses + 1 };
-        known.last_ms = now;
+        if known.size > ram.capacity {
+            ram.remove(request.id);
+        } else if let Some(held) = ram.find(request.id) {
+            held.room = known.size;
+            ram.make_room("lru", 0, u64::MAX);
+        }
+        let in_ram = ram.remove(request.id);
+        if in_ram.is_none() {
+            *requests += 1;
+            known.uses = if is_idle(known.last_ms) { 1 } else { known.uses + 1 };
+            known.last_ms = now;
+        }
         let room = (known.size + rules.overhead).next_multiple_of(rules.block.unwrap_or(1));
         let fits = if rules.policy == "s3fifo" { room < capacity / 10 } else { room <= capacity };
         let draw = (scramble(*requests) >> 32) as f64 / 2_f64.powi(32);
@@ -179,39 +195,61 @@ impl<'a> Cache<'a> {
             is_hit: false,
             origin_bytes: if is_passed { request.bytes } else { known.size.max(request.bytes) },
             fetched_ms: now,
-            objects_held: 0,
+            ..Verdict::default()
         };
+        let mut copy_ms = now;
         let is_too_large = !fits || rules.max_object.is_some_and(|most| known.size > most);
         if let Some(held) = lists.find(request.id).filter(|held| held.room > 0 && !is_too_large) {
             // It grows where it is, which may push it out.
-            held.room = room;
+            let growth = room - std::mem::replace(&mut held.room, room);
             lists.make_room(rules.policy, 0, u64::MAX);
+            verdict.written_bytes = lists.find(request.id).map_or(0, |_| growth);
         }
         if is_too_large {
             lists.remove(request.id);
-        } else if let Some(held) = lists.find(request.id).filter(|held| held.room > 0) {
+        }
+        let on_disk = lists.find(request.id).filter(|held| held.room > 0);
+        if let Some(fetched_ms) = in_ram.or(on_disk.as_deref().copied()).map(|held| held.fetched_ms)
+        {
             let logged = u64::try_from(request.max_age).ok().filter(|_| rules.ttl);
             let is_stale =
                 logged.or(rules.ttl_seconds).is_some_and(|ttl| match rules.counts_whole_seconds {
-                    true => now / 1000 - held.fetched_ms / 1000 > ttl,
-                    false => now - held.fetched_ms > ttl * 1000,
+                    true => now / 1000 - fetched_ms / 1000 > ttl,
+                    false => now - fetched_ms > ttl * 1000,
                 });
-            held.hits += 1;
+            let is_renewed = is_stale && !(is_passed && rules.refetches);
             verdict.is_hit = !is_stale;
+            verdict.is_ram_hit = !is_stale && in_ram.is_some();
             if !is_stale {
-                verdict.fetched_ms = held.fetched_ms;
-            } else if !(is_passed && rules.refetches) {
-                held.fetched_ms = now;
+                verdict.fetched_ms = fetched_ms;
             }
             if !(is_stale && rules.refetches) {
                 verdict.origin_bytes = known.size - old_size;
             }
-            if rules.policy == "lru" {
+            if let Some(held) = on_disk {
+                held.hits += u64::from(in_ram.is_none());
+                if is_renewed {
+                    held.fetched_ms = now;
+                    verdict.written_bytes += if rules.refetches { room } else { 0 };
+                }
+            }
+            if rules.policy == "lru" && in_ram.is_none() {
                 let held = lists.remove(request.id);
                 lists.main.extend(held);
             }
-        } else if known.uses >= rules.admit && is_lucky && !is_passed {
+            copy_ms = if is_renewed { now } else { fetched_ms };
+        } else if known.uses >= rules.admit && is_lucky && !is_passed && !is_too_large {
             lists.insert(rules, Held { id: request.id, room, fetched_ms: now, ..Held::default() });
+            verdict.written_bytes = lists.find(request.id).map_or(0, |held| held.room);
+        }
+        if in_ram.is_some() || (known.size <= ram.capacity && !is_passed) {
+            ram.make_room("lru", known.size, u64::MAX);
+            ram.main.push(Held {
+                id: request.id,
+                room: known.size,
+                fetched_ms: copy_ms,
+                ..Held::default()
+            });
         }
         Verdict { objects_held: lists.main.len() + lists.small.len(), ..verdict }
     }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use fd_core::plan::{Costed, Goal, Plan, PlanSettings, Prices};
+use fd_core::curve::Basis;
+use fd_core::plan::{Costed, Goal, Machine, Plan, PlanSettings, PriceList, Prices};
 use fd_core::replay::Options;
 use fd_core::trace::{Request, Shards};
 use fd_core::traffic::Traffic;
@@ -15,23 +16,26 @@ use crate::naive::{Cache, Rules, Verdict};
 use crate::post::{Room, plan_in};
 
 /// Six hours from a whole hour, so that the warm part is the last 36 periods of five minutes.
-const START: u64 = 1_700_002_800;
-const SPAN: u64 = 6 * 3600;
-const WARM_PERIODS: usize = 36;
-const GB: u64 = 1_000_000_000;
+pub const START: u64 = 1_700_002_800;
+pub const SPAN: u64 = 6 * 3600;
+pub const WARM_PERIODS: usize = 36;
+pub const GB: u64 = 1_000_000_000;
 
-struct Case {
+pub struct Case {
     /// Each with its edge.
-    requests: Vec<(usize, Request)>,
-    edges: usize,
-    edge: Rules,
-    parent: Rules,
-    prices: Prices,
-    growth: f64,
-    shards: Shards,
+    pub requests: Vec<(usize, Request)>,
+    pub edges: usize,
+    pub edge: Rules,
+    pub parent: Rules,
+    pub prices: Prices,
+    pub growth: f64,
+    pub shards: Shards,
+    pub machines: Vec<Machine>,
+    /// Naive caches know only what the log shows.
+    pub forecasts: bool,
 }
 
-fn case(seed: u64, edges: usize) -> Case {
+pub fn case(seed: u64, edges: usize) -> Case {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let count = 1200;
     let request = |place: u64| {
@@ -78,19 +82,26 @@ fn case(seed: u64, edges: usize) -> Case {
         prices,
         growth: [1.0, 1.5][seed as usize % 2],
         shards: Shards::ONE,
+        machines: Vec::new(),
+        forecasts: false,
     }
 }
 
 impl Case {
-    fn plan(&self, more: &[(&str, &str)]) -> Plan {
+    pub fn plan(&self, more: &[(&str, &str)]) -> Plan {
         self.plan_in(Room::AMPLE, more)
     }
 
-    fn plan_in(&self, room: Room, more: &[(&str, &str)]) -> Plan {
-        let given = [self.edge.spec(), self.parent.spec(), format!("{}x", self.growth)];
-        let pairs = ["edge", "parent", "growth"].into_iter().zip(given.iter().map(String::as_str));
+    pub fn plan_in(&self, room: Room, more: &[(&str, &str)]) -> Plan {
+        let growth = format!("{}x", self.growth);
+        let given = [self.edge.spec(), self.parent.spec(), growth, (!self.forecasts).to_string()];
+        let pairs = ["edge", "parent", "growth", "no-forecast"]
+            .into_iter()
+            .zip(given.iter().map(String::as_str));
         let settings = PlanSettings::from_pairs(pairs.chain(more.iter().copied())).unwrap();
-        let spec = settings.spec(Some(self.prices)).unwrap();
+        let spec = settings
+            .spec(Some(PriceList { prices: self.prices, currency: None }), self.machines.clone())
+            .unwrap();
         let options = Options { ttl: self.edge.ttl, shards: self.shards, ..Options::default() };
         plan_in(room, options, &spec, &self.requests).unwrap()
     }
@@ -119,7 +130,7 @@ impl Case {
                 is_hit: false,
                 origin_bytes: request.bytes,
                 fetched_ms: request.time_ms,
-                objects_held: 0,
+                ..Verdict::default()
             };
             return own.iter().map(|request| (*request, passed_on(request))).collect();
         }
@@ -415,4 +426,75 @@ fn expiry_ranges_indexes_and_the_age_header_equal_two_naive_tiers() {
         changed_by_age += usize::from(case.through_both_tiers(&today)[0] != today.at_edges.origin);
     }
     assert!(changed_by_age >= 5, "{changed_by_age}");
+}
+
+#[test]
+fn a_forecast_plan_keeps_the_figures_of_its_replay() {
+    let mut forecasts = 0;
+    for seed in 0..6 {
+        let mut case = Case { forecasts: true, growth: 1.0, ..case(seed, 2) };
+        (case.edge.idle_seconds, case.parent.idle_seconds) = (None, None);
+        // A catalogue that drifts leaves the larger caches still filling.
+        for (place, (_, request)) in case.requests.iter_mut().enumerate() {
+            request.id += 1300 * (place as u64 * 7919 % 17 * (request.id % 3) / 4);
+        }
+        let plan = case.plan(&[("today", "900GB"), ("today-parent", "900GB")]);
+        for design in plan.scaled.iter().chain(&plan.today) {
+            case.check_figures(design.replayed.as_ref().unwrap());
+            forecasts += usize::from(design.overall.basis == Basis::Forecast);
+        }
+    }
+    assert!(forecasts >= 6, "{forecasts}");
+}
+
+#[test]
+fn each_edge_gets_its_least_size_and_hit_ratio_within_a_percent_of_every_design() {
+    for seed in 0..6 {
+        let mut case = case(seed, 2);
+        case.prices.edge_storage *= 8.0;
+        let sizes: Vec<_> = (0..=16).map(|steps| steps * 6 * GB).collect();
+        let all = case.every_design(&sizes);
+        let hit_ratio = |edge: usize, size: u64| {
+            let verdicts = case.at_edge(edge, size);
+            let warm =
+                verdicts.iter().filter(|(request, _)| request.time_ms >= (START + SPAN / 2) * 1000);
+            warm.clone().filter(|(_, verdict)| verdict.is_hit).count() as f64 / warm.count() as f64
+        };
+        let least_ratio = (80.0 * hit_ratio(0, 96 * GB).min(hit_ratio(1, 96 * GB))).floor();
+        let passing = [0, 1].map(|edge| {
+            Vec::from_iter(
+                sizes.iter().filter(|size| 100.0 * hit_ratio(edge, **size) >= least_ratio),
+            )
+        });
+        let check = |flag: (&str, &str), passes: &dyn Fn(usize, u64) -> bool| {
+            let best = case.plan(&[("step", "6GB"), flag]).best;
+            let is_allowed = |design: &[u64]| passes(0, design[0]) && passes(1, design[1]);
+            let allowed = all.iter().filter(|(design, _)| is_allowed(design));
+            let least = allowed.map(|(_, [cost, _])| *cost).reduce(f64::min).unwrap();
+            assert!(
+                best.meets_goal && is_allowed(&Vec::from_iter(best.edges.values().copied())),
+                "seed {seed}"
+            );
+            assert!(best.monthly_cost() <= 1.01 * least, "seed {seed}: {least} against {best:?}");
+            assert!(
+                case.plan(&[("step", "6GB")]).best.monthly_cost() < least,
+                "seed {seed}: it must bind"
+            );
+        };
+        check(("min-edge", "20GB"), &|_, size| size >= 20 * GB);
+        check(("min-edge-hit-ratio", &format!("{least_ratio}%")), &|edge, size| {
+            passing[edge].contains(&&size)
+        });
+    }
+}
+
+#[test]
+fn a_catalogue_that_doubles_with_its_traffic_needs_twice_the_storage_for_twice_the_cost() {
+    let once = Case { growth: 1.0, ..case(2, 2) }.plan(&[("step", "3GB")]).best;
+    let twice = Case { growth: 2.0, ..case(2, 2) }
+        .plan(&[("step", "6GB"), ("catalogue-growth", "2x")])
+        .best;
+    assert!(once.total_bytes() > 0 && twice.total_bytes() == 2 * once.total_bytes());
+    assert!((twice.monthly_cost() / once.monthly_cost() - 2.0).abs() < 1e-9);
+    assert_eq!((once.overall.basis, twice.overall.basis), (Basis::Simulated, Basis::Estimated));
 }

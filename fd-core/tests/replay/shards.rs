@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use fd_core::cache::Ladder;
-use fd_core::curve::{Basis, Fleet, LRU, MeasuredClass, Measurements};
+use fd_core::curve::{Basis, Devices, Fleet, LRU, MeasuredClass, Measurements};
 use fd_core::replay::{Options, Outcome, Replay, Site};
 use fd_core::tables::{COUNTED, OBJECTS, PREWARM, REUSES, SIMULATED, TABLES};
 use fd_core::trace::{Request, Shards, TrueTotal};
@@ -91,17 +91,18 @@ fn each_model_equals_a_naive_site_in_all_and_in_the_warm_part() {
     for seed in (1..40).filter(|seed| seed % 5 > 0) {
         let (options, requests) = random_case(seed);
         let policy = ["lru", "fifo", "sieve", "s3fifo"][seed as usize % 4];
-        let rules = Rules { policy, ttl: options.ttl, ..Rules::default() };
+        let ram = (policy != LRU && seed % 2 == 1).then_some(2 << 20);
+        let rules = Rules { policy, ttl: options.ttl, ram, ..Rules::default() };
         let is_stack = policy == LRU && !options.ttl;
         let options = Options {
             entry_percent: None,
-            models: Vec::from_iter((!is_stack).then(|| policy.parse().unwrap())),
+            models: Vec::from_iter((!is_stack).then(|| rules.spec().parse().unwrap())),
             ladder: (seed % 3 > 0).then(|| Ladder::Given(sizes.into())),
             shards: Shards::about([2, 3, 16][seed as usize % 3]),
             ..options
         };
         let outcome = in_shards(&options, &requests, 1);
-        let counted = curve(&outcome, &options, policy);
+        let counted = curve(&outcome, &options, &rules.spec());
         let window =
             Window::warm(measured(&outcome, &options).clock().unwrap(), Warming::Usual).unwrap();
         let warm = counted.within(&window).unwrap();
@@ -120,6 +121,8 @@ fn each_model_equals_a_naive_site_in_all_and_in_the_warm_part() {
                 [(&counted, outcome.summary.times.unwrap().counted_from), (&warm, window.start)]
             {
                 let later = verdicts.iter().filter(|verdict| verdict.time_ms / 1000 >= start);
+                let written: u64 = later.clone().map(|verdict| verdict.written_bytes).sum();
+                let ram_hits = later.clone().filter(|verdict| verdict.is_ram_hit).count();
                 let origin: Traffic = later
                     .map(|verdict| Traffic {
                         requests: (!verdict.is_hit).into(),
@@ -127,6 +130,14 @@ fn each_model_equals_a_naive_site_in_all_and_in_the_warm_part() {
                     })
                     .sum();
                 let answer = Fleet::of_one(curve).at(size);
+                if answer.basis == Basis::Simulated && !is_stack {
+                    let Devices { written_bytes, ram_hits: found } = answer.devices.unwrap();
+                    assert_eq!(
+                        (written_bytes, found),
+                        (written as f64, ram.map(|_| ram_hits as f64)),
+                        "seed {seed}"
+                    );
+                }
                 if answer.basis.is_exact() {
                     assert_eq!(
                         answer.origin,

@@ -42,6 +42,7 @@ fn random_rules(seed: u64) -> Rules {
         passes_ranges: maybe(&[1]).is_some(),
         max_objects: maybe(&[1, 12, 60]),
         age_header: None,
+        ram: maybe(&[1500, 12_000, 50_000]),
     }
 }
 
@@ -103,6 +104,12 @@ fn assert_gives(curve: &MissCurve, size: u64, verdicts: &[Verdict], from: u64, c
         "{case} at {size}"
     );
     assert!(answer.basis.is_exact(), "{case} at {size}: {:?}", answer.basis);
+    if let Some(devices) = answer.devices {
+        let written: u64 = counted().map(|verdict| verdict.written_bytes).sum();
+        let ram_hits = counted().filter(|verdict| verdict.is_ram_hit).count();
+        let found = (devices.written_bytes, devices.ram_hits.unwrap_or(0.0));
+        assert_eq!(found, (written as f64, ram_hits as f64), "{case} at {size}");
+    }
 }
 
 #[track_caller]
@@ -146,6 +153,7 @@ fn every_model_equals_naive_lists_in_all_and_when_warm() {
             assert_gives(&whole, size, &verdicts, window.clock.counted_from, &case);
             assert_gives(&warm, size, &verdicts, window.start, &case);
             assert_load(&warm, size, &verdicts, &case);
+            assert_eq!(at(&warm, size).devices.unwrap().ram_hits.is_some(), rules.ram.is_some());
             let most_objects = verdicts.iter().map(|verdict| verdict.objects_held).max().unwrap();
             assert_eq!(
                 at(&whole, size).objects.unwrap_or(0.0),

@@ -6,7 +6,7 @@ use fd_core::traffic::Metric;
 use super::section::Fact;
 use crate::cautions::doubts;
 use crate::cells::ratio;
-use crate::legend::{load, peak_time};
+use crate::legend::{daily_peaks, load, peak_time};
 use crate::subject::Subject;
 use crate::units::bit_rate;
 
@@ -15,7 +15,11 @@ const OLD_PLAN: &str = "An older release made this plan. Its costs and its origi
 
 /// `more` is a sentence to end with, or nothing.
 pub(super) fn served(answer: &Answer, more: &str) -> Fact {
-    let name = if answer.warm.is_some() { "Served when warm" } else { "Served" };
+    let name = match (answer.reach, answer.warm) {
+        (Some(_), _) => "Served in the long run",
+        (None, Some(_)) => "Served when warm",
+        (None, None) => "Served",
+    };
     let about = format!("Of requests, and {} of bytes. {more}", ratio(answer, Metric::Bytes));
     Fact::new(name, ratio(answer, Metric::Requests), about.trim_end())
         .showing(answer.byte_hit_ratio())
@@ -27,10 +31,13 @@ pub(super) fn origin_peak(answer: &Answer) -> Fact {
         return Fact::new("Origin peak", "Not known", format!("The mean is {mean}."));
     };
     let p95 = bit_rate(warm.p95_bits_per_second);
+    let spread = daily_peaks(&warm).map_or(String::new(), |spread| format!("; {spread}"));
     Fact::new(
         "Origin peak",
         load(&warm, warm.peak_bits_per_second),
-        format!("The busiest {time}. The mean is {mean}, and 95% of the time it is at most {p95}."),
+        format!(
+            "The busiest {time}{spread}. The mean is {mean}, and 95% of the time it is at most {p95}."
+        ),
     )
 }
 
@@ -53,6 +60,10 @@ pub(super) fn how_sure(subject: &Subject, answer: &Answer, spec: &str) -> Fact {
             "The cache did not begin just as the earlier nights would have left it.",
         ),
         Basis::Estimated => ("An estimate", "No requests were replayed in this form."),
+        Basis::Forecast => (
+            "A forecast",
+            "The logs are too short to fill this much storage, so the fall of their misses with size is continued.",
+        ),
     };
     let model = if spec == LRU {
         "It assumes an ideal LRU cache, which real servers can miss by several points.".into()

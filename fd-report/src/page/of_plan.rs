@@ -16,8 +16,13 @@ pub(super) fn sections(subject: &Subject, planned: Planned<'_>) -> Vec<Section> 
     let mut facts = facts(planned, &plan.best);
     facts[0].about = format!("{} {}", facts[0].about, planned.reason());
     facts.push(how_sure(subject, &plan.best.overall, plan.spec.edge.spec()));
-    let notes =
-        [planned.method()].into_iter().chain(planned.cautions()).chain(subject.cautions()).unique();
+    let notes = planned
+        .as_replayed()
+        .into_iter()
+        .chain([planned.method()])
+        .chain(planned.cautions())
+        .chain(subject.cautions())
+        .unique();
     let stops = plan
         .scaled
         .iter()
@@ -29,8 +34,19 @@ pub(super) fn sections(subject: &Subject, planned: Planned<'_>) -> Vec<Section> 
         "Each is the same traffic in another design, which is why their sizes differ.";
     let sections = [
         Some(Section { facts, notes: notes.collect(), ..Section::default() }),
+        planned.order().map(|order| Section {
+            title: "What to order".into(),
+            table: Some(order),
+            notes: planned.admission().into_iter().collect(),
+            ..Section::default()
+        }),
         Some(Section {
-            title: "What to buy".into(),
+            title: if plan.best.machines.is_empty() {
+                "What to buy"
+            } else {
+                "What each site serves"
+            }
+            .into(),
             table: Some(planned.purchase()),
             notes: vec![
                 "Each row is of the requests that reach that cache in the warm part.".into(),
@@ -47,7 +63,16 @@ pub(super) fn sections(subject: &Subject, planned: Planned<'_>) -> Vec<Section> 
                 "",
                 cost_lines(&plan.scaled),
             )],
-            notes: vec!["Costs are in the currency of the prices.".into()],
+            notes: vec![format!(
+                "Costs are in {}.",
+                plan.spec.currency.as_deref().unwrap_or("the currency of the prices")
+            )],
+            ..Section::default()
+        }),
+        planned.failures().map(|failures| Section {
+            title: "If a part is lost".into(),
+            table: Some(failures),
+            notes: planned.failures_method().into_iter().collect(),
             ..Section::default()
         }),
         Some(slider::section(stops.collect(), chosen, period_seconds)),
@@ -83,8 +108,8 @@ fn facts(planned: Planned<'_>, design: &Costed) -> Vec<Fact> {
         if planned.is_priced() {
             let about = format!(
                 "{} for storage, and {} for traffic.",
-                money(design.cost.storage()),
-                money(design.cost.traffic())
+                planned.money(design.cost.storage()),
+                planned.money(design.cost.traffic())
             );
             Fact::new("Monthly cost", planned.cost_against_best(design), about)
         } else {

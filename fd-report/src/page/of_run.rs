@@ -12,7 +12,7 @@ use super::{charts, slider};
 use crate::cells::{HEADINGS, WARM_HEADINGS, cells, ratio};
 use crate::group::Group;
 use crate::index;
-use crate::legend::{basis, hedge, legend};
+use crate::legend::{basis, hedge, legend, limit_of, on_these_logs, when};
 use crate::subject::Subject;
 use crate::table::Rows;
 use crate::units::{clock, counted, percent, size};
@@ -44,7 +44,8 @@ fn headline(group: &Group<'_>, chosen: &Answer, goal: &Goal) -> String {
     let short = if chosen.reaches(goal.target) {
         String::new()
     } else {
-        format!("No size serves {goal}. At best: ")
+        let verb = if chosen.reach.is_some() { "is forecast to serve" } else { "serves" };
+        format!("No size {verb} {goal}. At best: ")
     };
     let storage = size(chosen.cache_bytes());
     let caches = if group.fleet.has_several() {
@@ -56,7 +57,7 @@ fn headline(group: &Group<'_>, chosen: &Answer, goal: &Goal) -> String {
     let about = hedge(chosen);
     let requests = ratio(chosen, Metric::Requests);
     let bytes = ratio(chosen, Metric::Bytes);
-    let when = if chosen.warm.is_some() { " when warm" } else { "" };
+    let when = when(chosen);
     let model = if group.spec() == LRU { String::new() } else { format!(", as {}", group.spec()) };
     format!(
         "{short}{caches} serves {about}{requests} of requests and {bytes} of bytes{when}{model}."
@@ -65,7 +66,10 @@ fn headline(group: &Group<'_>, chosen: &Answer, goal: &Goal) -> String {
 
 fn top(subject: &Subject, group: &Group<'_>, chosen: &Answer, goal: &Goal) -> Section {
     let mut why = match (chosen.reaches(goal.target), goal.is_given) {
-        (false, _) => "More would add nothing.".into(),
+        (false, _) => match chosen.reach.filter(|reach| reach.is_at_limit) {
+            Some(reach) => format!("The forecast ends here, at the size {}.", limit_of(reach)),
+            None => "More would add nothing.".into(),
+        },
         (true, true) => format!("The least that serves {goal}."),
         (true, false) => format!(
             "The least that gets nine tenths of the best that any size does, which is {}.",
@@ -90,9 +94,16 @@ fn top(subject: &Subject, group: &Group<'_>, chosen: &Answer, goal: &Goal) -> Se
     let warm = chosen.warm.map(|warm| {
         format!("These figures are of the warm part of the logs, from {} UTC. What came before only fills the cache.", clock(warm.start))
     });
+    let measured =
+        chosen.reach.map(|_| on_these_logs(&group.as_measured().fleet.answer(&chosen.sizes)));
     Section {
         facts,
-        notes: warm.into_iter().chain(index::needs(chosen)).chain(subject.cautions()).collect(),
+        notes: warm
+            .into_iter()
+            .chain(measured)
+            .chain(index::needs(chosen))
+            .chain(subject.cautions())
+            .collect(),
         ..Section::default()
     }
 }

@@ -103,7 +103,7 @@ fn limits(named: &[Named<'_>]) -> Vec<String> {
     let warm = named
         .iter()
         .any(|(_, group)| group.fleet.window().is_some())
-        .then(|| "The figures are of the warm part, where that is known.".into());
+        .then(|| "The figures are of the warm part, where that is known, and are forecast at the sizes that the logs do not fill.".into());
     let charted = (named.len() > MAX_LINES).then(|| {
         format!(
             "The charts show the first {MAX_LINES} of the table's {}.",

@@ -120,7 +120,7 @@ fn comparison(
         paragraphs.push(format!("{name} {changes}. It {}.", need(mix, goal)));
     }
     let mut notes =
-        vec!["Estimated hit ratios of LRU when warm, with the change in points.".to_owned()];
+        vec!["Estimated hit ratios of LRU when warm, forecast at the sizes that the logs do not fill, with the change in points.".to_owned()];
     if mixes.len() > MAX_COLUMNS {
         let charted = mixes.len().min(MAX_LINES - 1);
         notes.push(format!(
@@ -209,7 +209,8 @@ fn change(ratio: f64) -> String {
 fn own_error(mixes: &[Named<'_>], baseline: &EstimateRecord) -> Option<String> {
     let estimates = mixes.iter().filter_map(|(_, mix)| mix.record.as_ref()?.estimate.as_ref());
     let from = estimates.chain([baseline]).map(|estimate| estimate.0.measured_from).max()?;
-    let half_width = |(_, mix): &Named<'_>| warm(mix).at(from).hit_ratio_error();
+    let half_width =
+        |(_, mix): &Named<'_>| Group::of_one(mix).as_measured().fleet.at(from).hit_ratio_error();
     let points = 100.0 * mixes.iter().filter_map(half_width).reduce(f64::max)?;
     Some(format!(
         "The method's own error, as measured on each class: up to {points:.1} points from {} up, and unknown below.",
@@ -236,8 +237,8 @@ fn measured_error(
     };
     let subject = subjects.iter().find(is_same)?;
     let measured =
-        subject.groups().first().filter(|group| group.spec() == LRU)?.to_decide_on().fleet;
-    let estimated = warm(today);
+        subject.groups().first().filter(|group| group.spec() == LRU)?.as_measured().fleet;
+    let estimated = Group::of_one(today).as_measured().fleet;
     let error =
         |size: &u64| (measured.at(*size).hit_ratio_over(&estimated.at(*size)).abs() * 100.0, *size);
     let (points, at) = sizes.iter().map(error).max_by(|a, b| a.0.total_cmp(&b.0))?;

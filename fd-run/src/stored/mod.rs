@@ -6,12 +6,20 @@
 pub(crate) mod class;
 pub(crate) mod estimate;
 pub(crate) mod plan;
+mod plan_spec;
 
 /// Declares the stored form of a plain struct, with the conversions both ways. If a field of that
-/// struct is renamed, this stops compiling until the stored form is written out by hand.
+/// struct is renamed, this stops compiling until the stored form is written out by hand. One that is declared
+/// `with text` is not `Copy`.
 macro_rules! stored {
-    ($stored:ident for $own:path { $($(#[$attribute:meta])* $field:ident: $type:ty),+ $(,)? }) => {
-        #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+    ($stored:ident for $own:path { $($fields:tt)+ }) => {
+        stored!(with text #[derive(Copy)] $stored for $own { $($fields)+ });
+    };
+    (with text $(#[$derive:meta])? $stored:ident for $own:path {
+        $($(#[$attribute:meta])* $field:ident: $type:ty),+ $(,)?
+    }) => {
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        $(#[$derive])?
         pub(crate) struct $stored {
             $($(#[$attribute])* $field: $type,)+
         }

@@ -6,25 +6,30 @@
 use std::collections::BTreeMap;
 
 use fd_core::base::Interval;
-use fd_core::cache::Model;
-use fd_core::curve::{Answer, Basis, HitTarget, WarmFigures};
-use fd_core::plan::{Cost, Costed, Goal, Plan, PlanSpec, Prices, Today};
+use fd_core::curve::{Answer, Basis, Devices, Reach, WarmFigures};
+use fd_core::plan::{Bought, Breach, Cost, Costed, Failure, Failures, Limit, Plan};
 use fd_core::traffic::{Metric, Moment, Traffic};
 use serde::{Deserialize, Serialize};
 
+use super::plan_spec::StoredSpec;
 use super::stored;
 
 stored!(Sums for Traffic<f64> { requests: f64, bytes: f64 });
 stored!(StoredMoment for Moment { start: u64, peak_bits_per_second: f64, hit_ratio: Option<f64> });
-stored!(StoredPrices for Prices {
-    edge_storage: f64,
-    parent_storage: Option<f64>,
-    parent_transfer: f64,
-    #[serde(default)]
-    parent_requests: f64,
-    origin_transfer: f64,
-    origin_requests: f64,
-    origin_p95: f64,
+stored!(StoredDevices for Devices { written_bytes: f64, ram_hits: Option<f64> });
+stored!(with text StoredBought for Bought {
+    machine: String,
+    count: u64,
+    adds_admission: bool,
+    peak_bits_per_second: f64,
+    writes_per_day: f64,
+    monthly_cost: f64,
+});
+stored!(with text StoredFailure for Failure {
+    edge: Option<String>,
+    server: Option<u64>,
+    start: u64,
+    origin_peak_bits_per_second: f64,
 });
 stored!(StoredCost for Cost {
     edge_storage: f64,
@@ -56,7 +61,13 @@ pub struct PlanRecord {
     edge_traffic: BTreeMap<String, StoredEdge>,
     without_parent: Option<StoredDesign>,
     equal_edges: Option<StoredDesign>,
+    #[serde(default)]
+    without_admission: Option<StoredDesign>,
     today: Option<StoredDesign>,
+    #[serde(default)]
+    failures: StoredFailures,
+    #[serde(default)]
+    daily_client_peaks_bits_per_second: Option<[f64; 2]>,
     scaled: Vec<StoredDesign>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     over_time: Vec<Vec<StoredMoment>>,
@@ -80,9 +91,55 @@ struct StoredDesign {
     origin_bits_per_second: f64,
     origin_p95_bits_per_second: f64,
     origin_peak_bits_per_second: f64,
+    #[serde(default)]
+    origin_lowest_daily_peak_bits_per_second: Option<f64>,
     still_filling: bool,
+    /// Only the run knows what its requests are worth, so a stored design has this only if it is less sure than any run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    basis: Option<Basis>,
+    #[serde(default)]
+    forecast: Option<StoredReach>,
+    #[serde(default)]
+    written_bytes: Option<f64>,
+    #[serde(default)]
+    ram_hit_ratio: Option<f64>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    machines: BTreeMap<String, StoredBought>,
+    #[serde(default)]
+    past_limit: Option<StoredBreach>,
     #[serde(default)]
     sums: Option<DesignSums>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    replayed: Option<Box<StoredDesign>>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct StoredReach {
+    reach_seconds: f64,
+    at_limit: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct StoredBreach {
+    site: String,
+    #[serde(with = "StoredLimit")]
+    limit: Limit,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Limit", rename_all = "snake_case")]
+enum StoredLimit {
+    Link,
+    Endurance,
+    LeastSize,
+    LeastHitRatio,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct StoredFailures {
+    server: Option<StoredFailure>,
+    site: Option<StoredFailure>,
+    parent: Option<StoredFailure>,
 }
 
 /// What clients ask for in the warm part, what the edges fetch, and what the origin gets.
@@ -91,6 +148,10 @@ struct DesignSums {
     demand: Sums,
     from_edges: Sums,
     origin: Sums,
+    #[serde(default)]
+    devices: Option<StoredDevices>,
+    #[serde(default)]
+    parent_devices: Option<StoredDevices>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -100,6 +161,10 @@ struct StoredEdge {
     hit_ratio: f64,
     byte_hit_ratio: f64,
     #[serde(default)]
+    writes_per_day: Option<f64>,
+    #[serde(default)]
+    ram_hit_ratio: Option<f64>,
+    #[serde(default)]
     sums: Option<EdgeSums>,
 }
 
@@ -107,52 +172,36 @@ struct StoredEdge {
 struct EdgeSums {
     demand: Sums,
     fetched: Sums,
+    #[serde(default)]
+    devices: Option<StoredDevices>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct StoredSpec {
-    prices: Option<StoredPrices>,
-    /// A model is stored as its spec.
-    edge: Model,
-    parent: Option<Model>,
-    step_bytes: Option<u64>,
-    goal: StoredGoal,
-    growth: f64,
-    today: Vec<StoredToday>,
-    today_parent_bytes: u64,
-    after_seconds: Option<u64>,
-}
+impl PlanRecord {
+    /// It is what a run keeps.
+    pub fn to_store(plan: &Plan) -> Self {
+        Self::of(plan, Basis::Estimated)
+    }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum StoredGoal {
-    LeastCost,
-    Reach(#[serde(with = "StoredMetric")] Metric, f64),
-    Budget(f64),
-}
+    /// It has every design's basis, and leaves out the traffic over time, which only the page draws.
+    pub fn to_print(plan: &Plan) -> Self {
+        Self { over_time: Vec::new(), ..Self::of(plan, Basis::Simulated) }
+    }
 
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Metric", rename_all = "lowercase")]
-enum StoredMetric {
-    Requests,
-    Bytes,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct StoredToday {
-    edge: Option<String>,
-    bytes: u64,
-}
-
-impl From<&Plan> for PlanRecord {
-    fn from(plan: &Plan) -> Self {
+    /// It names the bases from `named_from` on.
+    fn of(plan: &Plan, named_from: Basis) -> Self {
+        let design = |design: &Costed| StoredDesign::of(design, named_from);
+        let Failures { server, site, parent } = plan.failures.clone();
+        let [server, site, parent] = [server, site, parent].map(|failure| failure.map(Into::into));
         let overall = &plan.best.overall;
         let edge = |(name, answer): (&String, &Answer)| {
             let stored = StoredEdge {
                 requests: (answer.demand.requests / plan.spec.growth).round() as u64,
                 hit_ratio: answer.hit_ratio(),
                 byte_hit_ratio: answer.byte_hit_ratio(),
+                writes_per_day: answer.writes_per_day(),
+                ram_hit_ratio: answer.ram_hit_ratio(),
                 sums: Some(EdgeSums {
+                    devices: answer.devices.map(Into::into),
                     demand: answer.demand.into(),
                     fetched: answer.origin.into(),
                 }),
@@ -161,7 +210,7 @@ impl From<&Plan> for PlanRecord {
         };
         let moments = |moments: &Vec<Moment>| moments.iter().copied().map(Into::into).collect();
         Self {
-            best: (&plan.best).into(),
+            best: design(&plan.best),
             brief: plan.spec.clone().into(),
             warm_start: overall.warm.map_or(0, |warm| warm.start),
             warm_seconds: overall.seconds,
@@ -171,17 +220,22 @@ impl From<&Plan> for PlanRecord {
             origin_period_seconds: overall.warm.map_or(0, |warm| warm.period_seconds),
             origin_peak_days: overall.days(),
             edge_traffic: plan.each_edge.iter().map(edge).collect(),
-            without_parent: plan.without_parent.as_ref().map(Into::into),
-            equal_edges: plan.equal_edges.as_ref().map(Into::into),
-            today: plan.today.as_ref().map(Into::into),
-            scaled: plan.scaled.iter().map(Into::into).collect(),
+            without_parent: plan.without_parent.as_ref().map(design),
+            equal_edges: plan.equal_edges.as_ref().map(design),
+            today: plan.today.as_ref().map(design),
+            scaled: plan.scaled.iter().map(design).collect(),
+            without_admission: plan.without_admission.as_ref().map(design),
+            failures: StoredFailures { server, site, parent },
+            daily_client_peaks_bits_per_second: plan
+                .daily_client_peaks
+                .map(|peaks| [peaks.low, peaks.high]),
             over_time: plan.over_time.iter().map(moments).collect(),
         }
     }
 }
 
-impl From<&Costed> for StoredDesign {
-    fn from(design: &Costed) -> Self {
+impl StoredDesign {
+    fn of(design: &Costed, named_from: Basis) -> Self {
         let Costed { overall, at_edges, .. } = design;
         let interval =
             |metric| overall.ratio_interval(metric).map(|Interval { low, high }| [low, high]);
@@ -201,7 +255,32 @@ impl From<&Costed> for StoredDesign {
             origin_p95_bits_per_second: overall.warm.map_or(0.0, |warm| warm.p95_bits_per_second),
             origin_peak_bits_per_second: overall.warm.map_or(0.0, |warm| warm.peak_bits_per_second),
             still_filling: overall.warm.is_some_and(|warm| warm.still_filling),
+            origin_lowest_daily_peak_bits_per_second: overall
+                .warm
+                .and_then(|warm| warm.lowest_daily_peak_bits_per_second),
+            basis: Some(overall.basis).filter(|basis| *basis >= named_from),
+            forecast: overall.reach.map(|reach| StoredReach {
+                reach_seconds: reach.seconds,
+                at_limit: reach.is_at_limit,
+            }),
+            written_bytes: overall.devices.map(|devices| devices.written_bytes.round()),
+            ram_hit_ratio: overall.ram_hit_ratio(),
+            machines: design
+                .machines
+                .iter()
+                .map(|(site, bought)| (site.clone(), bought.clone().into()))
+                .collect(),
+            past_limit: design
+                .breach
+                .clone()
+                .map(|Breach { site, limit }| StoredBreach { site, limit }),
+            replayed: design
+                .replayed
+                .as_ref()
+                .map(|replayed| Self::of(replayed, named_from).into()),
             sums: Some(DesignSums {
+                devices: overall.devices.map(Into::into),
+                parent_devices: design.parent_devices.map(Into::into),
                 demand: overall.demand.into(),
                 from_edges: at_edges.origin.into(),
                 origin: overall.origin.into(),
@@ -221,17 +300,25 @@ impl PlanRecord {
                 .sums
                 .unwrap_or_else(|| self.edge_sums_from_ratios(stored, best.overall.demand));
             let sizes = best.edges.get(name).into_iter().copied().collect();
-            (name.clone(), self.answer(sizes, sums.demand, sums.fetched, basis))
+            let answer = self.answer(sizes, sums.demand, sums.fetched, best.overall.basis);
+            (name.clone(), Answer { devices: sums.devices.map(Into::into), ..answer })
         };
         let moments =
             |moments: &Vec<StoredMoment>| moments.iter().copied().map(Into::into).collect();
+        let StoredFailures { server, site, parent } = self.failures.clone();
+        let [server, site, parent] = [server, site, parent].map(|failure| failure.map(Into::into));
         Plan {
             spec: self.brief.clone().into(),
             each_edge: self.edge_traffic.iter().map(edge).collect(),
             best,
             without_parent: self.without_parent.as_ref().map(design),
             equal_edges: self.equal_edges.as_ref().map(design),
+            without_admission: self.without_admission.as_ref().map(design),
             today: self.today.as_ref().map(design),
+            failures: Failures { server, site, parent },
+            daily_client_peaks: self
+                .daily_client_peaks_bits_per_second
+                .map(|[low, high]| Interval { low, high }),
             scaled: self.scaled.iter().map(design).collect(),
             over_time: self.over_time.iter().map(moments).collect(),
             is_priced_by_whole_day: self.priced_by_whole_day,
@@ -239,13 +326,21 @@ impl PlanRecord {
         }
     }
 
-    fn design(&self, stored: &StoredDesign, basis: Basis) -> Costed {
+    fn design(&self, stored: &StoredDesign, of_replay: Basis) -> Costed {
+        let basis = stored.basis.unwrap_or(of_replay);
         let sums = stored.sums.unwrap_or_else(|| self.design_sums_from_ratios(stored));
         let edge_sizes: Vec<_> = stored.edges.values().copied().collect();
         let parent_size = Some(stored.parent_bytes).filter(|bytes| *bytes > 0);
         let all_sizes = edge_sizes.iter().copied().chain(parent_size).collect();
         let mut overall = self.answer(all_sizes, sums.demand, sums.origin, basis);
+        overall.devices = sums.devices.map(Into::into);
+        overall.reach = stored.forecast.map(|reach| Reach {
+            seconds: reach.reach_seconds,
+            is_at_limit: reach.at_limit,
+            log_seconds_needed: None,
+        });
         overall.warm = Some(WarmFigures {
+            lowest_daily_peak_bits_per_second: stored.origin_lowest_daily_peak_bits_per_second,
             start: self.warm_start,
             still_filling: stored.still_filling,
             peak_bits_per_second: stored.origin_peak_bits_per_second,
@@ -269,7 +364,21 @@ impl PlanRecord {
             edges: stored.edges.clone(),
             parent_bytes: stored.parent_bytes,
             cost: stored.cost.into(),
+            machines: stored
+                .machines
+                .iter()
+                .map(|(site, bought)| (site.clone(), bought.clone().into()))
+                .collect(),
             meets_goal: stored.meets_goal,
+            breach: stored
+                .past_limit
+                .clone()
+                .map(|StoredBreach { site, limit }| Breach { site, limit }),
+            parent_devices: sums.parent_devices.map(Into::into),
+            replayed: stored
+                .replayed
+                .as_ref()
+                .map(|replayed| self.design(replayed, of_replay).into()),
             overall,
             at_edges: self.answer(edge_sizes, sums.demand, sums.from_edges, basis),
         }
@@ -303,6 +412,8 @@ impl PlanRecord {
             demand: demand.into(),
             from_edges: missed(demand, stored.edge_hit_ratio, stored.edge_byte_hit_ratio),
             origin: missed(demand, stored.hit_ratio, stored.byte_hit_ratio),
+            devices: None,
+            parent_devices: None,
         }
     }
 
@@ -314,63 +425,11 @@ impl PlanRecord {
         EdgeSums {
             demand: demand.into(),
             fetched: missed(demand, stored.hit_ratio, stored.byte_hit_ratio),
+            devices: None,
         }
-    }
-
-    /// Leaves out the traffic over time, which only the page draws.
-    pub fn without_charts(self) -> Self {
-        Self { over_time: Vec::new(), ..self }
     }
 }
 
 fn missed(demand: Traffic<f64>, hit_ratio: f64, byte_hit_ratio: f64) -> Sums {
     (demand * Traffic { requests: 1.0 - hit_ratio, bytes: 1.0 - byte_hit_ratio }).into()
-}
-
-impl From<PlanSpec> for StoredSpec {
-    fn from(spec: PlanSpec) -> Self {
-        Self {
-            prices: spec.prices.map(Into::into),
-            edge: spec.edge,
-            parent: spec.parent,
-            step_bytes: spec.step_bytes,
-            goal: match spec.goal {
-                Goal::LeastCost => StoredGoal::LeastCost,
-                Goal::Reach(HitTarget { metric, ratio }) => StoredGoal::Reach(metric, ratio),
-                Goal::Budget(budget) => StoredGoal::Budget(budget),
-            },
-            growth: spec.growth,
-            today: spec
-                .today
-                .into_iter()
-                .map(|Today { edge, bytes, .. }| StoredToday { edge, bytes })
-                .collect(),
-            today_parent_bytes: spec.today_parent_bytes,
-            after_seconds: spec.after_seconds,
-        }
-    }
-}
-
-impl From<StoredSpec> for PlanSpec {
-    fn from(stored: StoredSpec) -> Self {
-        Self {
-            prices: stored.prices.map(Into::into),
-            edge: stored.edge,
-            parent: stored.parent,
-            step_bytes: stored.step_bytes,
-            goal: match stored.goal {
-                StoredGoal::LeastCost => Goal::LeastCost,
-                StoredGoal::Reach(metric, ratio) => Goal::Reach(HitTarget { metric, ratio }),
-                StoredGoal::Budget(budget) => Goal::Budget(budget),
-            },
-            growth: stored.growth,
-            today: stored
-                .today
-                .into_iter()
-                .map(|StoredToday { edge, bytes }| Today { edge, bytes, may_be_gone: false })
-                .collect(),
-            today_parent_bytes: stored.today_parent_bytes,
-            after_seconds: stored.after_seconds,
-        }
-    }
 }

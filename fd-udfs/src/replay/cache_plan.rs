@@ -123,7 +123,9 @@ impl CachePlan {
             Stage::Search => "searching for designs",
             Stage::Edges => "replaying the edges of the best designs",
             Stage::Parent => "replaying their parents",
-            Stage::Finish => "pricing them",
+            Stage::Choose => "pricing them",
+            Stage::Failures => "replaying the losses of sites and servers",
+            Stage::Finish => "writing the plan",
         }
     }
 }
@@ -189,7 +191,7 @@ fn send_rows(finished: &Finished<'_>, office: &PostOffice, task: &Task) -> Resul
     if !plan.best.meets_goal {
         return Err(failure(Planned::new(plan).out_of_reach()));
     }
-    let mut json = Some(serde_json::to_string(&PlanRecord::from(plan)).map_err(failure)?);
+    let mut json = Some(serde_json::to_string(&PlanRecord::to_store(plan)).map_err(failure)?);
     let mut outbox = Outbox::default();
     for edge in plan.best.edges.keys() {
         let outcome = finished.outcome_of(edge).map_err(|error| described(error, office))?;

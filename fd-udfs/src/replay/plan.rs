@@ -13,7 +13,7 @@ use fd_logs::UnixTime;
 use fd_run::Run;
 use fd_run::kept::NightId;
 use fd_settings::Unused;
-use fd_store::{Location, Storage};
+use fd_store::{Location, Storage, StoreError, StoredFile};
 use itertools::Itertools;
 
 use super::cache_plan::{CachePlan, RecordEdges};
@@ -143,15 +143,31 @@ pub(crate) fn cache_plan(call: &mut Call<'_>) -> Result<LogicalPlan> {
 }
 
 pub fn read_prices(storage: &Storage, location: &str) -> Result<Prices> {
-    let file =
-        storage.file(&location.parse::<Location>().map_err(usage_error)?).map_err(failure)?;
-    fd_run::read_prices(storage, &file).map_err(failure)
+    Ok(read_file(storage, location, fd_run::read_prices)?.prices)
 }
 
-/// Reads the prices and any earlier plan, and checks the settings against them.
+fn read_file<T>(
+    storage: &Storage,
+    location: &str,
+    read: fn(&Storage, &StoredFile) -> Result<T, StoreError>,
+) -> Result<T> {
+    let file =
+        storage.file(&location.parse::<Location>().map_err(usage_error)?).map_err(failure)?;
+    read(storage, &file).map_err(failure)
+}
+
+/// Reads the prices, the machines and any earlier plan, and checks the settings against them.
 pub fn read_plan_spec(storage: &Storage, settings: &PlanSettings) -> Result<PlanSpec> {
-    let prices =
-        settings.prices.as_ref().map(|location| read_prices(storage, location)).transpose()?;
+    let prices = settings
+        .prices
+        .as_ref()
+        .map(|location| read_file(storage, location, fd_run::read_prices))
+        .transpose()?;
+    let machines = settings
+        .machines
+        .as_ref()
+        .map(|location| read_file(storage, location, fd_run::read_machines))
+        .transpose()?;
     let mut settings = settings.clone();
     let folders = settings.today.iter().filter_map(TodayGiven::earlier_plan);
     let folder =
@@ -164,9 +180,9 @@ pub fn read_plan_spec(storage: &Storage, settings: &PlanSettings) -> Result<Plan
         let plan = run.plan().map_err(failure)?;
         let plan =
             plan.ok_or_else(|| usage_error(format!("--today: the run in {location} has no plan")))?;
-        settings.take_earlier_plan(&plan.best.edges, plan.best.parent_bytes);
+        settings.take_earlier_plan(&plan.best);
     }
-    settings.spec(prices).map_err(usage_error)
+    settings.spec(prices, machines.unwrap_or_default()).map_err(usage_error)
 }
 
 fn named_options(call: &mut Call<'_>, exact: bool) -> Result<Options> {

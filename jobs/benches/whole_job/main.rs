@@ -8,6 +8,7 @@ mod cores;
 mod estimates;
 mod explain;
 mod files;
+mod forecast;
 mod formats;
 mod http;
 mod measure;
@@ -38,6 +39,7 @@ fn main() -> Result<()> {
             "models" => models::run_all()?,
             "estimates" => estimates::run_all()?,
             "plan" => plan::run_all()?,
+            "forecast" => forecast::run_all()?,
             "explain" => explain::run_all()?,
             "nights" => nights::run_all()?,
             "stream" => scale::a_plan_against_compute()?,
@@ -46,7 +48,7 @@ fn main() -> Result<()> {
             "mix" => mix::run_all()?,
             "files" => files::run_all()?,
             _ => bail!(
-                "the parts are compute, cores, http, hosts, large, formats, models, estimates, plan, explain, nights, stream, shards, tasks, mix and files, not {part}"
+                "the parts are compute, cores, http, hosts, large, formats, models, estimates, plan, forecast, explain, nights, stream, shards, tasks, mix and files, not {part}"
             ),
         }
     }

@@ -22,7 +22,7 @@ pub fn with_logs_and_prices() -> Sandbox {
     sandbox
 }
 
-fn planned(sandbox: &Sandbox, flags: &str) -> Value {
+pub fn planned(sandbox: &Sandbox, flags: &str) -> Value {
     sandbox.run(&format!("{PLAN} {flags} --json")).json()
 }
 
@@ -39,6 +39,7 @@ fn sizes(design: &Value) -> Vec<u64> {
 fn a_plans_traffic_is_that_of_its_design_replayed_in_sql() {
     let sandbox = with_logs_and_prices();
     let plan = planned(&sandbox, "--prices prices.toml --edge sieve --parent fifo");
+    let replayed = &plan["replayed"];
     assert!(sizes(&plan).iter().all(|size| *size > 0), "{plan}");
     let edge = |(site, size): (&String, &Value)| {
         format!(
@@ -58,10 +59,10 @@ fn a_plans_traffic_is_that_of_its_design_replayed_in_sql() {
     ));
     let (misses, requests) = counts.split_once(',').unwrap();
     let [misses, requests] = [misses, requests].map(|count| count.parse::<f64>().unwrap());
-    assert!((number(&plan["hit_ratio"]) - (1.0 - misses / requests)).abs() < 1e-12);
+    assert!((number(&replayed["hit_ratio"]) - (1.0 - misses / requests)).abs() < 1e-12);
     let months = number(&plan["warm_seconds"]) / (30.0 * 86_400.0);
     let of_requests = 0.40 * misses / 1e6 / months;
-    assert!((number(&plan["cost"]["origin_requests"]) / of_requests - 1.0).abs() < 1e-9);
+    assert!((number(&replayed["cost"]["origin_requests"]) / of_requests - 1.0).abs() < 1e-9);
 }
 
 #[test]
@@ -157,6 +158,8 @@ fn a_goal_out_of_reach_says_what_can_be_reached_and_keeps_the_old_plan() {
 fn a_plan_from_a_sample_says_so() {
     let sandbox = with_logs_and_prices();
     let flags = "--prices prices.toml --sample 4";
+    sandbox.ok(&format!("{PLAN} {flags}")).says(&["from a sample"]);
+    let flags = &format!("{flags} --no-forecast");
     assert_eq!(planned(&sandbox, flags)["basis"], "sampled");
     sandbox.ok(&format!("{PLAN} {flags}")).says(&["an estimated", "from a sample"]);
 }

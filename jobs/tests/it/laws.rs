@@ -156,15 +156,16 @@ fn every_command_gives_one_number_for_one_design() {
             [&plan["warm_start"], &plan["warm_seconds"]],
             [&warm["start"], &warm["covered_seconds"]]
         );
-        if warm["origin_load_exact"] == true || case.is_sampled() {
-            assert_same(&plan["today"], &warm, &LOADS, 1e-9);
-        }
-        if warm["exact"] == true || case.is_sampled() {
-            strict_cases += 1;
-            assert_same(&plan["today"], &warm, &[&RATIOS[..], &LOADS[..1]].concat(), 1e-9);
-        } else {
+        let steady = case.fleet(size)["steady"].clone();
+        let is_strict = warm["exact"] == true || case.is_sampled();
+        strict_cases += usize::from(is_strict);
+        for (of_plan, of_size) in [(&plan["today"]["replayed"], &warm), (&plan["today"], &steady)] {
+            if warm["origin_load_exact"] == true || case.is_sampled() {
+                assert_same(of_plan, of_size, &LOADS, 1e-9);
+            }
             // A site with few lines keeps long periods, one of which the warm part's start may split.
-            assert_same(&plan["today"], &warm, &[&RATIOS[..], &LOADS[..1]].concat(), 0.01);
+            let share = if is_strict { 1e-9 } else { 0.01 };
+            assert_same(of_plan, of_size, &[&RATIOS[..], &LOADS[..1]].concat(), share);
         }
 
         let policy = case.design.policy;
@@ -193,7 +194,7 @@ fn every_command_gives_one_number_for_one_design() {
             .out;
         let percent = format!(
             "data-label=\"Hit ratio\">{:.1}%",
-            100.0 * number(&case.fleet(size)["warm"]["hit_ratio"])
+            100.0 * number(&case.fleet(size)["steady"]["hit_ratio"])
         );
         assert!(page.contains(&percent), "{percent}");
 
@@ -204,7 +205,7 @@ fn every_command_gives_one_number_for_one_design() {
                 case.edges_in_sql()
             ));
             for (key, ratio) in RATIOS.into_iter().zip(replayed) {
-                assert_near(number(&plan["today"][key]), ratio, 1e-9);
+                assert_near(number(&plan["today"]["replayed"][key]), ratio, 1e-9);
             }
         }
     }
@@ -238,7 +239,7 @@ fn a_parent_that_holds_everything_gives_the_origin_the_load_of_one_unlimited_cac
         case.compute("");
         let pooled = case.fleet(TIB)["warm"].clone();
         for edge_bytes in [0, MIB, TIB] {
-            let today = &case.plan(edge_bytes, TIB)["today"];
+            let today = &case.plan(edge_bytes, TIB)["today"]["replayed"];
             // A sample of each site has its own large objects, so it is another sample than the pooled one.
             let share = if case.is_sampled() { 0.1 } else { 1e-9 };
             assert_same(
@@ -393,12 +394,13 @@ fn a_plans_figures_are_those_of_two_naive_tiers_and_of_sql() {
     for case in cases(64..76).filter(|case| !case.is_sampled()) {
         let plan = case.plan(8 * MIB, 16 * MIB);
         let start = whole(&plan["warm_start"]);
+        let today = &plan["today"]["replayed"];
         let served = case.served(8 * MIB, 16 * MIB);
         let truth = Sums::of(&served, start..);
-        assert_ratios(&plan["today"], truth);
-        assert_loads(&plan["today"], &served, start, whole(&plan["warm_seconds"]));
+        assert_ratios(today, truth);
+        assert_loads(today, &served, start, whole(&plan["warm_seconds"]));
         assert_near(
-            number(&plan["today"]["edge_hit_ratio"]),
+            number(&today["edge_hit_ratio"]),
             Sums::of(&case.served(8 * MIB, 0), start..).ratios()[0],
             1e-9,
         );

@@ -237,11 +237,11 @@ fn csv_and_sql_have_the_numbers_of_the_json() {
     for (flat, nested) in flat.as_array().unwrap().iter().zip_eq(nested.as_array().unwrap()) {
         // The ends of intervals are null here, and are tested with estimates.
         for (column, value) in flat.as_object().unwrap() {
-            assert_eq!(
-                value,
-                column.strip_prefix("warm_").map_or(&nested[column], |key| &nested["warm"][key]),
-                "{column}"
-            );
+            let expected = match column.split_once('_') {
+                Some((part @ ("warm" | "steady"), key)) => &nested[part][key],
+                _ => &nested[column],
+            };
+            assert_eq!(value, expected, "{column}");
         }
     }
 }

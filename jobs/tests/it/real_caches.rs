@@ -3,10 +3,13 @@
 //!
 //! The presets were fitted to other traffic than this: log-normal sizes, and another popularity.
 
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use fd_core::base::scramble;
+use md5::{Digest, Md5};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -32,14 +35,42 @@ fn targets() -> Vec<(u64, u64)> {
     ids.into_iter().map(|id| (id, size(id))).collect()
 }
 
-/// One request at a time, on one connection, and at least `pause` apart on average.
-fn replay(cache: &Cache, pause: Duration) {
+/// One request at a time, on one connection, and at least `pause` apart on average. `answered` gets each
+/// target once the server has gone on to the next, and so has finished with it.
+fn replay(cache: &Cache, pause: Duration, mut answered: impl FnMut(&str)) {
+    let mut previous: Option<String> = None;
     let mut client = cache.connect();
     let start = Instant::now();
     for (place, (id, size)) in (0..).zip(targets()) {
         thread::sleep((pause * place).saturating_sub(start.elapsed()));
-        client.get(&format!("/{size}?{id}"), size as usize);
+        let target = format!("/{size}?{id}");
+        client.get(&target, size as usize);
+        previous.replace(target).as_deref().map(&mut answered);
     }
+}
+
+/// Gives the bytes of the disk blocks of every file that nginx made in its cache.
+fn replay_to_nginx(cache: &Cache, pause: Duration) -> u64 {
+    let mut files = HashMap::new();
+    replay(cache, pause, |target| {
+        let name = hex::encode(Md5::digest(format!("h.example{target}")));
+        if let Ok(file) = std::fs::metadata(cache.sandbox.path(&format!("state/cache/{name}"))) {
+            files.insert((name, file.modified().unwrap()), 512 * file.blocks());
+        }
+    });
+    cache.wait_for_lines("state/full.log", REQUESTS);
+    files.values().sum()
+}
+
+fn check_writes(logged: &Logged, preset: &str, mib: u64, written: u64) {
+    let Logged { cache: Cache { sandbox, .. }, flags, .. } = logged;
+    sandbox.ok(&format!(
+        "footprint compute {flags} --output writes --cache {preset} --sizes {mib}MiB"
+    ));
+    let rows = sandbox.run(&format!("footprint size writes --cache {preset} --json")).json();
+    let simulated = rows[0]["written_bytes"].as_f64().unwrap();
+    println!("\n{preset} at {mib} MiB wrote {written} bytes, and the model {simulated}");
+    assert!((simulated / written as f64 - 1.0).abs() <= 0.03);
 }
 
 /// A server's log, and how to read it.
@@ -98,7 +129,7 @@ fn varnish() {
     check("varnish", "lru", |mib| {
         let cache = Cache::new();
         let _server = cache.varnish(mib);
-        replay(&cache, Duration::ZERO);
+        replay(&cache, Duration::ZERO, |_| {});
         cache.save_varnish_log(&format!("-F '{VARNISH_LAYOUT}'"), REQUESTS);
         Logged::new(cache, "logs/varnishncsa.log", Some(VARNISH_LAYOUT), " hit\n")
     });
@@ -110,7 +141,7 @@ fn traffic_server() {
     check("trafficserver", "fifo", |mib| {
         let cache = Cache::new();
         let _server = cache.traffic_server(mib);
-        replay(&cache, Duration::ZERO);
+        replay(&cache, Duration::ZERO, |_| {});
         cache.wait_for_lines("logs/squid.log", REQUESTS);
         Logged::new(cache, "logs/squid.log", None, "_HIT/")
     });
@@ -121,10 +152,22 @@ fn check_nginx(preset: &str, min_uses: u64) {
     check(preset, "lru", |mib| {
         let cache = Cache::new();
         let _server = cache.nginx(mib, min_uses);
-        replay(&cache, Duration::from_millis(10));
-        cache.wait_for_lines("state/full.log", REQUESTS);
-        Logged::new(cache, "state/full.log", Some(NGINX_LAYOUT), " HIT ")
+        let written = replay_to_nginx(&cache, Duration::from_millis(10));
+        let logged = Logged::new(cache, "state/full.log", Some(NGINX_LAYOUT), " HIT ");
+        check_writes(&logged, preset, mib, written);
+        logged
     });
+}
+
+/// This cache never fills, so it needs no pauses. The slow tests check the writes of caches that evict.
+#[test]
+#[ignore = "needs nginx; see scripts/server-tests"]
+fn nginx_writes_what_its_preset_says() {
+    let cache = Cache::new();
+    let _server = cache.nginx(4096, 2);
+    let written = replay_to_nginx(&cache, Duration::ZERO);
+    let logged = Logged::new(cache, "state/full.log", Some(NGINX_LAYOUT), " HIT ");
+    check_writes(&logged, "nginx,idle=1d,min-uses=2", 4096, written);
 }
 
 #[test]

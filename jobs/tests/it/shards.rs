@@ -57,9 +57,12 @@ fn a_run_and_a_plan_in_shards_have_the_figures_of_naive_sites() {
         let start = plan["warm_start"].as_u64().unwrap();
         let served = in_naive_sites(&log, design, shards);
         for (key, ratio) in RATIOS.into_iter().zip(Sums::of(&served, start..).ratios()) {
-            assert!((number(&plan["today"][key]) - ratio).abs() < 1e-9, "seed {seed}: {key}");
+            assert!(
+                (number(&plan["today"]["replayed"][key]) - ratio).abs() < 1e-9,
+                "seed {seed}: {key}"
+            );
         }
-        let peak = number(&plan["today"]["origin_peak_bits_per_second"]);
+        let peak = number(&plan["today"]["replayed"]["origin_peak_bits_per_second"]);
         assert!((peak / loads(&served, start)[0] - 1.0).abs() < 1e-9, "seed {seed}");
         assert!(number(&plan["monthly_cost"]) <= number(&plan["today"]["monthly_cost"]));
 

@@ -90,9 +90,15 @@ fn a_fleet_has_one_size_for_a_target_in_size_and_on_the_page() {
     );
     assert_eq!(answers[2]["cache_bytes"], Value::Null);
     assert_eq!([&answers[3]["cache_bytes"], &answers[3]["each_bytes"]], [32 << 20, 24 << 20]);
-    sandbox.ok("footprint report computed --hit-ratio 70% --after 0 --output page.html");
+    sandbox
+        .ok("footprint report computed --hit-ratio 70% --after 0 --no-forecast --output page.html");
     let page = sandbox.read("page.html");
     assert!(page.contains("<h1>32 MiB, shared out among 2 caches,") && page.contains("3 × 24 MiB"));
+
+    // In the long run the first round of each cycle hits too, so the larger one alone will do.
+    assert_eq!(answers[3]["steady"]["cache_bytes"], 24 << 20);
+    let page = sandbox.ok("footprint report computed --hit-ratio 70% --after 0 --output -").out;
+    assert!(page.contains("<h1>24 MiB, shared out among 1 cache,"));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::replay::analysis::End;
 use crate::replay::options::Options;
-use crate::replay::origin_rows::OriginRows;
+use crate::replay::sized_rows::SizedRows;
 use crate::replay::steps::StepClock;
 use crate::tables::{Phase, STACK, Tables};
 use crate::traffic::Traffic;
@@ -123,7 +123,7 @@ impl Timeline {
 
     pub(super) fn finish(mut self, end: &End, tables: &mut Tables) {
         self.close_step();
-        let mut rows = OriginRows::new(STACK, tables);
+        let mut rows = SizedRows::new(STACK, tables);
         let period_of = |step: &StackStep| end.period_of(step.phase, step.start);
         let mut periods = self.steps.chunk_by(|a, b| period_of(a) == period_of(b)).peekable();
         while let Some(steps) = periods.next() {

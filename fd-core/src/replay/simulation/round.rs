@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::cache::{Access, Cache, Evictions, Served};
 use crate::replay::margins::MissSketch;
-use crate::traffic::Traffic;
+use crate::traffic::{DeviceUse, Traffic};
 
 /// So few are still near the processor when their verdicts are summed.
 const ACCESSES_AT_ONCE: usize = 2048;
@@ -21,6 +21,8 @@ pub(super) struct SizedCache {
 pub(super) struct Sums {
     /// What the origin got in each step so far.
     pub(super) fetched: Vec<Traffic>,
+    /// What its hardware did in each.
+    pub(super) device_use: Vec<DeviceUse>,
     /// It is there only in a sample.
     pub(super) sample: Option<Box<SampleSums>>,
     /// These evictions were of an earlier night's objects, at made-up times.
@@ -37,7 +39,7 @@ pub(super) struct SampleSums {
 pub(super) struct Round {
     pub(super) caches: Vec<SizedCache>,
     pub(super) accesses: Vec<Access>,
-    /// These are the indexes of each step's accesses. One that only warms the caches is in no step.
+    /// These are the indexes of each step's accesses. Those that only warm the caches come before any step.
     pub(super) steps: Vec<Range<usize>>,
     pub(super) object_bound: usize,
 }
@@ -61,26 +63,28 @@ impl Job<'_> {
     pub(super) fn run(self) {
         let Self { sized, accesses, steps, object_bound } = self;
         let mut served = Vec::new();
-        let first_step = sized.sums.fetched.len();
-        sized.sums.fetched.resize(first_step + steps.len(), Traffic::default());
-        for first in (0..accesses.len()).step_by(ACCESSES_AT_ONCE) {
-            let end = accesses.len().min(first + ACCESSES_AT_ONCE);
-            let accesses = &accesses[first..end];
-            sized.cache.serve(accesses, object_bound, &mut served);
-            let earlier = steps.partition_point(|step| step.end <= first);
-            let overlapping = steps[earlier..].iter().take_while(|step| step.start < end);
-            for (number, step) in (first_step + earlier..).zip(overlapping) {
-                let part = step.start.saturating_sub(first)..step.end.min(end) - first;
-                sized.sums.add(number, &accesses[part.clone()], &served[part]);
+        let first_counted = steps.first().map_or(accesses.len(), |step| step.start);
+        for warming in accesses[..first_counted].chunks(ACCESSES_AT_ONCE) {
+            sized.cache.serve(warming, object_bound, &mut served);
+        }
+        sized.cache.take_device_use();
+        for step in steps {
+            let mut fetched = Traffic::default();
+            for accesses in accesses[step.clone()].chunks(ACCESSES_AT_ONCE) {
+                sized.cache.serve(accesses, object_bound, &mut served);
+                let pairs = accesses.iter().zip(&served);
+                fetched += pairs.map(|(access, served)| access.fetched(*served)).sum();
+                sized.sums.add_to_sample(accesses, &served);
             }
+            sized.sums.fetched.push(fetched);
+            sized.sums.device_use.push(sized.cache.take_device_use());
         }
     }
 }
 
 impl Sums {
-    fn add(&mut self, step: usize, accesses: &[Access], served: &[Served]) {
+    fn add_to_sample(&mut self, accesses: &[Access], served: &[Served]) {
         let pairs = accesses.iter().zip(served.iter().copied());
-        self.fetched[step] += pairs.clone().map(|(access, served)| access.fetched(served)).sum();
         let Some(sample) = &mut self.sample else { return };
         for (access, served) in pairs.filter(|(access, _)| access.is_request()) {
             if served != Served::Hit {

@@ -12,10 +12,10 @@ use crate::cache::{
     Access, AdmissionFilter, BYTES_PER_ENTRY, BYTES_PER_SLOT, Ladder, Model, Served,
 };
 use crate::replay::analysis::{Batch, End, Start};
-use crate::replay::origin_rows::OriginRows;
-use crate::tables::{Phase, SIMULATED, SimulatedRow, Tables, Time};
+use crate::replay::sized_rows::SizedRows;
+use crate::tables::{Phase, SIMULATED, SimulatedRow, SizedSums, Tables, Time};
 use crate::trace::{ReplayError, Shards, Use};
-use crate::traffic::Traffic;
+use crate::traffic::{DeviceUse, Traffic};
 
 #[derive(Debug)]
 pub(super) struct ModelAtSizes {
@@ -137,7 +137,7 @@ impl ModelAtSizes {
         let object_bound = self.filter.object_bound();
         let memory_of = |sized: &SizedCache| {
             sized.cache.memory_with(object_bound, self.waiting.len())
-                + 2 * self.steps.len() * size_of::<Traffic>()
+                + 2 * self.steps.len() * size_of::<(Traffic, DeviceUse)>()
         };
         let of_accesses = self.waiting.capacity() * size_of::<Access>();
         self.memory = Memory {
@@ -175,17 +175,27 @@ impl ModelAtSizes {
             unlimited.cache_bytes = self.shards.all(self.filter.model.never_full_size(footprint));
         }
         tables.add(&SIMULATED, self.caches.iter().map(|sized| self.totals_of(sized, end)));
+        self.add_rows(end, |step| step.all_missed, |sums| &sums.fetched, tables);
+        self.add_rows(end, |_| DeviceUse::default(), |sums| &sums.device_use, tables);
+    }
 
-        let mut rows = OriginRows::new(self.filter.model.spec(), tables);
+    fn add_rows<S: SizedSums>(
+        &self,
+        end: &End,
+        holding_nothing: fn(&SimulatedStep) -> S,
+        by_step: fn(&Sums) -> &[S],
+        tables: &mut Tables,
+    ) {
+        let mut rows = SizedRows::<S>::new(self.filter.model.spec(), tables);
         let period_of = |step: &SimulatedStep| end.period_of(step.phase, step.start);
         let mut first = 0;
         for steps in self.steps.chunk_by(|a, b| period_of(a) == period_of(b)) {
             let numbers = first..first + steps.len();
             let at_size = |sized: &SizedCache| {
-                (sized.cache_bytes, sized.sums.fetched[numbers.clone()].iter().copied().sum())
+                (sized.cache_bytes, by_step(&sized.sums)[numbers.clone()].iter().copied().sum())
             };
-            let all_missed = steps.iter().map(|step| step.all_missed).sum();
-            rows.add_period(period_of(&steps[0]), all_missed, self.caches.iter().map(at_size));
+            let of_nothing = steps.iter().map(holding_nothing).sum();
+            rows.add_period(period_of(&steps[0]), of_nothing, self.caches.iter().map(at_size));
             first = numbers.end;
         }
     }

@@ -8,14 +8,18 @@ use foldhash::HashMap;
 use super::by_size::SimulatedSizes;
 use crate::base::TooLarge;
 use crate::base::overflow::checked_sum;
-use crate::replay::origin_rows::OriginRows;
+use crate::replay::sized_rows::SizedRows;
 use crate::replay::steps::Steps;
-use crate::tables::{Phase, Tables, Time, TrafficRow};
+use crate::tables::{Phase, SizedSums, Tables, Time, TrafficRow};
 use crate::traffic::periods::period_start;
-use crate::traffic::{Classes, Traffic};
+use crate::traffic::{Classes, DeviceUse, Traffic};
 
-/// For one cache, by the first second of a period and a size: how the origin's traffic differs from that at the size before.
-type Changes = HashMap<(u64, u64), Traffic>;
+/// For one cache, by the first second of a period and a size: how the sums differ from those at the size before.
+type Changes<S> = HashMap<(u64, u64), S>;
+
+/// One table's changes for each cache, in the order that a shard has them.
+#[derive(Debug, Default)]
+struct ByCache<S>(Vec<(Arc<str>, Changes<S>)>);
 
 #[derive(Debug)]
 pub(super) struct ByTime {
@@ -23,8 +27,8 @@ pub(super) struct ByTime {
     traffic: BTreeMap<Time, TrafficRow>,
     /// This is by the first second of the shards' own periods.
     demand: BTreeMap<u64, Traffic>,
-    /// The caches go in the order that a shard has them.
-    origin: Vec<(Arc<str>, Changes)>,
+    origin: ByCache<Traffic>,
+    devices: ByCache<DeviceUse>,
     /// An upper bound on every sum of bytes here. Checking it spares checking the others.
     bytes_bound: u64,
 }
@@ -35,7 +39,8 @@ impl ByTime {
             phase,
             traffic: BTreeMap::new(),
             demand: BTreeMap::new(),
-            origin: Vec::new(),
+            origin: ByCache::default(),
+            devices: ByCache::default(),
             bytes_bound: 0,
         }
     }
@@ -54,25 +59,9 @@ impl ByTime {
         for row in tables.rows(&declared.periods) {
             *self.demand.entry(row.start.second()).or_default() += row.traffic();
         }
-        let mut previous = Traffic::default();
-        for row in tables.rows(&declared.origin) {
-            let mut change = row.traffic();
-            if row.cache_bytes > 0 {
-                change += -previous;
-            }
-            previous = row.traffic();
-            let key = (row.start.second(), row.cache_bytes);
-            *self.changes_of(row.cache).entry(key).or_default() += change;
-        }
+        self.origin.add(tables, self.phase);
+        self.devices.add(tables, self.phase);
         Ok(())
-    }
-
-    fn changes_of(&mut self, cache: Arc<str>) -> &mut Changes {
-        let index = self.origin.iter().position(|(name, _)| *name == cache).unwrap_or_else(|| {
-            self.origin.push((cache, Changes::default()));
-            self.origin.len() - 1
-        });
-        &mut self.origin[index].1
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -84,8 +73,7 @@ impl ByTime {
     }
 
     pub(super) fn memory(&self) -> usize {
-        let changes: usize = self.origin.iter().map(|(_, changes)| changes.capacity()).sum();
-        changes * size_of::<((u64, u64), Traffic)>()
+        self.origin.memory() + self.devices.memory()
     }
 
     /// Gives the length of its periods, which is at least `shortest`.
@@ -104,28 +92,62 @@ impl ByTime {
         tables.extend(&self.phase.tables().periods, steps.period_rows(length));
         tables.extend(&self.phase.tables().traffic, self.traffic.into_values());
 
-        for (cache, changes) in self.origin {
+        self.origin.finish(self.phase, length, simulated, tables);
+        self.devices.finish(self.phase, length, simulated, tables);
+        Ok(length)
+    }
+}
+
+impl<S: SizedSums> ByCache<S> {
+    fn add(&mut self, tables: &Tables, phase: Phase) {
+        let mut previous = S::default();
+        for (key, sums) in S::read(tables, phase) {
+            let mut change = sums;
+            if key.cache_bytes > 0 {
+                change += -previous;
+            }
+            previous = sums;
+            let changes = self.changes_of(key.cache);
+            *changes.entry((key.start.second(), key.cache_bytes)).or_default() += change;
+        }
+    }
+
+    fn changes_of(&mut self, cache: Arc<str>) -> &mut Changes<S> {
+        let index = self.0.iter().position(|(name, _)| *name == cache).unwrap_or_else(|| {
+            self.0.push((cache, Changes::default()));
+            self.0.len() - 1
+        });
+        &mut self.0[index].1
+    }
+
+    fn memory(&self) -> usize {
+        let changes: usize = self.0.iter().map(|(_, changes)| changes.capacity()).sum();
+        changes * size_of::<((u64, u64), S)>()
+    }
+
+    /// `length` is that of the site's periods.
+    fn finish(self, phase: Phase, length: u64, simulated: &SimulatedSizes, tables: &mut Tables) {
+        for (cache, changes) in self.0 {
             // A change at a size that some shard lacks shows at the next size that all of them have.
             let measured = |size: u64| match simulated.get(&cache).filter(|_| size > 0) {
                 Some(sizes) => sizes.get(sizes.partition_point(|smaller| *smaller < size)).copied(),
                 None => Some(size),
             };
-            let mut by_period: BTreeMap<u64, BTreeMap<u64, Traffic>> = BTreeMap::new();
+            let mut by_period: BTreeMap<u64, BTreeMap<u64, S>> = BTreeMap::new();
             for ((second, size), change) in changes {
                 let of_period = by_period.entry(period_start(second, length)).or_default();
                 *of_period.entry(measured(size).unwrap_or(size)).or_default() += change;
             }
-            let mut rows = OriginRows::new(&cache, tables);
+            let mut rows = SizedRows::new(&cache, tables);
             for (start, mut changes) in by_period {
-                let all_missed = changes.remove(&0).unwrap_or_default();
-                let mut fetched = all_missed;
+                let holding_nothing = changes.remove(&0).unwrap_or_default();
+                let mut sums = holding_nothing;
                 let by_size = changes.into_iter().map(|(size, change)| {
-                    fetched += change;
-                    (size, fetched)
+                    sums += change;
+                    (size, sums)
                 });
-                rows.add_period((self.phase, start), all_missed, by_size);
+                rows.add_period((phase, start), holding_nothing, by_size);
             }
         }
-        Ok(length)
     }
 }

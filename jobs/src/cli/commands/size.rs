@@ -51,11 +51,19 @@ pub struct ScopeFlags {
     /// Begin the warm part after this much of the log, not counting gaps, such as 12h [default: after --prewarm, or else about half way]
     #[arg(long, value_name = "PERIOD", value_parser = Period::parse)]
     after: Option<Period>,
+    /// Give only what the logs show, even at sizes that they are too short to fill
+    #[arg(long)]
+    no_forecast: bool,
 }
 
 impl ScopeFlags {
     pub fn load(&self, storage: &Storage, location: &Location, by_class: bool) -> Result<Subject> {
-        let scope = Scope { after: self.after, cache: self.cache.clone(), by_class };
+        let scope = Scope {
+            after: self.after,
+            cache: self.cache.clone(),
+            by_class,
+            no_forecast: self.no_forecast,
+        };
         Subject::load(storage, location, &scope).map_err(|error| match error {
             LoadError::Store(error) => error.into(),
             LoadError::NoClasses(_)

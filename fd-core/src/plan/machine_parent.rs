@@ -1,0 +1,184 @@
+//! The parent of a design of machines, on the search's trace.
+
+use rayon::prelude::*;
+
+use super::design::{Design, Site};
+use super::error::PlanError;
+use super::fetched::{Meter, WarmPart};
+use super::grid::{Grid, Rank};
+use super::limits::{SiteLoad, Strain};
+use super::machine::{MAX_MACHINES, Order};
+use super::machine_options::{MachineOptions, can_add_admission, is_worn, spaced};
+use super::outlook::{End, FromEdges};
+use super::parent::{ACCESSES_AT_ONCE, Parent, pass_on};
+use super::pricing::Flows;
+use super::servers::Outcomes;
+use crate::cache::Model;
+use crate::trace::{ReplayError, Use};
+use crate::traffic::{Series, Traffic};
+
+/// What a design does on the trace.
+#[derive(Clone, Debug)]
+pub(super) struct Trial {
+    pub(super) design: Design,
+    pub(super) flows: Flows,
+    pub(super) rank: Rank,
+    pub(super) parent_strain: Option<Strain>,
+}
+
+/// Some edges, with what they ask of any parent.
+pub(super) struct EdgeTier<'a> {
+    options: &'a MachineOptions<'a>,
+    orders: &'a [Order],
+    fetched: FromEdges,
+    /// This is what they are estimated to fetch beyond what the trace's own do.
+    unseen: Traffic<f64>,
+    overload: f64,
+    /// These two are there only for a parent.
+    uses: Vec<Use>,
+    peak_bits_per_second: f64,
+}
+
+impl<'a> EdgeTier<'a> {
+    /// Each edge must have its order among the options.
+    pub(super) fn new(options: &'a MachineOptions<'a>, orders: &'a [Order]) -> Self {
+        let each = || orders.iter().enumerate().map(|(edge, order)| options.get(edge, *order));
+        let measured = each().map(|option| (option.run.cache_bytes, option.measured));
+        let fetched = options.edges.outlook.of_edges(measured, End::Middle);
+        Self {
+            options,
+            orders,
+            fetched,
+            unseen: fetched.measured - each().map(|option| option.run.fetched.as_floats()).sum(),
+            overload: each().map(|option| option.strain.overload()).sum(),
+            uses: Vec::new(),
+            peak_bits_per_second: 0.0,
+        }
+    }
+
+    pub(super) fn for_a_parent(mut self) -> Result<Self, ReplayError> {
+        let spec = self.options.pricing.spec;
+        if spec.machines.iter().any(|machine| machine.link_bits_per_second.is_some()) {
+            self.peak_bits_per_second = self.by_period().peak_and_p95().0 * spec.growth;
+        }
+        let each = self.orders.iter().enumerate();
+        let runs: Vec<_> = each.map(|(edge, order)| &self.options.get(edge, *order).run).collect();
+        pass_on(&self.options.edges, &runs, |uses| {
+            self.uses.extend(uses);
+            Ok(())
+        })?;
+        Ok(self)
+    }
+
+    /// A sample's own periods are too noisy for a peak, so the edges' curves stand in for those.
+    fn by_period(&self) -> Series {
+        let MachineOptions { edges, .. } = self.options;
+        let each = self.orders.iter().enumerate();
+        let runs: Vec<_> = each.map(|(edge, order)| &self.options.get(edge, *order).run).collect();
+        let sizes: Vec<_> = runs.iter().map(|run| run.cache_bytes).collect();
+        match edges.trace.is_sample.then(|| edges.estimated_by_period(&sizes)).flatten() {
+            Some(series) => series.scaled(self.fetched.measured.factor_from(edges.fetched(&sizes))),
+            None => edges.by_period(&runs),
+        }
+    }
+
+    pub(super) fn alone(&self) -> Trial {
+        let MachineOptions { edges, pricing, .. } = self.options;
+        let design = Design::of_orders(self.orders, None, &pricing.spec.machines);
+        let p95 = pricing.p95_if_priced(|| self.by_period());
+        let flows = edges.outlook.flows(self.fetched, 0, self.fetched.measured, p95);
+        Trial {
+            rank: pricing.rank(&design, &flows, self.overload),
+            design,
+            flows,
+            parent_strain: None,
+        }
+    }
+
+    pub(super) fn behind(&self, order: Order, model: &Model) -> Result<Trial, ReplayError> {
+        let MachineOptions { edges, pricing, .. } = self.options;
+        let mut servers = self.options.servers(order, model);
+        let mut meter = Meter::new(WarmPart::of(edges.window), edges.trace.is_sample);
+        let mut outcomes = Outcomes::default();
+        for uses in self.uses.chunks(ACCESSES_AT_ONCE) {
+            servers.serve(uses, edges.trace.object_bound, &edges.trace.ids, &mut outcomes)?;
+            meter.add(&outcomes.accesses, &outcomes.served);
+        }
+        let run = meter.finish();
+        let design = Design::of_orders(self.orders, Some(order), &pricing.spec.machines);
+        let p95 = pricing.p95_if_priced(|| run.series(self.unseen, edges.window));
+        let flows = edges.outlook.flows(self.fetched, design.parent, run.fetched(self.unseen), p95);
+        let written_bytes = servers.device_use.written_bytes as f64;
+        let strain = pricing.spec.strain(&SiteLoad {
+            site: Site::Parent,
+            cache_bytes: design.parent,
+            order: Some(order),
+            demand: flows.from_edges,
+            fetched: flows.origin,
+            peak_bits_per_second: self.peak_bits_per_second,
+            writes_per_day: pricing.writes_per_day(written_bytes, design.parent),
+        });
+        let rank = pricing.rank(&design, &flows, self.overload + strain.overload());
+        Ok(Trial { design, flows, rank, parent_strain: Some(strain) })
+    }
+
+    /// Looks for the best count of each machine, and gives all that it tried. It begins at the price of
+    /// `near`, or with a first look at all counts.
+    pub(super) fn search_parent(
+        &self,
+        model: &Model,
+        near: Option<Order>,
+        with_admission: bool,
+    ) -> Result<Vec<Trial>, PlanError> {
+        let of_machine = |machine: usize| {
+            let plain = Order { machine, adds_admission: false, count: 1 };
+            let mut trials = self.search_count(plain, model, near)?;
+            let is_any_worn = trials.iter().any(|trial| trial.parent_strain.is_some_and(is_worn));
+            if with_admission && is_any_worn && can_add_admission(model) {
+                trials.extend(self.search_count(
+                    Order { adds_admission: true, ..plain },
+                    model,
+                    near,
+                )?);
+            }
+            Ok::<_, PlanError>(trials)
+        };
+        let machines = (0..self.options.pricing.spec.machines.len()).into_par_iter();
+        Ok(machines.map(of_machine).collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    fn search_count(
+        &self,
+        order: Order,
+        model: &Model,
+        near: Option<Order>,
+    ) -> Result<Vec<Trial>, PlanError> {
+        let MachineOptions { edges, pricing, .. } = self.options;
+        let machines = &pricing.spec.machines;
+        let machine = &machines[order.machine];
+        let fewest = pricing.spec.fewest_for(machine, self.peak_bits_per_second).min(MAX_MACHINES);
+        let for_room = Parent::largest_useful(edges, model).div_ceil(machine.disk_bytes);
+        let if_all_written =
+            pricing.writes_per_day(self.fetched.measured.bytes, machine.disk_bytes);
+        let for_writes =
+            machine.writes_per_day.map_or(0.0, |most| if_all_written / most).ceil() as u64;
+        let most = for_room.max(for_writes).min(MAX_MACHINES);
+        let most = (most + most / 8 + 1).clamp(fewest, MAX_MACHINES);
+        let starts: Vec<_> = match near {
+            Some(near) => vec![near.bytes(machines).div_ceil(machine.disk_bytes)],
+            None => spaced(fewest, most).step_by(2).chain([most]).collect(),
+        };
+        let counts = Grid::new(1, most, 1);
+        let starts = starts.into_iter().map(|count| counts.index_of(count)).collect();
+        let mut trials = Vec::new();
+        counts.minimize(counts.index_of(fewest)..=counts.last_index(), starts, |indexes| {
+            let behind = |index: &usize| self.behind(order.with_count(counts.size(*index)), model);
+            let new: Vec<_> =
+                indexes.par_iter().with_max_len(1).map(behind).collect::<Result<_, _>>()?;
+            let ranks = new.iter().map(|trial| trial.rank).collect();
+            trials.extend(new);
+            Ok::<_, PlanError>(ranks)
+        })?;
+        Ok(trials)
+    }
+}
