@@ -56,7 +56,7 @@ fn meaning(basis: Basis) -> Option<&'static str> {
             "from mean distances. The brackets are a mix's own measured error; where there are none, it can be several points off a real LRU cache."
         }
         Basis::Forecast => {
-            "the log is too short to fill this cache in time, so the fall of its misses with size is continued. The brackets are meant to hold the truth four times in five, if the traffic stays as it was. The peak is the measured one."
+            "the log is too short to fill this cache in time, so the fall of its misses with size is continued. The brackets are meant to hold the truth four times in five, if the traffic stays as it was and has no cycle longer than the log. The peak is the measured one."
         }
     })
 }
@@ -70,7 +70,7 @@ pub(crate) fn load(warm: &WarmFigures, bits_per_second: f64) -> String {
 pub(crate) fn limit_of(reach: Reach) -> String {
     let further = match reach.log_seconds_needed {
         Some(seconds) => format!("a log of about {} would settle it", period(seconds)),
-        None => "no longer log is expected to change that".into(),
+        None => "a longer log may show more".into(),
     };
     format!("which {} of this traffic would fill; {further}", period(reach.seconds))
 }

@@ -176,6 +176,11 @@ impl Model {
         Self { max_objects: scaled(self.max_objects).max(1), ram: scaled(self.ram), ..self.clone() }
     }
 
+    /// Whether an object may be asked for several times before it enters.
+    pub(crate) fn delays_admission(&self) -> bool {
+        self.admit.get() > 1 || self.min_uses.get() > 1 || self.chance.is_some()
+    }
+
     /// Whether its spec itself sets this option.
     pub(crate) fn names(&self, option: &str) -> bool {
         let mut options = self.spec.split(',').filter_map(|word| word.split_once('='));

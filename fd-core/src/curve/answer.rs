@@ -154,6 +154,10 @@ impl Answer {
         self.warm.is_some_and(|warm| warm.still_filling)
     }
 
+    pub(crate) fn set_still_filling(&mut self, still_filling: bool) {
+        self.warm.iter_mut().for_each(|warm| warm.still_filling = still_filling);
+    }
+
     pub fn ratio(&self, metric: Metric) -> f64 {
         self.demand.hit_ratios(self.origin)[metric]
     }

@@ -19,6 +19,15 @@ const PARTS: usize = 8;
 const LEAST_SPREAD: f64 = 0.03;
 const UNTESTED_ERROR: f64 = 0.4;
 const MAX_SPREAD: f64 = 3.0;
+/// A crawler's round makes a cliff in the misses, which would pass for a steep fall. So the tail's power is at
+/// most the first of these, plus the second over the log's spread.
+const USUAL_POWER: f64 = 0.5;
+const POWER_TIMES_SPREAD: f64 = 0.1;
+/// A daily job makes such a cliff too, after which the misses stop falling. So the power is also at most this
+/// many times the one that the very furthest reuses show. Those are the ones from before this share of the
+/// measured requests' new objects had come.
+const TIMES_THE_FURTHEST: f64 = 1.5;
+const FURTHEST_FROM: f64 = 0.25;
 
 /// Gives what an LRU cache of some size fetches, from what it fetches at each of the history's points.
 /// It gives `None` where no point is near that size.
@@ -97,9 +106,34 @@ impl<'a> Evidence<'a> {
         first.unwrap_or(0).max(1).min(end)..end
     }
 
-    /// `None` if the log is too short to have filled any size that was measured.
-    pub(super) fn tail(&self) -> Option<Tail> {
-        self.tail_of(self.measured.clone())
+    /// `None` if the log is too short to have filled any size that was measured. `further_than` gives the
+    /// reuses that only a larger cache serves, if that is known better than the history has it.
+    pub(super) fn tail(
+        &self,
+        spread: Traffic<f64>,
+        further_than: impl Fn(u64) -> Option<Traffic<f64>>,
+    ) -> Option<Tail> {
+        let tail = self.tail_of(self.measured.clone())?;
+        let Interval { low, high } = self.footprint_in(self.measured.clone());
+        let size = low + FURTHEST_FROM * (high - low);
+        let cold = self.cold_in(self.measured.clone());
+        let of_history = || {
+            Some(
+                (self.read)(size as u64, &|point| self.fetched_in(self.measured.clone(), point))?
+                    - cold,
+            )
+        };
+        let Some(furthest) = further_than(size as u64).or_else(of_history) else {
+            return Some(tail);
+        };
+
+        // For each unit of the power, this share of the first requests would have been such reuses.
+        let rest = 1.0 - FURTHEST_FROM;
+        let expected = cold * (rest * (rest / 2.0 / tail.at_size(size).age).ln_1p());
+        let of_furthest = furthest.at_least_zero().share_of(expected) * TIMES_THE_FURTHEST;
+        let most =
+            |metric| of_furthest[metric].min(USUAL_POWER + POWER_TIMES_SPREAD / spread[metric]);
+        Some(tail.with_most_power(Traffic::from_fn(most)))
     }
 
     fn tail_of(&self, periods: Range<usize>) -> Option<Tail> {
@@ -133,7 +167,7 @@ impl<'a> Evidence<'a> {
     fn error_of_first_half(&self) -> Option<Traffic<f64>> {
         let earlier = self.last_half_before(self.measured.start);
         let mut tail = self.tail_of(earlier.clone())?;
-        tail.continue_to(4.0 * tail.end().age);
+        tail.continue_past_the_log();
         let footprint = self.footprint_in(self.measured.clone());
         let forecast = tail.at_size(footprint.low.midpoint(footprint.high)).misses;
         let demand = self.demand();
@@ -144,7 +178,7 @@ impl<'a> Evidence<'a> {
         }))
     }
 
-    /// That of the share of first requests among the measured ones, as a share of itself.
+    /// Gives the relative standard error of the share of the measured requests that are first requests.
     fn standard_error(&self) -> Traffic<f64> {
         let Range { start, end } = self.measured;
         let cold = self.cold_in(start..end);

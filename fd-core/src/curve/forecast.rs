@@ -2,10 +2,10 @@
 //!
 //! Such a cache misses the requests for objects that the log had not shown. A real one would have held
 //! some of those from before the log, and the [`Tail`] of the class's LRU curve says how many. That
-//! *gain* is taken off the measured misses. Another model follows by how it [compares](Likeness) with LRU.
+//! *gain* is taken off the measured misses. Another model follows by how it [compares](AgainstLru) with LRU.
 
+use super::against_lru::AgainstLru;
 use super::evidence::Evidence;
-use super::likeness::Likeness;
 use super::miss_curve::MissCurve;
 use super::tail::Tail;
 use crate::base::Interval;
@@ -33,9 +33,10 @@ pub(super) struct Forecast {
     measured_share: Traffic<f64>,
     /// The bytes of all the log's objects.
     footprint: f64,
+    mean_size: f64,
     spread: Traffic<f64>,
     seconds_per_age: f64,
-    likeness: Likeness,
+    against_lru: AgainstLru,
     /// The model gains nothing past these sizes of an LRU cache.
     most_useful: Traffic<f64>,
     /// The size past which it forecasts no more gain. `None` if it forecasts none at all.
@@ -49,9 +50,10 @@ impl Forecast {
         let warm = history.periods.partition_point(|period| period.seconds.end <= window.start);
         let read = |size, at_point: &dyn Fn(usize) -> Traffic<f64>| lru.near(size, at_point);
         let evidence = Evidence::new(history, &read, warm)?;
-        let mut tail = evidence.tail()?;
+        let spread = evidence.spread();
+        let mut tail = evidence.tail(spread, |size| lru.further_than(size))?;
         let footprint = evidence.footprint_from(warm);
-        tail.continue_to(4.0 * tail.end().age);
+        tail.continue_past_the_log();
         let age_at_the_end = tail.at_size(footprint.high).age;
         tail.continue_to(REACH_IN_LOGS * age_at_the_end);
 
@@ -64,15 +66,20 @@ impl Forecast {
             let along = (part as f64 + 0.5) / PARTS as f64;
             tail.at_size(footprint.low + along * (footprint.high - footprint.low)).misses
         });
+        let (cold, _) = lru.measured_at(u64::MAX);
+        let of_all = lru.objects(u64::MAX).map(|objects| footprint.high / objects);
+        let mean_size = of_all.unwrap_or(cold.bytes / cold.requests).max(1.0);
+        let mean_size = mean_size.min(footprint.high.max(1.0));
         let mut forecast = Self {
             lru: lru.clone(),
-            cold: lru.measured_at(u64::MAX).0,
+            cold,
+            mean_size,
             misses_of_parts,
             measured_share: evidence.demand().share_of(lru.demand),
             footprint: footprint.high,
-            spread: evidence.spread(),
+            spread,
             seconds_per_age,
-            likeness: Likeness::of(own, lru, footprint.low)?,
+            against_lru: AgainstLru::of(own, lru, footprint, mean_size)?,
             most_useful: Traffic::default(),
             reach_bytes: None,
             tail,
@@ -83,9 +90,9 @@ impl Forecast {
 
     fn find_reach(&mut self) {
         let size_at = |seconds: f64| self.tail.at_age(seconds / self.seconds_per_age).cache_bytes;
-        let most_content = self.likeness.most_content;
+        let most_content = self.against_lru.most_content;
         self.most_useful =
-            self.likeness.longest_useful_stay.map(|seconds| size_at(seconds).min(most_content));
+            self.against_lru.longest_useful_stay.map(|seconds| size_at(seconds).min(most_content));
         self.reach_bytes = self.find_reach_bytes();
     }
 
@@ -116,27 +123,32 @@ impl Forecast {
             * (1.0 / PARTS as f64)
     }
 
+    /// The most bytes of the warm part's first requests that would not have been the first in a longer log.
+    pub(super) fn most_known_earlier(&self) -> f64 {
+        (TRUE_GAIN.high * self.lru_gain(f64::INFINITY).bytes).min(self.cold.bytes)
+    }
+
     /// What the origin gets from a cache of this size, which gets `measured` in the warm part.
     pub(super) fn origin(&self, cache_bytes: u64, measured: Traffic<f64>) -> Traffic<f64> {
         self.parts(cache_bytes, measured).total()
     }
 
     fn parts(&self, cache_bytes: u64, measured: Traffic<f64>) -> Parts {
-        let Likeness { share_gained, policy, .. } = self.likeness;
-        let content = self.likeness.content_of(cache_bytes);
+        let AgainstLru { share_gained, policy, .. } = self.against_lru;
+        let content = self.against_lru.content_of(cache_bytes);
         let lru_gain = self.lru_gain(content);
         let gain = lru_gain * share_gained;
         let Some(policy) = policy else {
-            return Parts { unaided: measured, gain, of_policy: Traffic::default() };
+            return Parts { from_cold: measured, gain, of_policy: Traffic::default() };
         };
         let (of_lru, _) = self.lru.measured_at(content as u64);
-        let unaided = policy.unlimited + (of_lru - self.cold) * share_gained;
+        let from_cold = policy.unlimited + (of_lru - self.cold) * share_gained;
         // A policy that beats LRU still misses what is new, so it gains no more than any size of that.
         let left_to_gain = of_lru - lru_gain - (self.cold - self.lru_gain(f64::INFINITY));
         let of_policy = (of_lru - lru_gain) * policy.excess;
         let of_policy =
             Traffic::from_fn(|metric| of_policy[metric].max(-left_to_gain[metric].max(0.0)));
-        Parts { unaided, gain, of_policy }
+        Parts { from_cold, gain, of_policy }
     }
 
     /// `most` is what the origin gets from a cache that holds nothing.
@@ -147,17 +159,18 @@ impl Forecast {
         most: Traffic<f64>,
     ) -> Traffic<Interval> {
         let parts = self.parts(cache_bytes, measured);
-        let Parts { unaided, gain, of_policy } = parts;
-        let may_silt_up = self.likeness.policy.is_some_and(|policy| policy.may_silt_up);
-        let least_gained = if may_silt_up { 0.0 } else { TRUE_GAIN.low };
+        let Parts { from_cold, gain, of_policy } = parts;
+        let may_hoard = self.against_lru.policy.is_some_and(|policy| policy.may_hoard);
+        let least_gained = if may_hoard { 0.0 } else { TRUE_GAIN.low };
         Traffic::from_fn(|metric| {
-            let cold = self.cold[metric].min(unaided[metric]);
+            let cold = self.cold[metric] * self.against_lru.share_gained[metric].max(1.0);
+            let cold = cold.min(from_cold[metric]);
             let factor = self.spread[metric].exp();
             let fewest = (cold - TRUE_GAIN.high * gain[metric]).max(0.0) / factor;
             let most_cold = (cold - least_gained * gain[metric]).max(0.0) * factor;
             // The policy's own part may vanish, or double.
             let of_policy = 2.0 * of_policy[metric];
-            let others = unaided[metric] - cold;
+            let others = from_cold[metric] - cold;
             let forecast = parts.total()[metric];
             Interval {
                 low: (others + fewest + of_policy.min(0.0)).clamp(0.0, forecast),
@@ -168,13 +181,13 @@ impl Forecast {
 
     /// The size that the log's own objects fill.
     pub(super) fn footprint_bytes(&self) -> f64 {
-        self.likeness.size_for(self.footprint)
+        self.against_lru.size_for(self.footprint)
     }
 
     fn find_reach_bytes(&self) -> Option<u64> {
-        let gain = self.lru_gain(f64::INFINITY) * self.likeness.share_gained;
+        let gain = self.lru_gain(f64::INFINITY) * self.against_lru.share_gained;
         let content = self.most_useful.requests.max(self.most_useful.bytes);
-        let size = (self.likeness.size_for(content) as u64).min(MAX_CACHE_BYTES);
+        let size = (self.against_lru.size_for(content) as u64).min(MAX_CACHE_BYTES);
         (gain.requests >= 1.0 || gain.bytes >= 1.0).then(|| edge_at_or_above(size))
     }
 
@@ -188,21 +201,21 @@ impl Forecast {
         let end = self.tail.end();
         let earlier = self.tail.at_age(end.age / 2.0);
         let is_model_done = self.most_useful.requests.max(self.most_useful.bytes) < end.cache_bytes;
-        let gain = (earlier.misses - end.misses) * self.likeness.share_gained;
+        let gain = (earlier.misses - end.misses) * self.against_lru.share_gained;
         gain.requests >= 1.0 && !is_model_done
     }
 
     /// How long an unused object stays in an LRU cache of this size. `None` past the tail's end.
     pub(super) fn age_seconds(&self, cache_bytes: u64) -> Option<f64> {
-        let content = self.likeness.content_of(cache_bytes);
-        let is_known = content <= self.tail.end().cache_bytes && self.likeness.policy.is_none();
+        let content = self.against_lru.content_of(cache_bytes);
+        let is_known = content <= self.tail.end().cache_bytes && self.against_lru.ages_as_lru;
         is_known.then(|| self.tail.at_size(content).age * self.seconds_per_age)
     }
 
     /// How many more objects than the log's a cache of this size holds, as far as the forecast reaches.
     pub(super) fn more_objects(&self, cache_bytes: u64) -> f64 {
-        let content = self.likeness.content_of(cache_bytes).min(self.most_useful.bytes);
-        (content - self.footprint).max(0.0) * self.cold.requests / self.cold.bytes.max(1.0)
+        let content = self.against_lru.content_of(cache_bytes).min(self.most_useful.bytes);
+        (content - self.footprint).max(0.0) / self.mean_size
     }
 }
 
@@ -210,7 +223,7 @@ impl Forecast {
 #[derive(Clone, Copy)]
 struct Parts {
     /// What the cache fetches if it has nothing from before the log, and evicts as LRU does.
-    unaided: Traffic<f64>,
+    from_cold: Traffic<f64>,
     gain: Traffic<f64>,
     /// What its own policy adds to that. It is below 0 for one that beats LRU.
     of_policy: Traffic<f64>,
@@ -218,6 +231,6 @@ struct Parts {
 
 impl Parts {
     fn total(self) -> Traffic<f64> {
-        (self.unaided - self.gain + self.of_policy).at_least_zero()
+        (self.from_cold - self.gain + self.of_policy).at_least_zero()
     }
 }

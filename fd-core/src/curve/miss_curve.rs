@@ -263,6 +263,12 @@ impl MissCurve {
         self.origin.first().copied().unwrap_or(self.demand)
     }
 
+    /// The counted reuses that only a larger cache serves. `None` unless the stack knows them.
+    pub(super) fn further_than(&self, cache_bytes: u64) -> Option<Traffic<f64>> {
+        let stack = self.stack.as_ref()?;
+        Some(stack.at(cache_bytes).0 - stack.at(u64::MAX).0)
+    }
+
     /// Reads any amount that is known at each point, at this size. `None` if no point is near it.
     pub(super) fn near(
         &self,

@@ -10,6 +10,7 @@
 //! sizes that were still filling. A [`Fleet`] is one or more of them side by side, and every question is
 //! a method of it that gives an [`Answer`].
 
+mod against_lru;
 mod answer;
 mod basis;
 mod devices;
@@ -18,7 +19,6 @@ mod fleet;
 mod forecast;
 pub(crate) mod history;
 pub(crate) mod knapsack;
-mod likeness;
 mod measurements;
 mod miss_curve;
 mod objects;
@@ -35,4 +35,4 @@ pub use fleet::{Errors, Fleet};
 pub use forecast::REACH_IN_LOGS;
 pub use measurements::{LRU, MeasuredClass, Measurements};
 pub use miss_curve::MissCurve;
-pub(crate) use steady::Held;
+pub(crate) use steady::BytesHeld;

@@ -12,7 +12,7 @@ use crate::traffic::Traffic;
 
 /// The bytes that a cache holds by the end of the log, and in the long run as far as that is forecast.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Held {
+pub(crate) struct BytesHeld {
     pub(crate) in_log: f64,
     pub(crate) steady: f64,
 }
@@ -85,13 +85,21 @@ impl MissCurve {
         self.forecast_for(u64::MAX)?.reach_bytes
     }
 
-    pub(crate) fn held(&self, cache_bytes: u64) -> Held {
+    /// The most bytes of the warm part's first requests that would not have been the first in a longer log.
+    pub(crate) fn most_known_earlier(&self) -> f64 {
+        self.forecast.as_ref().map_or(0.0, |forecast| forecast.most_known_earlier())
+    }
+
+    pub(crate) fn held(&self, cache_bytes: u64) -> BytesHeld {
         let Some(forecast) = &self.forecast else {
             let bytes = cache_bytes.min(self.measured_saturation()) as f64;
-            return Held { in_log: bytes, steady: bytes };
+            return BytesHeld { in_log: bytes, steady: bytes };
         };
         let in_log = forecast.footprint_bytes().min(cache_bytes as f64);
-        Held { in_log, steady: in_log.max(cache_bytes.min(self.reach_bytes().unwrap_or(0)) as f64) }
+        BytesHeld {
+            in_log,
+            steady: in_log.max(cache_bytes.min(self.reach_bytes().unwrap_or(0)) as f64),
+        }
     }
 
     /// Rising sizes from 0 up, between which its answers change smoothly.

@@ -21,7 +21,8 @@ const SHARE_OF_TREND: f64 = 0.5;
 const DOUBLINGS_OF_TREND: f64 = 2.0;
 /// The logarithm of the age grows by this much from one point to the next.
 const STEP: f64 = 0.1;
-/// With fewer reuses than this in the last doubling, the log shows no fall.
+/// With fewer reuses than this in the last doubling, the log shows no fall. Where objects expire, it may
+/// show one in the bytes and none in the requests.
 const MIN_REUSES: f64 = 10.0;
 /// This stands for no misses, whose logarithm would be infinite.
 const NEXT_TO_NOTHING: f64 = 1e-6;
@@ -42,6 +43,7 @@ pub(super) struct Tail {
     /// The misses fall as this power of the age there. It changes by `trend` as the age grows by a factor of e.
     power: Traffic<f64>,
     trend: Traffic<f64>,
+    most_power: Traffic<f64>,
 }
 
 impl Tail {
@@ -58,17 +60,28 @@ impl Tail {
         }
         let last_measured_age = points.last().map_or(0.0, |last| last.age);
         let flat = Traffic::default();
-        let tail = Self { points, last_measured_age, power: flat, trend: flat };
+        let most_power = Traffic::from_fn(|_| f64::INFINITY);
+        let tail = Self { points, last_measured_age, power: flat, trend: flat, most_power };
         let [now, at_half, at_quarter] =
             [1.0, 0.5, 0.25].map(|share| tail.at_age(share * last_measured_age).misses);
-        if at_half.requests - now.requests < MIN_REUSES {
-            return tail;
-        }
+        let fall = at_half - now;
+        let reuses = Traffic { bytes: fall.bytes * now.requests / now.bytes, ..fall };
+        let is_seen = reuses.map(|reuses| f64::from(reuses >= MIN_REUSES));
         let last = Traffic::from_fn(|metric| (at_half[metric] / now[metric]).log2());
         let before = Traffic::from_fn(|metric| (at_quarter[metric] / at_half[metric]).log2());
         let trend = (last - before) * (SHARE_OF_TREND / LN_2);
         // The power of the last doubling is that of its middle.
-        Self { power: last + trend * (LN_2 / 2.0), trend, ..tail }
+        Self { power: (last + trend * (LN_2 / 2.0)) * is_seen, trend: trend * is_seen, ..tail }
+    }
+
+    pub(super) fn with_most_power(self, most_power: Traffic<f64>) -> Self {
+        Self { most_power, ..self }
+    }
+
+    /// The last measured point is from the middle of its requests. This goes on far enough to pass their end,
+    /// and that of as many more.
+    pub(super) fn continue_past_the_log(&mut self) {
+        self.continue_to(4.0 * self.last_measured_age);
     }
 
     /// Adds points until it reaches this age.
@@ -77,7 +90,9 @@ impl Tail {
         while point.age > 0.0 && point.age * (STEP / 2.0).exp() < age {
             let beyond = (point.age / self.last_measured_age).ln() + STEP / 2.0;
             let power = self.power + self.trend * beyond.min(DOUBLINGS_OF_TREND * LN_2);
-            let misses = point.misses * power.at_least_zero().map(|power| (-power * STEP).exp());
+            let power =
+                Traffic::from_fn(|metric| power[metric].clamp(0.0, self.most_power[metric]));
+            let misses = point.misses * power.map(|power| (-power * STEP).exp());
             let longer = point.age * STEP.exp_m1();
             let more_room = longer * (point.misses.bytes * misses.bytes).sqrt();
             point = TailPoint {
@@ -93,11 +108,12 @@ impl Tail {
         self.points[self.points.len() - 1]
     }
 
-    /// Past its end, these two give the end.
+    /// Past its end, it gives the end.
     pub(super) fn at_size(&self, cache_bytes: f64) -> TailPoint {
         self.at(cache_bytes, |point| point.cache_bytes)
     }
 
+    /// Past its end, it gives the end.
     pub(super) fn at_age(&self, age: f64) -> TailPoint {
         self.at(age, |point| point.age)
     }

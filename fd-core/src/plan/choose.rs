@@ -1,11 +1,13 @@
 //! The stage that prices what each finalist did on every request, and makes the plan of the best.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 
 use super::design::{Design, Site};
 use super::error::PlanError;
 use super::fetched::Fetched;
-use super::figures::{Figures, Replayed, Tiers};
+use super::figures::{FinalistFigures, Replayed, Tiers};
 use super::finalists::Finalists;
 use super::grid::Rank;
 use super::limits::SiteLoad;
@@ -14,19 +16,21 @@ use super::pooled::Pooled;
 use super::pricing::{Flows, Pricing};
 use super::result::{Bought, Breach, Costed, Failure, Failures, PARENT, Plan};
 use super::run::EdgeOutcomes;
+use super::servers::Layout;
 use super::spec::PlanSpec;
 use super::stage::{Label, Stage};
 use super::today::todays_design;
+use crate::base::Interval;
 use crate::curve::Answer;
 use crate::post::Post;
 use crate::replay::Options;
 use crate::traffic::Series;
 
 /// What the finalists are judged by.
-struct Judge<'a> {
+struct Ranking<'a> {
     /// This is the question as it was asked. The figures and the pricing have it [for the replay](PlanSpec::for_replay).
     asked: &'a PlanSpec,
-    figures: Figures<'a>,
+    figures: FinalistFigures<'a>,
     pricing: Pricing<'a>,
     /// It prices the logs as they are.
     without_growth: Pricing<'a>,
@@ -61,25 +65,25 @@ pub(super) fn run(
     let sample_weight = finalists.provenance.weight().get();
     let run = outcomes.as_run(options, sample_weight, spec)?;
     let curves = run.curves(spec);
-    let mut outlook = run.outlook(spec, &curves);
+    let mut forecasts = run.forecasts(spec, &curves);
     if let Some(model) = spec.parent.as_ref().filter(|_| spec.forecasts) {
-        outlook.pooled = post.open_value::<Pooled>(&Label::Pooled)?.curve(model, &run.window);
+        forecasts.add_parent(post.open_value::<Pooled>(&Label::Pooled)?.curves(model, &run.window));
     }
-    let figures = Figures {
+    let figures = FinalistFigures {
         spec,
         finalists: &finalists,
         window: &run.window,
         shards: options.shards,
         fetched,
         estimates: (sample_weight > 1).then_some(&curves),
-        outlook: &outlook,
+        forecasts: &forecasts,
     };
     let uncached = figures.replayed(0);
     let pricing_of = |spec| {
         Pricing::new(spec, &run.measurements, uncached.tiers.overall.origin, &uncached.origin)
     };
     let as_logged = PlanSpec { growth: 1.0, catalogue_growth: 1.0, ..asked.clone() };
-    let judge = Judge {
+    let ranking = Ranking {
         asked,
         figures,
         pricing: pricing_of(spec),
@@ -88,8 +92,8 @@ pub(super) fn run(
         today: todays_design(asked, &finalists.names)?,
     };
     let priced: Vec<_> =
-        (0..finalists.designs.len()).into_par_iter().map(|index| judge.priced(index)).collect();
-    let (best, mut plan) = judge.plan(&priced, &uncached.origin);
+        (0..finalists.designs.len()).into_par_iter().map(|index| ranking.priced(index)).collect();
+    let (best, mut plan) = ranking.plan(&priced, &uncached.origin);
     plan.daily_client_peaks = run.daily_client_peaks().map(|peaks| peaks.scaled(spec.growth));
 
     let losses = Losses::likeliest(&finalists, best, options.shards, &run, &priced[best].origin);
@@ -99,10 +103,10 @@ pub(super) fn run(
     Ok(post.send_value(Stage::Finish, 0, &Label::Plan, &(plan, losses, finalists.provenance))?)
 }
 
-impl Judge<'_> {
+impl Ranking<'_> {
     /// Gives the index of the best design too. `demand` is what clients asked for in each period.
     fn plan(&self, priced: &[Priced], demand: &Series) -> (usize, Plan) {
-        let Figures { finalists, spec, window, .. } = self.figures;
+        let FinalistFigures { finalists, spec, window, .. } = self.figures;
         let best_of = |passes: &dyn Fn(&Design) -> bool| {
             let can_be_bought =
                 |design: &Design| spec.machines.is_empty() || !design.orders.is_empty();
@@ -173,9 +177,11 @@ impl Judge<'_> {
         let steady = self.figures.steady(design, &replayed);
         let loads: Vec<_> =
             design.sites().map(|site| self.load(design, site, &replayed, &steady)).collect();
-        let strains = loads.iter().map(|load| (load.site, self.pricing.spec.strain(load)));
-        let past_limits: Vec<_> = strains.filter(|(_, strain)| strain.overload() > 0.0).collect();
-        let overload = past_limits.iter().map(|(_, strain)| strain.overload()).sum();
+        let utilisations =
+            loads.iter().map(|load| (load.site, self.pricing.spec.utilisation(load)));
+        let past_limits: Vec<_> =
+            utilisations.filter(|(_, utilisation)| utilisation.overload() > 0.0).collect();
+        let overload = past_limits.iter().map(|(_, utilisation)| utilisation.overload()).sum();
         let worst = past_limits.into_iter().max_by(|a, b| a.1.share.total_cmp(&b.1.share));
         let rank = self.pricing.rank(design, &flows(&steady), overload);
 
@@ -189,23 +195,19 @@ impl Judge<'_> {
         let parent_size = (to_buy.parent > 0).then_some(to_buy.parent);
         let all_sizes = to_buy.edges.iter().copied().chain(parent_size).collect();
         let costed = Costed {
-            edges: self
-                .figures
-                .finalists
-                .names
-                .iter()
-                .cloned()
-                .zip(to_buy.edges.iter().copied())
-                .collect(),
+            edges: self.by_name(&to_buy),
             parent_bytes: to_buy.parent,
             cost: self.pricing.cost(design, &flows(&steady)),
+            cost_interval: cost_interval(design, &self.pricing, &steady),
             machines: loads
                 .iter()
                 .filter_map(|load| Some((self.name_of(load.site), self.bought(load)?)))
                 .collect(),
             meets_goal: rank.meets_goal(),
-            breach: worst
-                .map(|(site, strain)| Breach { site: self.name_of(site), limit: strain.limit }),
+            breach: worst.map(|(site, utilisation)| Breach {
+                site: self.name_of(site),
+                limit: utilisation.limit,
+            }),
             overall: self.grown(&steady.overall, all_sizes),
             at_edges: self.grown(&steady.at_edges, to_buy.edges.clone()),
             parent_devices: steady.parent_devices.map(|devices| devices.scaled(self.asked.growth)),
@@ -217,17 +219,11 @@ impl Judge<'_> {
     /// A design as it was replayed, which meets the goal if its figures do.
     fn costed(&self, design: &Design, pricing: &Pricing<'_>, tiers: &Tiers) -> Costed {
         Costed {
-            edges: self
-                .figures
-                .finalists
-                .names
-                .iter()
-                .cloned()
-                .zip(design.edges.iter().copied())
-                .collect(),
+            edges: self.by_name(design),
             parent_bytes: design.parent,
             cost: pricing.cost(design, &flows(tiers)),
-            machines: Default::default(),
+            cost_interval: cost_interval(design, pricing, tiers),
+            machines: BTreeMap::new(),
             meets_goal: pricing.rank(design, &flows(tiers), 0.0).meets_goal(),
             breach: None,
             overall: tiers.overall.clone(),
@@ -256,7 +252,7 @@ impl Judge<'_> {
         if self.asked.has_growth() { answer.grown(self.asked.growth) } else { answer }
     }
 
-    /// Links and disks are judged by what was measured, since a forecast would only lower that.
+    /// No forecast lowers the load of a link or a disk.
     fn load(&self, design: &Design, site: Site, replayed: &Tiers, steady: &Tiers) -> SiteLoad {
         let (demand, fetched, peak, devices) = match site {
             Site::Edge(edge) => {
@@ -269,7 +265,10 @@ impl Judge<'_> {
             }
         };
         let cache_bytes = design.size_of(site);
-        let written_bytes = devices.unwrap_or_default().written_bytes;
+        let FinalistFigures { spec, shards, forecasts, .. } = self.figures;
+        let written_bytes = Layout::of(design, site, spec, shards).map_or(0.0, |layout| {
+            forecasts.most_written(site, &layout.model, devices.unwrap_or_default().written_bytes)
+        });
         SiteLoad {
             site,
             cache_bytes,
@@ -293,6 +292,10 @@ impl Judge<'_> {
         })
     }
 
+    fn by_name(&self, design: &Design) -> BTreeMap<String, u64> {
+        self.figures.finalists.names.iter().cloned().zip(design.edges.iter().copied()).collect()
+    }
+
     fn name_of(&self, site: Site) -> String {
         match site {
             Site::Edge(edge) => self.figures.finalists.names[edge].clone(),
@@ -307,4 +310,25 @@ fn flows(tiers: &Tiers) -> Flows {
         origin: tiers.overall.origin,
         p95_bits_per_second: tiers.overall.warm.map_or(0.0, |warm| warm.p95_bits_per_second),
     }
+}
+
+fn cost_interval(design: &Design, pricing: &Pricing<'_>, tiers: &Tiers) -> Option<Interval> {
+    let usual = flows(tiers);
+    let origin = tiers.overall.origin_interval?;
+    let cost_at = |end: fn(Interval) -> f64| {
+        let origin = origin.map(end);
+        let flows = Flows {
+            from_edges: tiers
+                .at_edges
+                .origin_interval
+                .map_or(usual.from_edges, |ends| ends.map(end)),
+            origin,
+            p95_bits_per_second: usual.p95_bits_per_second * origin.factor_from(usual.origin).bytes,
+        };
+        pricing.cost(design, &flows).total()
+    };
+    Some(Interval {
+        low: cost_at(|interval| interval.low),
+        high: cost_at(|interval| interval.high),
+    })
 }

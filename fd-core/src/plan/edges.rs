@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::design::Site;
 use super::fetched::{PeriodSums, WarmPart};
-use super::outlook::{End, FromEdges, Outlook};
+use super::forecasts::{Forecasts, FromEdges, IntervalEnd};
 use super::store::Store;
 use super::trace::{Edge, Trace};
 use crate::cache::{Access, Model, Served};
@@ -29,7 +29,7 @@ pub(super) struct Edges<'a> {
     never_full: Vec<u64>,
     /// For each edge, the size past which it gains nothing in the long run either.
     pub(super) largest_useful: Vec<u64>,
-    pub(super) outlook: &'a Outlook,
+    pub(super) forecasts: &'a Forecasts,
     /// For each edge, what it did at each size that has been simulated.
     runs: Vec<BTreeMap<u64, EdgeRun>>,
     /// It has each edge's curve of the warm part.
@@ -78,7 +78,7 @@ impl<'a> Edges<'a> {
         window: &'a Window,
         model: &'a Model,
         estimates: Option<&'a [MissCurve]>,
-        outlook: &'a Outlook,
+        forecasts: &'a Forecasts,
     ) -> Self {
         let of_replay = trace.edges.iter().map(|edge| model.never_full_size(edge.footprint));
         let mut never_full: Vec<_> = of_replay.collect();
@@ -86,10 +86,10 @@ impl<'a> Edges<'a> {
             *size = curve.measured_saturation().max(*size);
         }
         let useful =
-            |(edge, size): (usize, &u64)| outlook.largest_useful(Site::Edge(edge)).max(*size);
+            |(edge, size): (usize, &u64)| forecasts.largest_useful(Site::Edge(edge)).max(*size);
         let mut edges = Self {
             largest_useful: never_full.iter().enumerate().map(useful).collect(),
-            outlook,
+            forecasts,
             trace,
             window,
             model,
@@ -123,7 +123,7 @@ impl<'a> Edges<'a> {
 
     /// What is known so far of an edge's misses in the long run, at every size.
     pub(super) fn curve(&self, edge: usize) -> Cow<'a, MissCurve> {
-        let forecast = self.outlook.curve(Site::Edge(edge));
+        let forecast = self.forecasts.curve(Site::Edge(edge));
         if let Some(fleet) = &self.estimates {
             return Cow::Borrowed(forecast.unwrap_or(fleet.curves()[edge]));
         }
@@ -146,7 +146,8 @@ impl<'a> Edges<'a> {
 
     /// The same, once it has run for long.
     pub(super) fn steady_at(&self, edge: usize, size: u64) -> Traffic<f64> {
-        self.fetched_at(edge, size) * self.outlook.factor(Site::Edge(edge), size, End::Middle)
+        self.fetched_at(edge, size)
+            * self.forecasts.factor(Site::Edge(edge), size, IntervalEnd::Middle)
     }
 
     /// What the edges fetch together.
@@ -158,7 +159,7 @@ impl<'a> Edges<'a> {
     pub(super) fn both(&self, sizes: &[u64]) -> FromEdges {
         let each =
             sizes.iter().enumerate().map(|(edge, size)| (*size, self.fetched_at(edge, *size)));
-        self.outlook.of_edges(each, End::Middle)
+        self.forecasts.of_edges(each, IntervalEnd::Middle)
     }
 
     pub(super) fn fetched_by_period(&self, sizes: &[u64]) -> Series {

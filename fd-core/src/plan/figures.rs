@@ -3,7 +3,7 @@
 use super::design::{Design, Site};
 use super::fetched::Fetched;
 use super::finalists::Finalists;
-use super::outlook::{End, Outlook};
+use super::forecasts::{Forecasts, IntervalEnd};
 use super::servers::Layout;
 use super::spec::PlanSpec;
 use crate::base::Interval;
@@ -11,7 +11,7 @@ use crate::curve::{Answer, Basis, Devices, Errors, Fleet, MissCurve, Reach};
 use crate::trace::Shards;
 use crate::traffic::{DeviceUse, Series, Traffic, Window};
 
-pub(super) struct Figures<'a> {
+pub(super) struct FinalistFigures<'a> {
     pub(super) spec: &'a PlanSpec,
     pub(super) finalists: &'a Finalists,
     pub(super) window: &'a Window,
@@ -20,7 +20,7 @@ pub(super) struct Figures<'a> {
     pub(super) fetched: Vec<Fetched>,
     /// If the logs were sampled, the edges' figures are read off the same curves as those of `size`.
     pub(super) estimates: Option<&'a [MissCurve]>,
-    pub(super) outlook: &'a Outlook,
+    pub(super) forecasts: &'a Forecasts,
 }
 
 /// What one design does.
@@ -31,6 +31,7 @@ pub(super) struct Tiers {
     pub(super) at_edges: Answer,
     pub(super) overall: Answer,
     pub(super) parent_devices: Option<Devices>,
+    is_parent_filling: bool,
 }
 
 pub(super) struct Replayed {
@@ -40,16 +41,21 @@ pub(super) struct Replayed {
     pub(super) origin: Series,
 }
 
-impl Figures<'_> {
+impl FinalistFigures<'_> {
     pub(super) fn replayed(&self, index: usize) -> Replayed {
         let design = &self.finalists.designs[index];
         let each_edge: Vec<_> =
             (0..design.edges.len()).map(|edge| self.of_edge(edge, index)).collect();
         let (mut at_edges, from_edges) = self.at_edges(index, &each_edge);
-        at_edges.devices = each_edge.iter().filter_map(|edge| edge.devices).reduce(Devices::and);
+        at_edges.devices = all_devices(each_edge.iter().map(|edge| edge.devices));
         if design.parent == 0 {
-            let tiers =
-                Tiers { each_edge, overall: at_edges.clone(), at_edges, parent_devices: None };
+            let tiers = Tiers {
+                each_edge,
+                overall: at_edges.clone(),
+                at_edges,
+                parent_devices: None,
+                is_parent_filling: false,
+            };
             return Replayed { tiers, origin: from_edges.clone(), from_edges };
         }
         let Fetched { from_edges: of_replay, at_parent, .. } = &self.fetched[index];
@@ -59,14 +65,12 @@ impl Figures<'_> {
         let mut overall =
             Answer::replayed(sizes, at_edges.demand, at_parent.fetched(unseen), &origin);
         overall.basis = at_edges.basis.and(self.basis_of(design, Site::Parent));
-        if let Some((warm, of_edges)) = overall.warm.as_mut().zip(at_edges.warm) {
-            warm.still_filling =
-                of_edges.still_filling || 2 * at_parent.filling_shards >= self.shards.count();
-        }
+        let is_parent_filling = 2 * at_parent.filling_shards >= self.shards.count();
+        overall.set_still_filling(at_edges.is_still_filling() || is_parent_filling);
         let parent_devices = Some(self.devices(design, Site::Parent, at_parent.device_use));
-        overall.devices = at_edges.devices.into_iter().chain(parent_devices).reduce(Devices::and);
+        overall.devices = all_devices([at_edges.devices, parent_devices]);
         Replayed {
-            tiers: Tiers { each_edge, at_edges, overall, parent_devices },
+            tiers: Tiers { each_edge, at_edges, overall, parent_devices, is_parent_filling },
             from_edges,
             origin,
         }
@@ -112,10 +116,8 @@ impl Figures<'_> {
             &by_period,
         );
         answer.basis = each_edge.iter().map(|edge| edge.basis).fold(answer.basis, Basis::and);
-        if let Some(warm) = &mut answer.warm {
-            warm.still_filling =
-                2 * filling_requests >= self.fetched[0].from_edges.total().requests;
-        }
+        answer
+            .set_still_filling(2 * filling_requests >= self.fetched[0].from_edges.total().requests);
         (answer, by_period)
     }
 
@@ -149,7 +151,7 @@ impl Figures<'_> {
 
     /// What the design does once it has run for long.
     pub(super) fn steady(&self, design: &Design, replayed: &Tiers) -> Tiers {
-        let reach_of = |site: Site| self.outlook.reach(site, design.size_of(site));
+        let reach_of = |site: Site| self.forecasts.reach(site, design.size_of(site));
         let asked = || {
             replayed.each_edge.iter().enumerate().filter(|(_, answer)| answer.demand.requests > 0.0)
         };
@@ -157,50 +159,61 @@ impl Figures<'_> {
             asked().filter_map(|(edge, _)| reach_of(Site::Edge(edge))).reduce(Reach::and);
         let of_both =
             of_edges.into_iter().chain(reach_of(Site::Parent).filter(|_| design.parent > 0));
-        let of_edge = |edge: usize, end: End| {
+        let of_edge = |edge: usize, end: IntervalEnd| {
             replayed.each_edge[edge].origin
-                * self.outlook.factor(Site::Edge(edge), design.edges[edge], end)
+                * self.forecasts.factor(Site::Edge(edge), design.edges[edge], end)
         };
         let measured =
             || design.edges.iter().copied().zip(replayed.each_edge.iter().map(|edge| edge.origin));
-        let from_edges = |end: End| self.outlook.of_edges(measured(), end);
-        let origin = |end: End| {
-            self.outlook.origin(from_edges(end), design.parent, replayed.overall.origin, end)
+        let from_edges = |end: IntervalEnd| self.forecasts.of_edges(measured(), end);
+        let origin = |end: IntervalEnd| {
+            self.forecasts.origin(from_edges(end), design.parent, replayed.overall.origin, end)
         };
-        let each_edge = replayed.each_edge.iter().enumerate();
-        let overall = forecast(&replayed.overall, of_both.reduce(Reach::and), origin);
+        let steady_edge =
+            |(edge, answer)| forecast(answer, reach_of(Site::Edge(edge)), |end| of_edge(edge, end));
+        let each_edge: Vec<_> = replayed.each_edge.iter().enumerate().map(steady_edge).collect();
+        let mut at_edges = forecast(&replayed.at_edges, of_edges, |end| from_edges(end).steady);
+        let mut overall = forecast(&replayed.overall, of_both.reduce(Reach::and), origin);
+
         let fewer_writes = overall.origin.factor_from(replayed.overall.origin).bytes;
-        Tiers {
-            each_edge: each_edge
-                .map(|(edge, answer)| {
-                    forecast(answer, reach_of(Site::Edge(edge)), |end| of_edge(edge, end))
-                })
-                .collect(),
-            at_edges: forecast(&replayed.at_edges, of_edges, |end| from_edges(end).steady),
-            overall,
-            parent_devices: replayed
-                .parent_devices
-                .map(|devices| devices.with_writes_times(fewer_writes)),
-        }
+        let parent_devices =
+            replayed.parent_devices.map(|devices| devices.with_writes_times(fewer_writes));
+        at_edges.devices = all_devices(each_edge.iter().map(|edge| edge.devices));
+        overall.devices = all_devices([at_edges.devices, parent_devices]);
+
+        // A cache that was filling and has no forecast is still understated.
+        let are_forecast = each_edge.iter().filter(|edge| edge.reach.is_some());
+        let forecast_requests: f64 = are_forecast.map(|edge| edge.demand.requests).sum();
+        at_edges.set_still_filling(
+            at_edges.is_still_filling() && 2.0 * forecast_requests < at_edges.demand.requests,
+        );
+        let is_parent_filling = replayed.is_parent_filling && reach_of(Site::Parent).is_none();
+        overall.set_still_filling(at_edges.is_still_filling() || is_parent_filling);
+        Tiers { each_edge, at_edges, overall, parent_devices, is_parent_filling }
     }
+}
+
+fn all_devices(each: impl IntoIterator<Item = Option<Devices>>) -> Option<Devices> {
+    each.into_iter().flatten().reduce(Devices::and)
 }
 
 /// With no reach, nothing is forecast, and it is the measured answer.
 fn forecast(
     measured: &Answer,
     reach: Option<Reach>,
-    origin_at: impl Fn(End) -> Traffic<f64>,
+    origin_at: impl Fn(IntervalEnd) -> Traffic<f64>,
 ) -> Answer {
     if reach.is_none() {
         return measured.clone();
     }
-    let [low, origin, high] = [End::Low, End::Middle, End::High].map(origin_at);
+    let [low, origin, high] =
+        [IntervalEnd::Low, IntervalEnd::Middle, IntervalEnd::High].map(origin_at);
     let interval = |metric| Interval {
         low: low[metric].min(origin[metric]),
         high: high[metric].max(origin[metric]),
     };
     let factor = origin.factor_from(measured.origin).bytes;
-    let mut answer = Answer {
+    let answer = Answer {
         origin,
         origin_interval: Some(Traffic::from_fn(interval)),
         basis: Basis::Forecast,
@@ -208,6 +221,5 @@ fn forecast(
         reach,
         ..measured.clone()
     };
-    answer.warm.iter_mut().for_each(|warm| warm.still_filling = false);
     answer.with_forecast_load(factor)
 }

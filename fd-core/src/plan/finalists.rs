@@ -23,8 +23,11 @@ const SCALES_AT_A_LIMIT: [f64; 8] = [0.9, 0.94, 0.97, 0.985, 1.015, 1.03, 1.06, 
 const SCALES_OF_THE_PARENT: [f64; 2] = [0.75, 1.33];
 /// An edge's least hit ratio is a sharp line too, and may take a larger size than the search found.
 const SCALES_OF_THE_LEAST: [f64; 4] = [1.03, 1.1, 1.3, 2.0];
-/// So may a limit of a site's machines. Those that take at least the first number of one get the second times as many.
+/// A sample may also understate a site's load. In each pair, the sites that use at least the first number as a
+/// share of some limit are replayed with the second number times as many machines.
 const MARGINS_OF_MACHINES: [(f64, f64); 3] = [(0.95, 1.01), (0.85, 1.15), (0.6, 1.5)];
+/// Under a target or a budget, the best design is replayed with so many times its machines too.
+const SCALES_OF_MACHINES_AT_A_LIMIT: [f64; 3] = [0.9, 1.01, 1.2];
 /// So many of the next best designs of machines are replayed, where the search saw only a sample.
 const RUNNERS_UP: usize = 5;
 /// A line's verdicts under all the designs take two bits each of one word.
@@ -152,13 +155,14 @@ impl Finalists {
         self.add_all(ranked.skip(1).take(RUNNERS_UP).map(|(design, _)| design.clone()));
         for (least_share, factor) in MARGINS_OF_MACHINES {
             self.add(best.reordered(&spec.machines, |site, order| {
-                let is_near =
-                    search.strain(&best, site).is_some_and(|strain| strain.share >= least_share);
+                let is_near = search
+                    .utilisation(&best, site)
+                    .is_some_and(|utilisation| utilisation.share >= least_share);
                 if is_near { times(order, factor) } else { order }
             }));
         }
         if spec.goal != Goal::LeastCost {
-            self.add_all([0.9, 1.01, 1.2].map(|factor| scaled(&best, factor)));
+            self.add_all(SCALES_OF_MACHINES_AT_A_LIMIT.map(|factor| scaled(&best, factor)));
         }
         Ok(())
     }

@@ -35,13 +35,14 @@ pub(super) fn run(post: &dyn Post) -> Result<Option<Finished<'_>>, PlanError> {
         origin_bytes.iter_mut().zip(of_slot).for_each(|(sum, more)| *sum += more);
     }
     if let Some(warm) = plan.best.overall.warm {
-        // A loss that is felt less than the usual peak leaves that as the peak.
-        let load = |bytes: u64| {
-            let after_loss = bytes as f64 * 8.0 / warm.period_seconds as f64 * plan.spec.growth;
-            after_loss.max(warm.peak_bits_per_second)
-        };
+        let load = |bytes: u64| bytes as f64 * 8.0 / warm.period_seconds as f64 * plan.spec.growth;
         let loads: Vec<_> = origin_bytes.into_iter().map(load).collect();
         losses.worst(&loads, &Vec::from_iter(plan.best.edges.keys()), &mut plan.failures);
+        // A loss that is felt less than the usual peak leaves that as the peak.
+        for failure in [&mut plan.failures.server, &mut plan.failures.site].into_iter().flatten() {
+            let peak = &mut failure.origin_peak_bits_per_second;
+            *peak = peak.max(warm.peak_bits_per_second);
+        }
     }
     Ok(Some(Finished { plan, provenance, post }))
 }

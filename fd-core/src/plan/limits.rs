@@ -8,7 +8,7 @@ use super::spec::PlanSpec;
 use crate::traffic::Traffic;
 
 /// Sums of floats may pass a limit that they only just meet by this share.
-const TOLERANCE: f64 = 1e-9;
+pub(super) const TOLERANCE: f64 = 1e-9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Limit {
@@ -33,12 +33,12 @@ pub(super) struct SiteLoad {
 
 /// How much of one limit a site takes. Above 1, it is past that.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Strain {
+pub(super) struct Utilisation {
     pub(super) limit: Limit,
     pub(super) share: f64,
 }
 
-impl Strain {
+impl Utilisation {
     /// It is 0 within the limit, and rises to below 1 far past it.
     pub(super) fn overload(self) -> f64 {
         if self.share > 1.0 + TOLERANCE { 1.0 - 1.0 / self.share } else { 0.0 }
@@ -48,20 +48,19 @@ impl Strain {
 impl PlanSpec {
     /// The fewest of these machines whose links carry this peak, with one to spare if that is asked for.
     pub(super) fn fewest_for(&self, machine: &Machine, peak_bits_per_second: f64) -> u64 {
-        let links = machine.link_bits_per_second.map_or(0.0, |link| peak_bits_per_second / link);
+        let links = machine.links_for(peak_bits_per_second);
         ((links * (1.0 - TOLERANCE)).ceil() as u64)
             .max(1)
             .saturating_add(self.survives_server.into())
     }
 
     /// That of the limit which the site comes nearest to, or is furthest past.
-    pub(super) fn strain(&self, load: &SiteLoad) -> Strain {
-        let mut strains = vec![Strain { limit: Limit::LeastSize, share: 0.0 }];
-        let mut add = |limit, share| strains.push(Strain { limit, share });
+    pub(super) fn utilisation(&self, load: &SiteLoad) -> Utilisation {
+        let mut utilisations = vec![Utilisation { limit: Limit::LeastSize, share: 0.0 }];
+        let mut add = |limit, share| utilisations.push(Utilisation { limit, share });
         if let Some(order) = load.order {
             let machine = &self.machines[order.machine];
-            let links =
-                machine.link_bits_per_second.map_or(0.0, |link| load.peak_bits_per_second / link);
+            let links = machine.links_for(load.peak_bits_per_second);
             let spare = f64::from(self.survives_server);
             add(Limit::Link, (links + spare) / order.count as f64);
             if order.count < self.fewest_machines() {
@@ -84,7 +83,7 @@ impl PlanSpec {
                 add(Limit::LeastHitRatio, load.fetched.requests / most_misses.max(TOLERANCE));
             }
         }
-        strains
+        utilisations
             .into_iter()
             .max_by(|a, b| a.share.total_cmp(&b.share))
             .expect("the list begins with one")

@@ -21,6 +21,13 @@ pub struct Machine {
     pub writes_per_day: Option<f64>,
 }
 
+impl Machine {
+    /// How many of its links this load fills. It is 0 if they have no limit.
+    pub fn links_for(&self, bits_per_second: f64) -> f64 {
+        self.link_bits_per_second.map_or(0.0, |link| bits_per_second / link)
+    }
+}
+
 /// What one site has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Order {

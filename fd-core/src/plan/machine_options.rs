@@ -9,12 +9,12 @@ use super::design::Site;
 use super::edges::{EdgeRun, Edges};
 use super::error::PlanError;
 use super::fetched::WarmPart;
-use super::limits::{Limit, SiteLoad, Strain};
+use super::forecasts::IntervalEnd;
+use super::limits::{Limit, SiteLoad, Utilisation};
 use super::machine::{MAX_MACHINES, Order};
-use super::outlook::End;
 use super::parent::ACCESSES_AT_ONCE;
 use super::pricing::Pricing;
-use super::servers::{Layout, Outcomes, Scope, Servers};
+use super::servers::{Layout, Outcomes, ReplayScope, Servers};
 use crate::cache::{Model, Served};
 use crate::trace::{ReplayError, Shards};
 use crate::traffic::Traffic;
@@ -27,7 +27,7 @@ pub(super) struct EdgeOption {
     /// What it fetches in the warm part, and in the long run.
     pub(super) measured: Traffic<f64>,
     pub(super) steady: Traffic<f64>,
-    pub(super) strain: Strain,
+    pub(super) utilisation: Utilisation,
 }
 
 pub(super) struct MachineOptions<'a> {
@@ -53,8 +53,9 @@ impl<'a> MachineOptions<'a> {
     pub(super) fn allowed(&self, edge: usize, with_admission: bool) -> Vec<Order> {
         let options =
             self.options[edge].iter().filter(|(order, _)| with_admission || !order.adds_admission);
-        let least = options.clone().map(|(_, option)| option.strain.overload()).fold(1.0, f64::min);
-        let allowed = options.filter(|(_, option)| option.strain.overload() <= least);
+        let least =
+            options.clone().map(|(_, option)| option.utilisation.overload()).fold(1.0, f64::min);
+        let allowed = options.filter(|(_, option)| option.utilisation.overload() <= least);
         let price = |order: &Order| order.monthly_cost(&self.pricing.spec.machines);
         allowed.map(|(order, _)| *order).sorted_by(|a, b| price(a).total_cmp(&price(b))).collect()
     }
@@ -68,9 +69,8 @@ impl<'a> MachineOptions<'a> {
             for (index, machine) in spec.machines.iter().enumerate() {
                 let by_link = spec.fewest_for(machine, self.client_peaks[edge] * spec.growth);
                 let fewest = by_link.max(spec.least_edge_bytes.div_ceil(machine.disk_bytes));
-                let most = self.edges.largest_useful[edge].div_ceil(machine.disk_bytes);
-                // A few more allow for the machine that the hash gives the most.
-                let most = (most + most / 8 + 1).clamp(fewest.min(MAX_MACHINES), MAX_MACHINES);
+                let for_room = self.edges.largest_useful[edge].div_ceil(machine.disk_bytes);
+                let most = most_to_try(fewest, for_room);
                 let first = Order { machine: index, adds_admission: false, count: 1 };
                 wanted.extend(
                     spaced(fewest.min(most), most).map(|count| (edge, first.with_count(count))),
@@ -86,7 +86,7 @@ impl<'a> MachineOptions<'a> {
         if !can_add_admission(self.edges.model) {
             return Ok(false);
         }
-        let worn = self.all().filter(|(.., option)| is_worn(option.strain));
+        let worn = self.all().filter(|(.., option)| exceeds_endurance(option.utilisation));
         let wanted = worn
             .map(|(edge, order, _)| (edge, Order { adds_admission: true, ..order }))
             .collect_vec();
@@ -113,13 +113,13 @@ impl<'a> MachineOptions<'a> {
                     .peek()
                     .filter(|next| (next.0, next.1.with_count(order.count)) == (edge, order));
                 let count = match next {
-                    _ if option.strain.overload() == 0.0 => continue,
-                    Some((_, more, next)) if next.strain.overload() == 0.0 => {
+                    _ if option.utilisation.overload() == 0.0 => continue,
+                    Some((_, more, next)) if next.utilisation.overload() == 0.0 => {
                         order.count.midpoint(more.count)
                     }
                     // More machines share the writes, even where their room is of no use.
-                    None if is_worn(option.strain) && !order.adds_admission => {
-                        (order.count as f64 * option.strain.share).ceil() as u64
+                    None if exceeds_endurance(option.utilisation) && !order.adds_admission => {
+                        (order.count as f64 * option.utilisation.share).ceil() as u64
                     }
                     Some(_) | None => continue,
                 };
@@ -169,7 +169,7 @@ impl<'a> MachineOptions<'a> {
         let trace = self.edges.trace;
         let layout = Layout::of_order(order, model, self.pricing.spec);
         let warm = WarmPart::of(self.edges.window);
-        let scope = Scope { shard: 0, shards: Shards::ONE, rules: trace.rules, warm };
+        let scope = ReplayScope { shard: 0, shards: Shards::ONE, rules: trace.rules, warm };
         Servers::new(&if trace.is_sample { layout.pooled() } else { layout }, scope)
     }
 
@@ -198,9 +198,11 @@ impl<'a> MachineOptions<'a> {
         }
         let site = Site::Edge(number);
         let measured = run.fetched.as_floats() * correction;
-        let steady = measured * self.edges.outlook.factor(site, cache_bytes, End::Middle);
+        let steady = measured * self.edges.forecasts.factor(site, cache_bytes, IntervalEnd::Middle);
         let written_bytes = servers.device_use.written_bytes as f64 * correction.bytes;
-        let strain = spec.strain(&SiteLoad {
+        let model = Layout::of_order(order, self.edges.model, spec).model;
+        let written_bytes = self.edges.forecasts.most_written(site, &model, written_bytes);
+        let utilisation = spec.utilisation(&SiteLoad {
             site,
             cache_bytes,
             order: Some(order),
@@ -209,12 +211,12 @@ impl<'a> MachineOptions<'a> {
             peak_bits_per_second: self.client_peaks[number] * spec.growth,
             writes_per_day: self.pricing.writes_per_day(written_bytes, cache_bytes),
         });
-        Ok(EdgeOption { run, measured, steady, strain })
+        Ok(EdgeOption { run, measured, steady, utilisation })
     }
 }
 
-pub(super) fn is_worn(strain: Strain) -> bool {
-    strain.limit == Limit::Endurance && strain.overload() > 0.0
+pub(super) fn exceeds_endurance(utilisation: Utilisation) -> bool {
+    utilisation.limit == Limit::Endurance && utilisation.overload() > 0.0
 }
 
 /// A model that already turns first requests away gains nothing by it.
@@ -229,4 +231,9 @@ pub(super) fn spaced(fewest: u64, most: u64) -> impl Iterator<Item = u64> {
         (*count < most).then(|| (count + step).min(most))
     };
     std::iter::successors(Some(fewest), next)
+}
+
+/// A few more than are needed allow for the machine that the hash gives the most.
+pub(super) fn most_to_try(fewest: u64, needed: u64) -> u64 {
+    needed.saturating_add(needed / 8 + 1).max(fewest).min(MAX_MACHINES)
 }

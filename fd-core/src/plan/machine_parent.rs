@@ -3,27 +3,30 @@
 use rayon::prelude::*;
 
 use super::design::{Design, Site};
+use super::edges::EdgeRun;
 use super::error::PlanError;
 use super::fetched::{Meter, WarmPart};
+use super::forecasts::{FromEdges, IntervalEnd};
 use super::grid::{Grid, Rank};
-use super::limits::{SiteLoad, Strain};
+use super::limits::{SiteLoad, Utilisation};
 use super::machine::{MAX_MACHINES, Order};
-use super::machine_options::{MachineOptions, can_add_admission, is_worn, spaced};
-use super::outlook::{End, FromEdges};
+use super::machine_options::{
+    MachineOptions, can_add_admission, exceeds_endurance, most_to_try, spaced,
+};
 use super::parent::{ACCESSES_AT_ONCE, Parent, pass_on};
 use super::pricing::Flows;
-use super::servers::Outcomes;
+use super::servers::{Layout, Outcomes};
 use crate::cache::Model;
 use crate::trace::{ReplayError, Use};
 use crate::traffic::{Series, Traffic};
 
 /// What a design does on the trace.
 #[derive(Clone, Debug)]
-pub(super) struct Trial {
+pub(super) struct TriedOrder {
     pub(super) design: Design,
     pub(super) flows: Flows,
     pub(super) rank: Rank,
-    pub(super) parent_strain: Option<Strain>,
+    pub(super) parent_utilisation: Option<Utilisation>,
 }
 
 /// Some edges, with what they ask of any parent.
@@ -44,13 +47,13 @@ impl<'a> EdgeTier<'a> {
     pub(super) fn new(options: &'a MachineOptions<'a>, orders: &'a [Order]) -> Self {
         let each = || orders.iter().enumerate().map(|(edge, order)| options.get(edge, *order));
         let measured = each().map(|option| (option.run.cache_bytes, option.measured));
-        let fetched = options.edges.outlook.of_edges(measured, End::Middle);
+        let fetched = options.edges.forecasts.of_edges(measured, IntervalEnd::Middle);
         Self {
             options,
             orders,
             fetched,
             unseen: fetched.measured - each().map(|option| option.run.fetched.as_floats()).sum(),
-            overload: each().map(|option| option.strain.overload()).sum(),
+            overload: each().map(|option| option.utilisation.overload()).sum(),
             uses: Vec::new(),
             peak_bits_per_second: 0.0,
         }
@@ -61,8 +64,7 @@ impl<'a> EdgeTier<'a> {
         if spec.machines.iter().any(|machine| machine.link_bits_per_second.is_some()) {
             self.peak_bits_per_second = self.by_period().peak_and_p95().0 * spec.growth;
         }
-        let each = self.orders.iter().enumerate();
-        let runs: Vec<_> = each.map(|(edge, order)| &self.options.get(edge, *order).run).collect();
+        let runs = self.runs();
         pass_on(&self.options.edges, &runs, |uses| {
             self.uses.extend(uses);
             Ok(())
@@ -70,11 +72,15 @@ impl<'a> EdgeTier<'a> {
         Ok(self)
     }
 
+    fn runs(&self) -> Vec<&'a EdgeRun> {
+        let each = self.orders.iter().enumerate();
+        each.map(|(edge, order)| &self.options.get(edge, *order).run).collect()
+    }
+
     /// A sample's own periods are too noisy for a peak, so the edges' curves stand in for those.
     fn by_period(&self) -> Series {
         let MachineOptions { edges, .. } = self.options;
-        let each = self.orders.iter().enumerate();
-        let runs: Vec<_> = each.map(|(edge, order)| &self.options.get(edge, *order).run).collect();
+        let runs = self.runs();
         let sizes: Vec<_> = runs.iter().map(|run| run.cache_bytes).collect();
         match edges.trace.is_sample.then(|| edges.estimated_by_period(&sizes)).flatten() {
             Some(series) => series.scaled(self.fetched.measured.factor_from(edges.fetched(&sizes))),
@@ -82,20 +88,20 @@ impl<'a> EdgeTier<'a> {
         }
     }
 
-    pub(super) fn alone(&self) -> Trial {
+    pub(super) fn alone(&self) -> TriedOrder {
         let MachineOptions { edges, pricing, .. } = self.options;
         let design = Design::of_orders(self.orders, None, &pricing.spec.machines);
         let p95 = pricing.p95_if_priced(|| self.by_period());
-        let flows = edges.outlook.flows(self.fetched, 0, self.fetched.measured, p95);
-        Trial {
+        let flows = edges.forecasts.flows(self.fetched, 0, self.fetched.measured, p95);
+        TriedOrder {
             rank: pricing.rank(&design, &flows, self.overload),
             design,
             flows,
-            parent_strain: None,
+            parent_utilisation: None,
         }
     }
 
-    pub(super) fn behind(&self, order: Order, model: &Model) -> Result<Trial, ReplayError> {
+    pub(super) fn behind(&self, order: Order, model: &Model) -> Result<TriedOrder, ReplayError> {
         let MachineOptions { edges, pricing, .. } = self.options;
         let mut servers = self.options.servers(order, model);
         let mut meter = Meter::new(WarmPart::of(edges.window), edges.trace.is_sample);
@@ -107,9 +113,12 @@ impl<'a> EdgeTier<'a> {
         let run = meter.finish();
         let design = Design::of_orders(self.orders, Some(order), &pricing.spec.machines);
         let p95 = pricing.p95_if_priced(|| run.series(self.unseen, edges.window));
-        let flows = edges.outlook.flows(self.fetched, design.parent, run.fetched(self.unseen), p95);
+        let flows =
+            edges.forecasts.flows(self.fetched, design.parent, run.fetched(self.unseen), p95);
         let written_bytes = servers.device_use.written_bytes as f64;
-        let strain = pricing.spec.strain(&SiteLoad {
+        let model = Layout::of_order(order, model, pricing.spec).model;
+        let written_bytes = edges.forecasts.most_written(Site::Parent, &model, written_bytes);
+        let utilisation = pricing.spec.utilisation(&SiteLoad {
             site: Site::Parent,
             cache_bytes: design.parent,
             order: Some(order),
@@ -118,22 +127,24 @@ impl<'a> EdgeTier<'a> {
             peak_bits_per_second: self.peak_bits_per_second,
             writes_per_day: pricing.writes_per_day(written_bytes, design.parent),
         });
-        let rank = pricing.rank(&design, &flows, self.overload + strain.overload());
-        Ok(Trial { design, flows, rank, parent_strain: Some(strain) })
+        let rank = pricing.rank(&design, &flows, self.overload + utilisation.overload());
+        Ok(TriedOrder { design, flows, rank, parent_utilisation: Some(utilisation) })
     }
 
-    /// Looks for the best count of each machine, and gives all that it tried. It begins at the price of
+    /// Looks for the best count of each of these machines, and gives all that it tried. It begins at the price of
     /// `near`, or with a first look at all counts.
     pub(super) fn search_parent(
         &self,
         model: &Model,
+        machines: &[usize],
         near: Option<Order>,
         with_admission: bool,
-    ) -> Result<Vec<Trial>, PlanError> {
+    ) -> Result<Vec<TriedOrder>, PlanError> {
         let of_machine = |machine: usize| {
             let plain = Order { machine, adds_admission: false, count: 1 };
             let mut trials = self.search_count(plain, model, near)?;
-            let is_any_worn = trials.iter().any(|trial| trial.parent_strain.is_some_and(is_worn));
+            let is_any_worn =
+                trials.iter().any(|trial| trial.parent_utilisation.is_some_and(exceeds_endurance));
             if with_admission && is_any_worn && can_add_admission(model) {
                 trials.extend(self.search_count(
                     Order { adds_admission: true, ..plain },
@@ -143,8 +154,8 @@ impl<'a> EdgeTier<'a> {
             }
             Ok::<_, PlanError>(trials)
         };
-        let machines = (0..self.options.pricing.spec.machines.len()).into_par_iter();
-        Ok(machines.map(of_machine).collect::<Result<Vec<_>, _>>()?.concat())
+        let trials = machines.par_iter().copied().map(of_machine).collect::<Result<Vec<_>, _>>()?;
+        Ok(trials.concat())
     }
 
     fn search_count(
@@ -152,7 +163,7 @@ impl<'a> EdgeTier<'a> {
         order: Order,
         model: &Model,
         near: Option<Order>,
-    ) -> Result<Vec<Trial>, PlanError> {
+    ) -> Result<Vec<TriedOrder>, PlanError> {
         let MachineOptions { edges, pricing, .. } = self.options;
         let machines = &pricing.spec.machines;
         let machine = &machines[order.machine];
@@ -162,8 +173,7 @@ impl<'a> EdgeTier<'a> {
             pricing.writes_per_day(self.fetched.measured.bytes, machine.disk_bytes);
         let for_writes =
             machine.writes_per_day.map_or(0.0, |most| if_all_written / most).ceil() as u64;
-        let most = for_room.max(for_writes).min(MAX_MACHINES);
-        let most = (most + most / 8 + 1).clamp(fewest, MAX_MACHINES);
+        let most = most_to_try(fewest, for_room.max(for_writes));
         let starts: Vec<_> = match near {
             Some(near) => vec![near.bytes(machines).div_ceil(machine.disk_bytes)],
             None => spaced(fewest, most).step_by(2).chain([most]).collect(),

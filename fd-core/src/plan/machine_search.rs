@@ -12,10 +12,10 @@ use rayon::prelude::*;
 use super::design::{Design, Site};
 use super::error::PlanError;
 use super::grid::{Grid, Rank};
-use super::limits::Strain;
+use super::limits::{TOLERANCE, Utilisation};
 use super::machine::Order;
-use super::machine_options::{MachineOptions, is_worn};
-use super::machine_parent::{EdgeTier, Trial};
+use super::machine_options::{MachineOptions, exceeds_endurance};
+use super::machine_parent::{EdgeTier, TriedOrder};
 use super::pricing::Tried;
 use crate::cache::Model;
 use crate::curve::knapsack::{Choice, cheapest};
@@ -27,6 +27,8 @@ const SUMS: u64 = 96;
 const SUMS_APART: usize = 16;
 /// An edge is moved to so many cheaper orders, and so many dearer ones.
 const NEIGHBOURS: usize = 4;
+/// Once every machine has been tried as the parent, a search goes on with so many of them.
+const KINDS_OF_PARENT: usize = 2;
 /// With more edges than this, one hardly matters, and none is moved alone.
 const MAX_MOVED_EDGES: usize = 64;
 /// The moves of one search end once their parents have been tried behind so many requests in all.
@@ -37,8 +39,8 @@ const MAX_THOROUGH_WORK: usize = 4_000_000;
 pub(super) struct MachineSearch<'a> {
     pub(super) options: MachineOptions<'a>,
     pub(super) tried: Tried,
-    /// It has the parent's strain in each design that has been tried with one.
-    parent_strains: BTreeMap<Design, Strain>,
+    /// It has the parent's utilisation in each design that has been tried with one.
+    parent_utilisations: BTreeMap<Design, Utilisation>,
     /// These edges have had their parent searched for, in the current search.
     searched: BTreeMap<Vec<Order>, Rank>,
     with_admission: bool,
@@ -50,7 +52,7 @@ impl<'a> MachineSearch<'a> {
         Self {
             options,
             tried: Tried::default(),
-            parent_strains: BTreeMap::new(),
+            parent_utilisations: BTreeMap::new(),
             searched: BTreeMap::new(),
             with_admission: false,
             post,
@@ -61,7 +63,7 @@ impl<'a> MachineSearch<'a> {
     pub(super) fn run(&mut self) -> Result<(), PlanError> {
         self.options.add_first_look()?;
         self.search_both_ways()?;
-        let is_parent_worn = self.parent_strains.values().copied().any(is_worn);
+        let is_parent_worn = self.parent_utilisations.values().copied().any(exceeds_endurance);
         if self.options.add_admission()? || is_parent_worn {
             self.with_admission = true;
             self.search_both_ways()?;
@@ -76,6 +78,9 @@ impl<'a> MachineSearch<'a> {
                 self.search_sums(of_requests, parent)?;
             }
             self.move_edges(parent)?;
+            if self.search_parent_anew(parent)? {
+                self.move_edges(parent)?;
+            }
             self.try_equal_edges(parent)?;
         }
         Ok(())
@@ -108,7 +113,7 @@ impl<'a> MachineSearch<'a> {
             // The steps are shortest near the least, where each machine matters most.
             let sum = least + (most - least) * (*step as f64 / SUMS as f64).powi(3);
             let chosen =
-                cheapest(&groups, sum * (1.0 + 1e-9)).unwrap_or_else(|| vec![0; groups.len()]);
+                cheapest(&groups, sum * (1.0 + TOLERANCE)).unwrap_or_else(|| vec![0; groups.len()]);
             self.rank_edges(
                 allowed.iter().zip(chosen).map(|(orders, index)| orders[index]).collect(),
                 parent,
@@ -136,7 +141,8 @@ impl<'a> MachineSearch<'a> {
             Some(model) => {
                 let best = self.best_behind(parent).filter(|_| !self.searched.is_empty());
                 let near = best.and_then(|(design, _)| design.order_of(Site::Parent));
-                tier.for_a_parent()?.search_parent(model, near, self.with_admission)?
+                let machines = self.machines_for_the_parent();
+                tier.for_a_parent()?.search_parent(model, &machines, near, self.with_admission)?
             }
         };
         let rank = trials
@@ -149,8 +155,38 @@ impl<'a> MachineSearch<'a> {
         Ok(rank)
     }
 
+    /// The first edges of a search get a parent of every machine, and later ones only of those that did best.
+    fn machines_for_the_parent(&self) -> Vec<usize> {
+        let mut best_of: Vec<Option<Rank>> = vec![None; self.options.pricing.spec.machines.len()];
+        if self.searched.is_empty() || best_of.len() <= KINDS_OF_PARENT {
+            return (0..best_of.len()).collect();
+        }
+        for (design, rank) in &self.tried.0 {
+            if let Some(best) =
+                design.order_of(Site::Parent).map(|order| &mut best_of[order.machine])
+            {
+                *best = best.iter().copied().chain([*rank]).min_by(Rank::order);
+            }
+        }
+        let known =
+            best_of.into_iter().enumerate().filter_map(|(machine, rank)| Some((machine, rank?)));
+        known
+            .k_smallest_by(KINDS_OF_PARENT, |a, b| a.1.order(&b.1))
+            .map(|(machine, _)| machine)
+            .collect()
+    }
+
+    /// Gives the best edges a parent of every machine once more. Gives whether that found a better design.
+    fn search_parent_anew(&mut self, parent: Option<&Model>) -> Result<bool, PlanError> {
+        let Some((best, rank)) = self.best_behind(parent).filter(|_| parent.is_some()) else {
+            return Ok(false);
+        };
+        self.searched.clear();
+        Ok(self.rank_edges(best.edge_orders().into(), parent)? < rank)
+    }
+
     /// Tries each design just as it is.
-    pub(super) fn try_all(&mut self, designs: &[Design]) -> Result<Vec<Trial>, PlanError> {
+    pub(super) fn try_all(&mut self, designs: &[Design]) -> Result<Vec<TriedOrder>, PlanError> {
         let orders =
             designs.iter().flat_map(|design| design.edge_orders().iter().copied().enumerate());
         self.options.add(orders.collect())?;
@@ -168,18 +204,19 @@ impl<'a> MachineSearch<'a> {
         Ok(trials)
     }
 
-    fn keep(&mut self, trials: &[Trial]) {
-        for Trial { design, rank, parent_strain, .. } in trials {
+    fn keep(&mut self, trials: &[TriedOrder]) {
+        for TriedOrder { design, rank, parent_utilisation, .. } in trials {
             self.tried.0.insert(design.clone(), *rank);
-            self.parent_strains.extend(parent_strain.map(|strain| (design.clone(), strain)));
+            self.parent_utilisations
+                .extend(parent_utilisation.map(|utilisation| (design.clone(), utilisation)));
         }
     }
 
     /// The design must have been tried.
-    pub(super) fn strain(&self, design: &Design, site: Site) -> Option<Strain> {
+    pub(super) fn utilisation(&self, design: &Design, site: Site) -> Option<Utilisation> {
         match site {
-            Site::Edge(edge) => Some(self.options.get(edge, design.order_of(site)?).strain),
-            Site::Parent => self.parent_strains.get(design).copied(),
+            Site::Edge(edge) => Some(self.options.get(edge, design.order_of(site)?).utilisation),
+            Site::Parent => self.parent_utilisations.get(design).copied(),
         }
     }
 
@@ -306,7 +343,7 @@ impl<'a> MachineSearch<'a> {
             .sorted_by(|a, b| b.monthly_cost(machines).total_cmp(&a.monthly_cost(machines)));
         for order in by_price.take(NEIGHBOURS) {
             self.options.add((0..count).map(|edge| (edge, order)).collect())?;
-            if (0..count).all(|edge| self.options.get(edge, order).strain.overload() == 0.0) {
+            if (0..count).all(|edge| self.options.get(edge, order).utilisation.overload() == 0.0) {
                 self.rank_edges(vec![order; count], parent)?;
             }
         }

@@ -10,7 +10,7 @@
 //! | `search_stage` | Once | Has the `search` or the `machine_search` try designs on the sample's `trace`, and chooses the `finalists` |
 //! | `replay_edges` | For each server | Replays every request under each of those |
 //! | `replay_parent` | For each shard | Does the same with what the edges fetched |
-//! | `choose` | Once | Ranks the finalists by their `pricing`, their `limits` and the `outlook` for the long run |
+//! | `choose` | Once | Ranks the finalists by their `pricing`, their `limits` and the `forecasts` for the long run |
 //! | `replay_failures` | For each shard | Replays the best design with some `losses` |
 //! | `finish` | Once | Adds the worst of those to the plan |
 //!
@@ -27,6 +27,7 @@ mod fetched;
 mod figures;
 mod finalists;
 mod finish;
+mod forecasts;
 mod grid;
 mod growth;
 mod limits;
@@ -38,7 +39,6 @@ mod machine_parent;
 mod machine_search;
 mod merge;
 mod moves;
-mod outlook;
 mod parent;
 mod parent_cache;
 mod passed;

@@ -91,7 +91,7 @@ impl<'a> Parent<'a> {
 
     /// The size past which a parent gains nothing, in the long run either.
     pub(super) fn largest_useful(edges: &Edges<'_>, model: &Model) -> u64 {
-        Self::never_full_size(edges.trace, model).max(edges.outlook.largest_useful(Site::Parent))
+        Self::never_full_size(edges.trace, model).max(edges.forecasts.largest_useful(Site::Parent))
     }
 
     /// The size from which a parent does as an unlimited cache does, behind any edges.

@@ -5,7 +5,7 @@ use super::design::Site;
 use super::fetched::{Fetched, Meter};
 use super::finalists::Finalists;
 use super::passed::Passed;
-use super::servers::{Layout, Outcomes, Scope, Servers};
+use super::servers::{Layout, Outcomes, ReplayScope, Servers};
 use super::spec::PlanSpec;
 use crate::cache::Model;
 use crate::replay::Options;
@@ -21,7 +21,7 @@ pub(super) struct ParentCache {
 
 /// Some lines, and what the parent must know to serve them.
 #[derive(Clone, Copy)]
-pub(super) struct Batch<'a> {
+pub(super) struct ParentBatch<'a> {
     pub(super) lines: &'a [Passed],
     pub(super) edge_model: &'a Model,
     /// The numbers of their objects are below this.
@@ -36,12 +36,12 @@ impl ParentCache {
         design: usize,
         shard: u64,
         (options, spec): (&Options, &PlanSpec),
-        start: fn(&Layout, Scope) -> Servers,
+        start: fn(&Layout, ReplayScope) -> Servers,
     ) -> Option<Self> {
         let layout = Layout::of(&finalists.designs[design], Site::Parent, spec, options.shards)?;
         let inherits_age = spec.edge.inherits_age_from(&layout.model, options.ttl);
         Some(Self {
-            servers: start(&layout, Scope::of(shard, options, finalists.warm)),
+            servers: start(&layout, ReplayScope::of(shard, options, finalists.warm)),
             meter: Meter::new(finalists.warm, finalists.provenance.weight().get() > 1),
             ages: inherits_age.then(|| Ages::new(finalists, options.ttl)),
         })
@@ -50,11 +50,11 @@ impl ParentCache {
     /// The edges have these sizes, and did what the lines say for the design with this index.
     pub(super) fn serve(
         &mut self,
-        batch: Batch<'_>,
+        batch: ParentBatch<'_>,
         design: usize,
         sizes: &[u64],
     ) -> Result<(), ReplayError> {
-        let Batch { lines, edge_model, objects, ids } = batch;
+        let ParentBatch { lines, edge_model, objects, ids } = batch;
         let mut outcomes = Outcomes::default();
         let size_of_edge = |line: &Passed| sizes[usize::from(line.arrival.edge)];
         if let Some(ages) = &mut self.ages {

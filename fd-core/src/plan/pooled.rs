@@ -35,11 +35,11 @@ impl Pooled {
         Ok(Self { lru: at_each_size(edges, &lru)?, of_model })
     }
 
-    /// The steady curve of the parent's model.
-    pub(super) fn curve(&self, model: &Model, window: &Window) -> Option<MissCurve> {
+    /// The curves of the warm part, in the parent's model and in LRU.
+    pub(super) fn curves(&self, model: &Model, window: &Window) -> Option<[MissCurve; 2]> {
         let lru = warm_curve(&self.lru, None, window)?;
-        let Some(sizes) = &self.of_model else { return Some(lru.steady(&lru)) };
-        Some(warm_curve(sizes, Some(model), window)?.steady(&lru))
+        let Some(sizes) = &self.of_model else { return Some([lru.clone(), lru]) };
+        Some([warm_curve(sizes, Some(model), window)?, lru])
     }
 }
 
@@ -50,7 +50,10 @@ fn at_each_size(edges: &Edges<'_>, model: &Model) -> Result<Vec<AtSize>, PlanErr
     let between = Ladder::Automatic.smallest(never_full)..never_full;
     let mut sizes = vec![0];
     sizes.extend(Ladder::Automatic.sizes().into_iter().filter(|size| between.contains(size)));
-    sizes.push(never_full);
+    // A forecast reads the furthest reuses closely.
+    sizes.extend((6..=10).map(|tenths| never_full - never_full / 10 * (10 - tenths)));
+    sizes.sort_unstable();
+    sizes.dedup();
     let of_all_shards = model.of_servers(edges.trace.shards.count() as f64);
     let at_size = |cache_bytes: u64| {
         let mut store = Store::one(&of_all_shards, cache_bytes);

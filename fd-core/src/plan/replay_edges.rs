@@ -10,7 +10,7 @@ use super::error::PlanError;
 use super::fetched::{Fetched, PeriodSums};
 use super::finalists::Finalists;
 use super::lines::ChunkReader;
-use super::servers::{Ids, Layout, Outcomes, Scope, Servers};
+use super::servers::{Ids, Layout, Outcomes, ReplayScope, Servers};
 use super::spec::PlanSpec;
 use super::stage::{Label, Stage, servers_with_chunks};
 use super::waves::{Wave, in_waves};
@@ -81,7 +81,7 @@ impl EdgeReplay<'_> {
             layout: Layout::of(&finalists.designs[designs[0]], site, spec, options.shards),
             designs,
         };
-        let scope = Scope::of(server.shard, options, finalists.warm);
+        let scope = ReplayScope::of(server.shard, options, finalists.warm);
         let start = |build: &Build| EdgeCache {
             servers: build.layout.as_ref().map(|layout| Servers::new(layout, scope)),
             sums: PeriodSums::new(finalists.warm),

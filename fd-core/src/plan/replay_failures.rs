@@ -14,9 +14,9 @@ use super::finalists::Finalists;
 use super::lines::Line;
 use super::losses::{Loss, Losses};
 use super::merge::{Merge, Sent, sent_by_shard};
-use super::parent_cache::{Batch, ParentCache};
+use super::parent_cache::{ParentBatch, ParentCache};
 use super::passed::Passed;
-use super::servers::{Ids, Layout, Outcomes, Scope, Servers};
+use super::servers::{Ids, Layout, Outcomes, ReplayScope, Servers};
 use super::spec::PlanSpec;
 use super::stage::{Label, Stage};
 use super::waves::{Wave, in_waves};
@@ -37,7 +37,8 @@ pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result
     let mut origin_bytes = vec![0; losses.losses.len()];
     for of_shard in sent.chunk_by(|a, b| a.server.shard == b.server.shard) {
         let shard = of_shard[0].server.shard;
-        let replay = Replay { options, spec, finalists: &finalists, losses: &losses, shard, post };
+        let replay =
+            LossReplay { options, spec, finalists: &finalists, losses: &losses, shard, post };
         let fair_share = post.share_of_memory(options.shards.count() as usize);
         let not_begun = |_: &usize| None;
         in_waves((0..origin_bytes.len()).collect(), fair_share, not_begun, |wave, _| {
@@ -52,7 +53,7 @@ pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result
     )?)
 }
 
-struct Replay<'a> {
+struct LossReplay<'a> {
     options: &'a Options,
     spec: &'a PlanSpec,
     finalists: &'a Finalists,
@@ -62,7 +63,7 @@ struct Replay<'a> {
 }
 
 /// The design in the period after one loss.
-struct Aftermath {
+struct AfterLoss {
     loss: Loss,
     parent: Option<ParentCache>,
     /// This is what the edges have fetched, if there is no parent.
@@ -79,12 +80,12 @@ struct Replacement {
     ids: Vec<u64>,
 }
 
-impl Replay<'_> {
-    /// The wave has the index of each loss, with its aftermath while that lasts.
+impl LossReplay<'_> {
+    /// The wave has the index of each loss, with the design after it while that lasts.
     fn replay_wave(
         &self,
         sent: &[Sent],
-        wave: &mut Wave<usize, Option<Aftermath>>,
+        wave: &mut Wave<usize, Option<AfterLoss>>,
         origin_bytes: &mut [u64],
     ) -> Result<(), PlanError> {
         let Self { options, spec, finalists, losses, shard, post } = *self;
@@ -104,14 +105,14 @@ impl Replay<'_> {
             arrivals.note_ids(&mut ids);
             let objects = arrivals.objects.object_bound();
             let mut done = 0;
-            // Each turn serves the lines up to the next time at which an aftermath begins or ends.
+            // Each turn serves the lines up to the next time at which the period after a loss begins or ends.
             while let Some(now_ms) =
                 passed.get(done).map(|line| line.time_ms).or(passed.is_empty().then_some(u64::MAX))
             {
-                for (index, aftermath) in
+                for (index, after_loss) in
                     wave.caches.extract_if(.., |(index, _)| period_ms(*index).end <= now_ms)
                 {
-                    origin_bytes[index] += aftermath.map_or(0, Aftermath::origin_bytes);
+                    origin_bytes[index] += after_loss.map_or(0, AfterLoss::origin_bytes);
                 }
                 let Some((next, _)) = wave.caches.first() else { break };
                 let period = period_ms(*next);
@@ -125,27 +126,27 @@ impl Replay<'_> {
                     + size_of_val(&lines[..])
                     + of_parent;
                 let is_due = |index: &usize| period_ms(*index).contains(&now_ms);
-                let memory_of = |aftermath: &Aftermath| {
-                    aftermath.replacement.as_ref().map_or(0, Replacement::memory)
+                let memory_of = |after_loss: &AfterLoss| {
+                    after_loss.replacement.as_ref().map_or(0, Replacement::memory)
                 };
                 wave.fit_some(
                     fixed,
                     is_due,
-                    |aftermath| of_parent + aftermath.as_ref().map_or(0, memory_of),
+                    |after_loss| of_parent + after_loss.as_ref().map_or(0, memory_of),
                     post,
                 )?;
 
-                let batch = Batch {
+                let batch = ParentBatch {
                     lines: &passed[done..end],
                     edge_model: &spec.edge,
                     objects,
                     ids: ids.by_object(),
                 };
                 let due = wave.caches.partition_point(|(index, _)| is_due(index));
-                wave.caches[..due].par_iter_mut().try_for_each(|(index, aftermath)| {
-                    let aftermath = aftermath
+                wave.caches[..due].par_iter_mut().try_for_each(|(index, after_loss)| {
+                    let after_loss = after_loss
                         .get_or_insert_with(|| self.lose(losses.losses[*index], parent.as_ref()));
-                    aftermath.serve(batch, &lines[done..end], losses)
+                    after_loss.serve(batch, &lines[done..end], losses)
                 })?;
                 parent
                     .as_mut()
@@ -157,7 +158,7 @@ impl Replay<'_> {
         Ok(())
     }
 
-    fn lose(&self, loss: Loss, parent: Option<&ParentCache>) -> Aftermath {
+    fn lose(&self, loss: Loss, parent: Option<&ParentCache>) -> AfterLoss {
         let design = &self.finalists.designs[self.losses.design];
         let mut sizes = design.edges.clone();
         if loss.server.is_none() {
@@ -169,22 +170,22 @@ impl Replay<'_> {
         let replacement = layout.map(|layout| Replacement {
             servers: Servers::new(
                 &layout,
-                Scope::of(self.shard, self.options, self.finalists.warm),
+                ReplayScope::of(self.shard, self.options, self.finalists.warm),
             ),
             numbers: HashMap::default(),
             ids: Vec::new(),
         });
         let mut parent = parent.cloned();
         parent.iter_mut().for_each(|parent| parent.meter = Meter::new(self.finalists.warm, false));
-        Aftermath { loss, parent, from_edges: 0, sizes, replacement }
+        AfterLoss { loss, parent, from_edges: 0, sizes, replacement }
     }
 }
 
-impl Aftermath {
+impl AfterLoss {
     /// `lines` are the batch's, as their edges know them.
     fn serve(
         &mut self,
-        batch: Batch<'_>,
+        batch: ParentBatch<'_>,
         lines: &[Line],
         losses: &Losses,
     ) -> Result<(), ReplayError> {
@@ -205,7 +206,11 @@ impl Aftermath {
             changed[index].set_served_in(losses.design, served);
         }
         if let Some(parent) = &mut self.parent {
-            return parent.serve(Batch { lines: &changed, ..batch }, losses.design, &self.sizes);
+            return parent.serve(
+                ParentBatch { lines: &changed, ..batch },
+                losses.design,
+                &self.sizes,
+            );
         }
         let fetched = |line: &Passed| {
             let size = self.sizes[usize::from(line.arrival.edge)];

@@ -8,7 +8,7 @@ use super::error::PlanError;
 use super::fetched::Fetched;
 use super::finalists::Finalists;
 use super::merge::{Merge, sent_by_shard};
-use super::parent_cache::{Batch, ParentCache};
+use super::parent_cache::{ParentBatch, ParentCache};
 use super::servers::{Ids, Servers};
 use super::spec::PlanSpec;
 use super::stage::{Label, Stage, servers_with_chunks};
@@ -95,7 +95,8 @@ fn replay_wave(
         wave.fit(fixed, |parent| parent.memory_with(objects, lines.len()), post)?;
 
         let threads = Threads::for_requests(lines.len() * wave.caches.len());
-        let batch = Batch { lines: &lines, edge_model: &spec.edge, objects, ids: ids.by_object() };
+        let batch =
+            ParentBatch { lines: &lines, edge_model: &spec.edge, objects, ids: ids.by_object() };
         let serve = |(Candidate { design, .. }, parent): &mut (Candidate, ParentCache)| {
             parent.serve(batch, *design, &finalists.designs[*design].edges)
         };

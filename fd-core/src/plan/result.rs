@@ -55,6 +55,8 @@ pub struct Costed {
     /// It is 0 if there is no parent.
     pub parent_bytes: u64,
     pub cost: Cost,
+    /// The least and the most that the total may be, if what the origin gets has an interval.
+    pub cost_interval: Option<Interval>,
     /// In a plan of machines, there is one for each edge and for any [parent](PARENT).
     pub machines: BTreeMap<String, Bought>,
     /// It is false if any site is past a limit, and `breach` then has the worst.

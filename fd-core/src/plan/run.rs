@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::error::PlanError;
-use super::outlook::Outlook;
+use super::forecasts::Forecasts;
 use super::spec::PlanSpec;
 use super::stage::Label;
 use crate::base::Interval;
@@ -65,13 +65,12 @@ impl Run<'_> {
     }
 
     /// `curves` are the edges' own. It has no forecast for a parent yet.
-    pub(super) fn outlook(&self, spec: &PlanSpec, curves: &[MissCurve]) -> Outlook {
+    pub(super) fn forecasts(&self, spec: &PlanSpec, curves: &[MissCurve]) -> Forecasts {
         if !spec.forecasts {
-            return Outlook::default();
+            return Forecasts::default();
         }
         let of_lru = (spec.edge.spec() != LRU).then(|| self.curves_of(LRU));
-        let pairs = curves.iter().zip(of_lru.as_deref().unwrap_or(curves));
-        Outlook { edges: pairs.map(|(own, lru)| own.steady(lru)).collect(), pooled: None }
+        Forecasts::of_curves(curves, of_lru.as_deref().unwrap_or(curves))
     }
 
     fn whole_log(&self) -> Window {

@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use super::design::Design;
 use super::edges::Edges;
 use super::error::PlanError;
+use super::forecasts::FromEdges;
 use super::grid::{Grid, Rank};
-use super::outlook::FromEdges;
 use super::parent::Parent;
 use super::pricing::{Flows, Pricing, Tried};
 use crate::base::sizes::total_size;
@@ -162,13 +162,13 @@ impl<'a> Search<'a> {
     fn flows_of_edges(&self, sizes: &[u64]) -> Flows {
         let from_edges = self.edges.both(sizes);
         let p95 = self.pricing.p95_if_priced(|| self.edges.fetched_by_period(sizes));
-        self.edges.outlook.flows(from_edges, 0, from_edges.measured, p95)
+        self.edges.forecasts.flows(from_edges, 0, from_edges.measured, p95)
     }
 
     fn flows_behind(&self, from_edges: FromEdges, parent: &Parent<'_>, cache_bytes: u64) -> Flows {
         let run = parent.run(cache_bytes);
         let p95 = self.pricing.p95_if_priced(|| run.series(parent.unseen, self.edges.window));
-        self.edges.outlook.flows(from_edges, cache_bytes, run.fetched(parent.unseen), p95)
+        self.edges.forecasts.flows(from_edges, cache_bytes, run.fetched(parent.unseen), p95)
     }
 
     /// A size above 0 that a parent may have.

@@ -6,9 +6,9 @@ use super::edges::Edges;
 use super::error::PlanError;
 use super::fetched::WarmPart;
 use super::finalists::Finalists;
+use super::forecasts::Forecasts;
 use super::machine_options::MachineOptions;
 use super::machine_search::MachineSearch;
-use super::outlook::Outlook;
 use super::parent::Parent;
 use super::pooled::Pooled;
 use super::pricing::Pricing;
@@ -42,19 +42,19 @@ pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result
     let trace = Trace::gather(&recipe, &labels, post)?;
 
     let curves = run.curves(spec);
-    let mut outlook = run.outlook(spec, &curves);
+    let mut forecasts = run.forecasts(spec, &curves);
     if let Some(model) = spec.parent.as_ref().filter(|_| spec.forecasts) {
-        let no_forecast = Outlook::default();
+        let no_forecast = Forecasts::default();
         let pooled = Pooled::simulate(
             &Edges::new(&trace, &run.window, &spec.edge, None, &no_forecast),
             model,
         )?;
-        outlook.pooled = pooled.curve(model, &run.window);
+        forecasts.add_parent(pooled.curves(model, &run.window));
         post.send_value(Stage::Choose, 0, &Label::Pooled, &pooled)?;
     }
     let is_estimate = trace.is_sample || options.shards.are_several();
     let edges =
-        Edges::new(&trace, &run.window, &spec.edge, is_estimate.then_some(&curves), &outlook);
+        Edges::new(&trace, &run.window, &spec.edge, is_estimate.then_some(&curves), &forecasts);
     let demand = edges.fetched(&edges.no_storage());
     if demand.requests <= MIN_WARM_SHARE * run.measurements.total_demand().requests {
         return Err(PlanError::NoWarmPart);

@@ -57,14 +57,14 @@ impl Layout {
 
 /// Which of the log's objects a replay has.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Scope {
+pub(super) struct ReplayScope {
     pub(super) shard: u64,
     pub(super) shards: Shards,
     pub(super) rules: RunRules,
     pub(super) warm: WarmPart,
 }
 
-impl Scope {
+impl ReplayScope {
     pub(super) fn of(shard: u64, options: &Options, warm: WarmPart) -> Self {
         Self { shard, shards: options.shards, rules: options.run_rules(), warm }
     }
@@ -124,16 +124,16 @@ pub(super) struct Outcomes {
 }
 
 impl Servers {
-    pub(super) fn new(layout: &Layout, scope: Scope) -> Self {
+    pub(super) fn new(layout: &Layout, scope: ReplayScope) -> Self {
         Self::with_stores(layout, scope, Store::one)
     }
 
     /// They never evict, which is far cheaper to replay.
-    pub(super) fn unlimited(layout: &Layout, scope: Scope) -> Self {
+    pub(super) fn unlimited(layout: &Layout, scope: ReplayScope) -> Self {
         Self::with_stores(layout, scope, |model, _| Store::Unlimited(Unlimited::new(model)))
     }
 
-    fn with_stores(layout: &Layout, scope: Scope, store: fn(&Model, u64) -> Store) -> Self {
+    fn with_stores(layout: &Layout, scope: ReplayScope, store: fn(&Model, u64) -> Store) -> Self {
         let share_of = |server: u64| layout.servers.overlap(server, scope.shards, scope.shard);
         let numbers: Vec<_> =
             (0..layout.servers.count()).filter(|server| share_of(*server) > 0.0).collect();
@@ -157,7 +157,7 @@ impl Servers {
         }
     }
 
-    /// So few are still near the processor when each server serves its own.
+    /// How many uses to serve at once, so that each server gets enough and all stay near the processor.
     pub(super) fn uses_at_once(&self) -> usize {
         (512 * self.servers.len()).min(8192)
     }

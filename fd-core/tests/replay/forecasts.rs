@@ -1,7 +1,8 @@
 //! Forecasts from three days, against the last week of the month that those days are from.
 
+use fd_core::cache::Ladder;
 use fd_core::curve::{Answer, Basis, Fleet, HitTarget, LRU, MissCurve};
-use fd_core::plan::{Costed, PlanSettings, PriceList, Prices};
+use fd_core::plan::{Costed, Machine, PlanSettings, PriceList, Prices};
 use fd_core::replay::{Options, Outcome};
 use fd_core::trace::Request;
 use fd_core::traffic::{DAY_SECONDS, Metric, Warming, Window};
@@ -52,7 +53,11 @@ struct Measured {
 impl Measured {
     fn of(log: &[Request], specs: &[&str], warming: Warming) -> Self {
         let models = specs.iter().map(|spec| spec.parse().unwrap()).collect();
-        let options = Options { models, ladder: Some(Default::default()), ..Options::default() };
+        Self::with(Options { models, ..Options::default() }, log, warming)
+    }
+
+    fn with(options: Options, log: &[Request], warming: Warming) -> Self {
+        let options = Options { ladder: Some(Ladder::Automatic), ..options };
         let outcome = replayed(&options, log, 10_000);
         let window = Window::warm(measured(&outcome, &options).clock().unwrap(), warming).unwrap();
         Self { outcome, options, window }
@@ -93,7 +98,15 @@ fn assert_halves_the_error(forecast: &Answer, warm: &Answer, truth: &Answer, cas
 
 #[test]
 fn a_forecast_halves_the_error_of_each_policy_at_twice_the_footprint() {
-    let specs = ["sieve", "s3fifo", "nginx,idle=60d", "lru,ram=200kB", "fifo"];
+    let specs = [
+        "sieve",
+        "s3fifo",
+        "nginx,idle=60d",
+        "lru,ram=200kB",
+        "fifo",
+        "lru,admit=2",
+        "lru,chance=50%",
+    ];
     for (log, moves_on) in [(fixed_catalogue(), false), (born_and_fading(), true)] {
         let short = Measured::of(days(&log, 3), &specs, Warming::Usual);
         let long = Measured::last_week(&log, &specs);
@@ -153,6 +166,7 @@ fn nothing_is_gained_where_traffic_has_saturated_never_repeats_or_expires() {
         (&catalogue, "fifo,ttl=1h,stale=refetch"),
         (&catalogue, "lru,idle=6h"),
         (&catalogue, "lru,max-objects=2000"),
+        (&catalogue, "lru,chance=0%"),
         (&ranges, "trafficserver"),
     ] {
         let short = Measured::of(days(log, 3), &[spec], Warming::Usual);
@@ -212,6 +226,11 @@ fn a_parent_is_forecast_behind_small_edges_and_behind_large_ones() {
         ] {
             let short = today(days(&log, 3), "2d", sizes);
             let truth = today(&log, "23d", sizes).replayed.unwrap().overall;
+            let tiers = short.at_edges.devices.into_iter().chain(short.parent_devices);
+            assert_eq!(
+                short.overall.devices.unwrap().written_bytes,
+                tiers.map(|one| one.written_bytes).sum()
+            );
             assert_halves_the_error(
                 &short.overall,
                 &short.replayed.unwrap().overall,
@@ -219,5 +238,67 @@ fn a_parent_is_forecast_behind_small_edges_and_behind_large_ones() {
                 &format!("{sizes:?}"),
             );
         }
+    }
+}
+
+#[test]
+fn under_short_ttls_the_bytes_are_forecast_to_fall_and_the_requests_are_not() {
+    let log: Vec<_> =
+        fixed_catalogue().into_iter().map(|one| Request { max_age: 3600, ..one }).collect();
+    let with_ttls = |log: &[Request], warming| {
+        let options =
+            Options { ttl: true, models: vec![LRU.parse().unwrap()], ..Options::default() };
+        Measured::with(options, log, warming)
+    };
+    let short = with_ttls(days(&log, 3), Warming::Usual);
+    let long = with_ttls(&log, Warming::Seconds(23 * DAY_SECONDS));
+    let [forecast, warm, truth] = [short.steady(LRU), short.warm(LRU), long.warm(LRU)]
+        .map(|curve| at(&curve, 2 * short.footprint()));
+    let error = |answer: &Answer| (answer.byte_hit_ratio() - truth.byte_hit_ratio()).abs();
+    assert!(error(&forecast) < error(&warm) / 2.0 && forecast.hit_ratio() == warm.hit_ratio());
+}
+
+#[test]
+fn a_disk_with_admission_is_judged_by_its_writes_in_the_long_run() {
+    let log = fixed_catalogue();
+    let machine = Machine {
+        name: "one".into(),
+        monthly: 1.0,
+        disk_bytes: 2_000_000,
+        ram_bytes: None,
+        link_bits_per_second: None,
+        writes_per_day: None,
+    };
+    let writes = |log: &[Request], after: &str, no_forecast: &str| {
+        let given = [
+            ("after", after),
+            ("no-forecast", no_forecast),
+            ("edge", "lru,admit=2"),
+            ("machines", "given"),
+        ];
+        let spec =
+            PlanSettings::from_pairs(given).unwrap().spec(None, vec![machine.clone()]).unwrap();
+        let requests: Vec<_> = log.iter().map(|request| (0, *request)).collect();
+        plan_in(Room::AMPLE, Options::default(), &spec, &requests).unwrap().best.machines["0"]
+            .writes_per_day
+    };
+    let truth = writes(&log, "23d", "true");
+    let [measured, forecast] =
+        ["true", "false"].map(|flag| writes(days(&log, 3), "2d", flag) / truth);
+    assert!(measured < 0.5 && (0.85..1.15).contains(&forecast), "{measured}, {forecast}");
+}
+
+#[test]
+fn the_cliff_of_a_daily_job_is_not_continued() {
+    // A quarter of the requests are for objects that never come again, so no cache serves over 75%.
+    let log = month(6, |random, day| match random.random_range(0..4) {
+        0 => random.random(),
+        1 => random.random_range(0..300),
+        _ => 1000 + (day.fract() * 500.0) as u64,
+    });
+    for count in [2, 3, 4] {
+        let short = Measured::of(days(&log, count), &[], Warming::Usual);
+        let hit_ratio = at(&short.steady(LRU), 10 * short.footprint()).hit_ratio();
+        assert!((0.73..0.78).contains(&hit_ratio), "{count} days: {hit_ratio}");
     }
 }

@@ -33,7 +33,7 @@ fn with_machines(seed: u64, edges: usize) -> Case {
         Case { machines: vec![machine("small", 9), machine("large", 23)], ..case(seed, edges) };
     // A third of the requests are for objects that never come again, which is where admission pays.
     for (place, (_, request)) in
-        case.requests.iter_mut().enumerate().step_by(3).filter(|_| seed % 2 == 0)
+        case.requests.iter_mut().enumerate().step_by(3).filter(|_| seed.is_multiple_of(2))
     {
         request.id = 10_000 + place as u64;
     }

@@ -107,9 +107,14 @@ fn facts(planned: Planned<'_>, design: &Costed) -> Vec<Fact> {
         origin_peak(&design.overall),
         if planned.is_priced() {
             let about = format!(
-                "{} for storage, and {} for traffic.",
+                "{} for storage, and {} for traffic.{}",
                 planned.money(design.cost.storage()),
-                planned.money(design.cost.traffic())
+                planned.money(design.cost.traffic()),
+                design.cost_interval.map_or(String::new(), |ends| format!(
+                    " In all it may be from {} to {}.",
+                    money(ends.low),
+                    money(ends.high)
+                ))
             );
             Fact::new("Monthly cost", planned.cost_against_best(design), about)
         } else {

@@ -18,6 +18,15 @@ pub(crate) fn in_words(design: &Costed) -> String {
     format!("{}, for {}{parent}", kinds.join(" and "), counted(design.edges.len(), "edge"))
 }
 
+pub(super) fn in_short(Breach { site, limit }: &Breach) -> String {
+    match limit {
+        Limit::Link => format!("too few links at {site}"),
+        Limit::Endurance => format!("wears out {site}"),
+        Limit::LeastSize => format!("too small at {site}"),
+        Limit::LeastHitRatio => format!("too few hits at {site}"),
+    }
+}
+
 pub(super) fn writes(per_day: f64) -> String {
     format!("{per_day:.*}", if per_day < 10.0 { 2 } else { 0 })
 }
@@ -26,6 +35,8 @@ impl Planned<'_> {
     /// `None` unless it is a plan of machines.
     pub(crate) fn order(&self) -> Option<Rows> {
         let Plan { best, spec, .. } = self.plan;
+        let spare = u64::from(spec.survives_server);
+        let of_links = if spec.survives_server { "Of its links, less one" } else { "Of its links" };
         let row = |(site, bought): (&String, &Bought)| {
             let machine = spec.machines.iter().find(|machine| machine.name == bought.machine);
             let link = machine.and_then(|machine| machine.link_bits_per_second);
@@ -37,7 +48,11 @@ impl Planned<'_> {
                 format!("{} × {}{admission}", count(bought.count), bought.machine),
                 bit_rate(bought.peak_bits_per_second),
                 link.map_or("-".into(), |link| {
-                    percent(bought.peak_bits_per_second / link / bought.count as f64)
+                    percent(
+                        bought.peak_bits_per_second
+                            / link
+                            / bought.count.saturating_sub(spare) as f64,
+                    )
                 }),
                 writes(bought.writes_per_day)
                     + &most_writes.map_or(String::new(), |most| format!(" of {most}")),
@@ -54,7 +69,7 @@ impl Planned<'_> {
             String::new(),
             money(best.cost.storage()),
         ];
-        let headings = ["Site", "Order", "Peak", "Of its links", "Writes a day", &self.a_month()];
+        let headings = ["Site", "Order", "Peak", of_links, "Writes a day", &self.a_month()];
         (machines > 0).then(|| Rows::new(&headings, sites.map(row).chain([total.into()])))
     }
 
@@ -78,6 +93,8 @@ impl Planned<'_> {
     /// `None` if the plan has nothing to lose, or is from before failures were replayed.
     pub(crate) fn failures(&self) -> Option<Rows> {
         let Plan { best, failures, .. } = self.plan;
+        // The worst server may be the only one of the worst site.
+        let server = failures.server.clone().filter(|_| failures.server != failures.site);
         let usual = best.overall.warm?.peak_bits_per_second;
         let row = |(what, failure): (&str, &Failure)| {
             let peak = failure.origin_peak_bits_per_second;
@@ -89,13 +106,13 @@ impl Planned<'_> {
             ]
         };
         let kinds = [
-            ("One server of", &failures.server),
+            ("One server of", &server),
             ("All of", &failures.site),
             ("The parent", &failures.parent),
         ];
         let known = kinds.into_iter().filter_map(|(what, failure)| Some((what, failure.as_ref()?)));
         let rows = Rows::new(
-            &["Lost", "Origin peak", "Times the usual", "Worst time, UTC"],
+            &["Lost", "Origin peak", "Times its usual peak", "Worst time, UTC"],
             known.map(row),
         );
         (!rows.rows.is_empty()).then_some(rows)

@@ -97,7 +97,7 @@ impl<'a> Planned<'a> {
         let about = hedge(&best.overall);
         let when = best.overall.reach.map_or("", |_| when(&best.overall));
         let cost = if self.is_priced() {
-            format!(", for {} a month", self.money(best.monthly_cost()))
+            format!(", for {} a month{}", self.money(best.monthly_cost()), cost_ends(best))
         } else {
             String::new()
         };
@@ -203,11 +203,11 @@ impl<'a> Planned<'a> {
 
     pub(crate) fn alternatives(&self) -> Rows {
         let row = |(name, design): (&str, &Costed)| {
-            let verdict = match self.plan.spec.goal {
-                _ if design.meets_goal => "",
-                _ if design.breach.is_some() => " (past a limit)",
-                Goal::Budget(_) => " (over budget)",
-                Goal::Reach(_) | Goal::LeastCost => " (misses the target)",
+            let verdict = match (&design.breach, self.plan.spec.goal) {
+                _ if design.meets_goal => String::new(),
+                (Some(breach), _) => format!(" ({})", machines::in_short(breach)),
+                (None, Goal::Budget(_)) => " (over budget)".into(),
+                (None, Goal::Reach(_) | Goal::LeastCost) => " (misses the target)".into(),
             };
             let mut cells = vec![
                 format!("{name}{verdict}"),
@@ -242,4 +242,11 @@ impl<'a> Planned<'a> {
         let change = change.map_or(String::new(), |share| format!(" ({:+.1}%)", 100.0 * share));
         money(design.monthly_cost()) + &change
     }
+}
+
+/// The interval of a design's cost in brackets, if it has one.
+fn cost_ends(design: &Costed) -> String {
+    let ends = design.cost_interval.map(|ends| [ends.low, ends.high].map(money));
+    ends.filter(|[low, high]| low != high)
+        .map_or(String::new(), |[low, high]| format!(" ({low} to {high})"))
 }

@@ -169,7 +169,7 @@ impl Planned<'_> {
         }
         if of_logs == Basis::Sampled {
             notes.push(
-                "This is from a sample, whose noise makes the origin's peak and 95th percentile too high. \
+                "This is from a sample, whose noise makes the peaks of the origin and of a parent, and the 95th percentile, too high. \
                  Another --sample-seed shows how much the design moves."
                     .into(),
             );

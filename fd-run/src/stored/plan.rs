@@ -78,6 +78,8 @@ struct StoredDesign {
     edges: BTreeMap<String, u64>,
     parent_bytes: u64,
     monthly_cost: f64,
+    #[serde(default)]
+    monthly_cost_interval: Option<[f64; 2]>,
     cost: StoredCost,
     meets_goal: bool,
     hit_ratio: f64,
@@ -243,6 +245,7 @@ impl StoredDesign {
             edges: design.edges.clone(),
             parent_bytes: design.parent_bytes,
             monthly_cost: design.monthly_cost(),
+            monthly_cost_interval: design.cost_interval.map(|Interval { low, high }| [low, high]),
             cost: design.cost.into(),
             meets_goal: design.meets_goal,
             hit_ratio: overall.hit_ratio(),
@@ -364,6 +367,7 @@ impl PlanRecord {
             edges: stored.edges.clone(),
             parent_bytes: stored.parent_bytes,
             cost: stored.cost.into(),
+            cost_interval: stored.monthly_cost_interval.map(|[low, high]| Interval { low, high }),
             machines: stored
                 .machines
                 .iter()

@@ -5,7 +5,8 @@
 
 use super::design::Site;
 use super::pricing::Flows;
-use crate::curve::{Held, MissCurve, Reach};
+use crate::cache::Model;
+use crate::curve::{BytesHeld, MissCurve, Reach};
 use crate::traffic::Traffic;
 
 /// A search ends near the largest useful size, so a size counts as that if it lacks no more than a part in this.
@@ -13,14 +14,18 @@ const NEARLY: u64 = 8;
 
 /// With no curves, it forecasts nothing.
 #[derive(Debug, Default)]
-pub(super) struct Outlook {
-    pub(super) edges: Vec<MissCurve>,
-    pub(super) pooled: Option<MissCurve>,
+pub(super) struct Forecasts {
+    edges: Vec<MissCurve>,
+    pooled: Option<MissCurve>,
+    /// For each edge and for the parent, the most bytes of the warm part's first requests that would not have been
+    /// the first in a longer log.
+    known_earlier: Vec<f64>,
+    known_earlier_in_all: f64,
 }
 
 /// A forecast itself, or an end of its interval.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum End {
+pub(super) enum IntervalEnd {
     Low,
     Middle,
     High,
@@ -31,10 +36,39 @@ pub(super) enum End {
 pub(super) struct FromEdges {
     pub(super) measured: Traffic<f64>,
     pub(super) steady: Traffic<f64>,
-    held: Held,
+    held: BytesHeld,
 }
 
-impl Outlook {
+impl Forecasts {
+    /// It has each edge's curve of the warm part, in its own model and in LRU.
+    pub(super) fn of_curves(own: &[MissCurve], lru: &[MissCurve]) -> Self {
+        Self {
+            edges: own.iter().zip(lru).map(|(own, lru)| own.steady(lru)).collect(),
+            known_earlier: lru.iter().map(|lru| lru.steady(lru).most_known_earlier()).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// It has the same two curves of one cache that gets all the requests.
+    pub(super) fn add_parent(&mut self, curves: Option<[MissCurve; 2]>) {
+        let Some([own, lru]) = curves else { return };
+        self.pooled = Some(own.steady(&lru));
+        self.known_earlier_in_all = lru.steady(&lru).most_known_earlier();
+    }
+
+    /// The most that a site's disks are to be written with, where they were written with so much in the log.
+    ///
+    /// Most caches write less once they have run for long, which is not counted on. One with `admit` writes
+    /// more, since ever fewer of its misses are an object's first request.
+    pub(super) fn most_written(&self, site: Site, model: &Model, written_bytes: f64) -> f64 {
+        let known_earlier = match site {
+            _ if model.admit.get() == 1 => 0.0,
+            Site::Edge(edge) => self.known_earlier.get(edge).copied().unwrap_or(0.0),
+            Site::Parent => self.known_earlier_in_all,
+        };
+        written_bytes + known_earlier
+    }
+
     pub(super) fn curve(&self, site: Site) -> Option<&MissCurve> {
         match site {
             Site::Edge(edge) => self.edges.get(edge),
@@ -54,15 +88,15 @@ impl Outlook {
     }
 
     /// What the misses of a cache of this size are multiplied by in the long run.
-    pub(super) fn factor(&self, site: Site, cache_bytes: u64, end: End) -> Traffic<f64> {
+    pub(super) fn factor(&self, site: Site, cache_bytes: u64, end: IntervalEnd) -> Traffic<f64> {
         let same = Traffic::from_fn(|_| 1.0);
         let Some(curve) = self.curve(site) else { return same };
         let steady = match end {
-            End::Middle => curve.forecasts(cache_bytes).then(|| curve.at(cache_bytes).0),
-            End::Low => {
+            IntervalEnd::Middle => curve.forecasts(cache_bytes).then(|| curve.at(cache_bytes).0),
+            IntervalEnd::Low => {
                 curve.interval_at(cache_bytes).map(|ends| ends.map(|interval| interval.low))
             }
-            End::High => {
+            IntervalEnd::High => {
                 curve.interval_at(cache_bytes).map(|ends| ends.map(|interval| interval.high))
             }
         };
@@ -73,7 +107,7 @@ impl Outlook {
     pub(super) fn of_edges(
         &self,
         each: impl Iterator<Item = (u64, Traffic<f64>)>,
-        end: End,
+        end: IntervalEnd,
     ) -> FromEdges {
         let mut sums = FromEdges::default();
         for (edge, (cache_bytes, measured)) in each.enumerate() {
@@ -97,7 +131,7 @@ impl Outlook {
         edges: FromEdges,
         parent_bytes: u64,
         measured: Traffic<f64>,
-        end: End,
+        end: IntervalEnd,
     ) -> Traffic<f64> {
         let Some(pooled) = self.pooled.as_ref().filter(|_| parent_bytes > 0) else {
             return if parent_bytes > 0 { measured } else { edges.steady };
@@ -140,7 +174,7 @@ impl Outlook {
         measured: Traffic<f64>,
         p95_bits_per_second: f64,
     ) -> Flows {
-        let origin = self.origin(edges, parent_bytes, measured, End::Middle);
+        let origin = self.origin(edges, parent_bytes, measured, IntervalEnd::Middle);
         let p95_bits_per_second = p95_bits_per_second * origin.factor_from(measured).bytes;
         Flows { from_edges: edges.steady, origin, p95_bits_per_second }
     }
