@@ -29,6 +29,18 @@ pub(super) struct TriedOrder {
     pub(super) parent_utilisation: Option<Utilisation>,
 }
 
+/// What the search for a parent may try.
+pub(super) struct ParentChoices<'a> {
+    pub(super) model: &'a Model,
+    /// These are indexes among the plan's machines.
+    pub(super) machines: Vec<usize>,
+    /// It begins with as much storage as this has, or else with a first look at all counts.
+    pub(super) near: Option<Order>,
+    pub(super) with_admission: bool,
+    /// A design whose machines cost more than this cannot be the best.
+    pub(super) most_monthly: f64,
+}
+
 /// Some edges, with what they ask of any parent.
 pub(super) struct EdgeTier<'a> {
     options: &'a MachineOptions<'a>,
@@ -131,39 +143,31 @@ impl<'a> EdgeTier<'a> {
         Ok(TriedOrder { design, flows, rank, parent_utilisation: Some(utilisation) })
     }
 
-    /// Looks for the best count of each of these machines, and gives all that it tried. It begins at the price of
-    /// `near`, or with a first look at all counts.
+    /// Looks for the best count of each machine, and gives all that it tried.
     pub(super) fn search_parent(
         &self,
-        model: &Model,
-        machines: &[usize],
-        near: Option<Order>,
-        with_admission: bool,
+        choices: &ParentChoices<'_>,
     ) -> Result<Vec<TriedOrder>, PlanError> {
-        let of_machine = |machine: usize| {
-            let plain = Order { machine, adds_admission: false, count: 1 };
-            let mut trials = self.search_count(plain, model, near)?;
+        let of_machine = |machine: &usize| {
+            let plain = Order { machine: *machine, adds_admission: false, count: 1 };
+            let mut trials = self.search_count(plain, choices)?;
             let is_any_worn =
                 trials.iter().any(|trial| trial.parent_utilisation.is_some_and(exceeds_endurance));
-            if with_admission && is_any_worn && can_add_admission(model) {
-                trials.extend(self.search_count(
-                    Order { adds_admission: true, ..plain },
-                    model,
-                    near,
-                )?);
+            if choices.with_admission && is_any_worn && can_add_admission(choices.model) {
+                trials.extend(self.search_count(Order { adds_admission: true, ..plain }, choices)?);
             }
             Ok::<_, PlanError>(trials)
         };
-        let trials = machines.par_iter().copied().map(of_machine).collect::<Result<Vec<_>, _>>()?;
+        let trials = choices.machines.par_iter().map(of_machine).collect::<Result<Vec<_>, _>>()?;
         Ok(trials.concat())
     }
 
     fn search_count(
         &self,
         order: Order,
-        model: &Model,
-        near: Option<Order>,
+        choices: &ParentChoices<'_>,
     ) -> Result<Vec<TriedOrder>, PlanError> {
+        let ParentChoices { model, near, most_monthly, .. } = *choices;
         let MachineOptions { edges, pricing, .. } = self.options;
         let machines = &pricing.spec.machines;
         let machine = &machines[order.machine];
@@ -173,7 +177,9 @@ impl<'a> EdgeTier<'a> {
             pricing.writes_per_day(self.fetched.measured.bytes, machine.disk_bytes);
         let for_writes =
             machine.writes_per_day.map_or(0.0, |most| if_all_written / most).ceil() as u64;
-        let most = most_to_try(fewest, for_room.max(for_writes));
+        let of_edges: f64 = self.orders.iter().map(|order| order.monthly_cost(machines)).sum();
+        let affordable = ((most_monthly - of_edges) / machine.monthly) as u64;
+        let most = most_to_try(fewest, for_room.max(for_writes).min(affordable));
         let starts: Vec<_> = match near {
             Some(near) => vec![near.bytes(machines).div_ceil(machine.disk_bytes)],
             None => spaced(fewest, most).step_by(2).chain([most]).collect(),

@@ -15,8 +15,9 @@ use super::grid::{Grid, Rank};
 use super::limits::{TOLERANCE, Utilisation};
 use super::machine::Order;
 use super::machine_options::{MachineOptions, exceeds_endurance};
-use super::machine_parent::{EdgeTier, TriedOrder};
+use super::machine_parent::{EdgeTier, ParentChoices, TriedOrder};
 use super::pricing::Tried;
+use super::spec::Goal;
 use crate::cache::Model;
 use crate::curve::knapsack::{Choice, cheapest};
 use crate::post::Post;
@@ -32,7 +33,7 @@ const KINDS_OF_PARENT: usize = 2;
 /// With more edges than this, one hardly matters, and none is moved alone.
 const MAX_MOVED_EDGES: usize = 64;
 /// The moves of one search end once their parents have been tried behind so many requests in all.
-const MAX_WORK: usize = 40_000_000;
+const MAX_WORK: usize = 20_000_000;
 /// Each move gets a parent search of its own, and pairs are moved too, if a round of that is no more work than this.
 const MAX_THOROUGH_WORK: usize = 4_000_000;
 
@@ -141,8 +142,13 @@ impl<'a> MachineSearch<'a> {
             Some(model) => {
                 let best = self.best_behind(parent).filter(|_| !self.searched.is_empty());
                 let near = best.and_then(|(design, _)| design.order_of(Site::Parent));
-                let machines = self.machines_for_the_parent();
-                tier.for_a_parent()?.search_parent(model, &machines, near, self.with_admission)?
+                tier.for_a_parent()?.search_parent(&ParentChoices {
+                    model,
+                    machines: self.machines_for_the_parent(),
+                    near,
+                    with_admission: self.with_admission,
+                    most_monthly: self.most_monthly(),
+                })?
             }
         };
         let rank = trials
@@ -153,6 +159,19 @@ impl<'a> MachineSearch<'a> {
         self.searched.insert(orders, rank);
         self.keep(&trials);
         Ok(rank)
+    }
+
+    /// The most that the machines of a better design than the best so far can cost.
+    fn most_monthly(&self) -> f64 {
+        let pricing = &self.options.pricing;
+        let Some((_, best)) = self.tried.best(|_| true).filter(|(_, rank)| rank.meets_goal())
+        else {
+            return f64::INFINITY;
+        };
+        match pricing.spec.goal {
+            Goal::Budget(budget) => budget,
+            Goal::LeastCost | Goal::Reach(_) => best.value,
+        }
     }
 
     /// The first edges of a search get a parent of every machine, and later ones only of those that did best.

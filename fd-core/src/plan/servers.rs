@@ -114,6 +114,8 @@ struct OneServer {
     filter: AdmissionFilter,
     store: Store,
     first_ms: Option<u64>,
+    /// For each of the latest uses that is its own: the use's index, and its object's number here.
+    waiting: Vec<(u32, u32)>,
 }
 
 /// What came of some uses: an access and a verdict for each.
@@ -146,7 +148,12 @@ impl Servers {
                 (layout.cache_bytes as f64 * share) as u64
             };
             let filter = AdmissionFilter::new(&model, scope.rules);
-            OneServer { filter, store: store(&model, cache_bytes), first_ms: None }
+            OneServer {
+                filter,
+                store: store(&model, cache_bytes),
+                first_ms: None,
+                waiting: Vec::new(),
+            }
         };
         Self {
             servers: numbers.iter().map(server).collect(),
@@ -175,29 +182,28 @@ impl Servers {
             self.device_use += only.serve(uses, objects, self.warm, outcomes)?;
             return Ok(());
         }
-        let mut places = Vec::with_capacity(uses.len());
+        self.servers.iter_mut().for_each(|server| server.waiting.clear());
         for (index, one) in uses.iter().enumerate() {
             let (server, object) =
                 self.placement.place(one.object.index(), ids[one.object.index()]);
-            places.push((server, index as u32, object));
+            self.servers[usize::from(server) - self.first].waiting.push((index as u32, object));
         }
-        places.sort_unstable();
         outcomes.accesses.resize(uses.len(), Access::default());
         outcomes.served.resize(uses.len(), Served::Miss);
         let mut own_uses = Vec::new();
         let mut own = Outcomes::default();
-        for of_server in places.chunk_by(|a, b| a.0 == b.0) {
-            let number = usize::from(of_server[0].0);
-            own_uses.clear();
-            own_uses.extend(of_server.iter().map(|(_, index, object)| Use {
+        let servers = (self.first..).zip(&mut self.servers);
+        for (number, server) in servers.filter(|(_, server)| !server.waiting.is_empty()) {
+            let renumbered = |(index, object): &(u32, u32)| Use {
                 object: ObjectNumber(*object),
                 ..uses[*index as usize]
-            }));
-            let server = &mut self.servers[number - self.first];
+            };
+            own_uses.clear();
+            own_uses.extend(server.waiting.iter().map(renumbered));
             self.device_use +=
                 server.serve(&own_uses, self.placement.count(number), self.warm, &mut own)?;
-            for (((_, index, _), access), served) in
-                of_server.iter().zip(&own.accesses).zip(&own.served)
+            for (((index, _), access), served) in
+                server.waiting.iter().zip(&own.accesses).zip(&own.served)
             {
                 outcomes.accesses[*index as usize] = *access;
                 outcomes.served[*index as usize] = *served;

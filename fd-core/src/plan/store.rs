@@ -25,13 +25,14 @@ impl Placement {
     /// Gives the object's shard, and its number there.
     #[inline]
     pub(super) fn place(&mut self, object: usize, id: u64) -> (u16, u32) {
+        if let Some(Some(place)) = self.places.get(object) {
+            return *place;
+        }
         let shard = self.shards.of(id);
         let Some(count) = self.counts.get_mut(shard as usize) else { return (0, object as u32) };
         self.places.resize(self.places.len().max(object + 1), None);
-        *self.places[object].get_or_insert_with(|| {
-            *count += 1;
-            (shard as u16, *count - 1)
-        })
+        *count += 1;
+        *self.places[object].insert((shard as u16, *count - 1))
     }
 
     pub(super) fn count(&self, shard: usize) -> usize {

@@ -35,7 +35,9 @@ fn steady_is_warm_where_the_log_fills_the_cache_and_a_forecast_beside_it_elsewhe
     assert_eq!(measured[1]["steady"], rows[1]["warm"]);
     let in_sql = sandbox
         .query("SELECT steady_hit_ratio FROM cache_curve('run', cache => 'lru', at => '1TiB')");
-    assert_eq!(in_sql.parse::<f64>().unwrap(), number(&rows[1]["steady"]["hit_ratio"]));
+    // The JSON parser can round a last digit, so it reads both.
+    let in_sql: Value = serde_json::from_str(&in_sql).unwrap();
+    assert_eq!(in_sql, rows[1]["steady"]["hit_ratio"]);
 }
 
 #[test]

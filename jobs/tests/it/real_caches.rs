@@ -164,8 +164,9 @@ fn check_nginx(preset: &str, min_uses: u64) {
 #[ignore = "needs nginx; see scripts/server-tests"]
 fn nginx_writes_what_its_preset_says() {
     let cache = Cache::new();
-    let _server = cache.nginx(4096, 2);
+    let server = cache.nginx(4096, 2);
     let written = replay_to_nginx(&cache, Duration::ZERO);
+    drop(server);
     let logged = Logged::new(cache, "state/full.log", Some(NGINX_LAYOUT), " HIT ");
     check_writes(&logged, "nginx,idle=1d,min-uses=2", 4096, written);
 }
