@@ -3,3 +3,5 @@ name: footprint
 description: A scheduler, executors and SQL jobs that size caches from request logs
 version: 0.1.0
 appVersion: 0.1.0
+# It is the first to have a CronJob's time zone and a budget that lets broken pods go.
+kubeVersion: ">=1.27.0-0"

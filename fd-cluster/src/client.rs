@@ -1,6 +1,8 @@
 //! The submitter's side: sends a plan, watches it, fetches its results, and sends it again if the
 //! cluster loses it.
 
+use std::collections::HashSet;
+use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -15,12 +17,14 @@ use datafusion_proto::bytes::physical_plan_to_bytes_with_extension_codec;
 use fd_settings::{Period, settings};
 use fd_udfs::{Host, Ledger, Remote, Spool, failure, message};
 use futures::TryStreamExt;
+use itertools::Itertools;
 use prost::Message;
 
 use crate::codec::Codec;
 use crate::link::{Address, CallError, Link, LinkSettings, Peer};
 use crate::wire::{
-    Call, Cancel, ExecutorView, JobView, Overview, Release, State, Submit, Survey, Totals, Watch,
+    Call, Cancel, ExecutorView, JobView, Loss, Overview, Release, State, Submit, Survey, Totals,
+    Watch,
 };
 use crate::{config, rewrite, shuffle};
 
@@ -38,6 +42,9 @@ settings! {
         /// How long to wait for a scheduler that does not answer, or for an executor to join
         #[setting(variable = "FD_CLUSTER_WAIT")]
         cluster_wait: Period = Period::from_seconds(30),
+        /// A job is cut up for the executors that it finds, so first wait up to --cluster-wait for this many
+        #[setting(variable = "FD_WAIT_FOR_EXECUTORS")]
+        wait_for_executors: NonZeroUsize = NonZeroUsize::MIN,
     }
     and {
         link: LinkSettings,
@@ -55,9 +62,9 @@ pub struct Capacity {
 }
 
 pub struct Cluster {
-    link: Link,
     scheduler: Peer,
     wait: Duration,
+    expected_executors: usize,
     job_name: String,
     watcher: Watcher,
     current_job: Mutex<Option<String>>,
@@ -66,6 +73,11 @@ pub struct Cluster {
 enum Attempt {
     Done(Box<(Spool, Ledger)>),
     Lost(String),
+    /// The job succeeded, but this executor did not hand over its results.
+    Unfetched {
+        executor: String,
+        cause: String,
+    },
 }
 
 impl Cluster {
@@ -75,10 +87,9 @@ impl Cluster {
         job_name: &str,
         watcher: Watcher,
     ) -> Result<Arc<Self>> {
-        let link = Link::new(&settings.link)?;
         Ok(Arc::new(Self {
-            scheduler: link.peer(address)?,
-            link,
+            scheduler: Link::new(&settings.link)?.peer(address)?,
+            expected_executors: settings.wait_for_executors.get(),
             wait: settings.cluster_wait.duration(),
             job_name: job_name.into(),
             watcher,
@@ -95,19 +106,30 @@ impl Cluster {
         Ok(())
     }
 
-    /// Waits until there is an executor.
+    /// Waits for the executors that are expected, and then makes do with any.
     pub async fn capacity(&self) -> Result<Capacity> {
         let start = Instant::now();
-        loop {
+        let executors = loop {
             let executors = self.call_with_retries(&Survey, &[]).await?.0.executors;
-            let per_slot = |executor: &ExecutorView| executor.memory_bytes / executor.slots.max(1);
-            if let Some(memory_per_slot) = executors.iter().map(per_slot).min() {
-                let slots = executors.iter().map(|executor| executor.slots).sum();
-                return Ok(Capacity { slots, memory_per_slot });
+            if executors.len() >= self.expected_executors || start.elapsed() > self.wait {
+                break executors;
             }
-            self.check_wait_for_executors(start)?;
-            tokio::time::sleep(MAX_PAUSE / 5).await;
+            tokio::time::sleep((start.elapsed() / 50).clamp(MAX_PAUSE / 5, MAX_PAUSE)).await;
+        };
+        let per_slot = |executor: &ExecutorView| executor.memory_bytes / executor.slots.max(1);
+        let memory_per_slot =
+            executors.iter().map(per_slot).min().ok_or_else(|| self.no_executors())?;
+        if executors.len() < self.expected_executors {
+            tracing::warn!(
+                "going on with {} of {} executors, since no more joined in {} s (--cluster-wait)",
+                executors.len(),
+                self.expected_executors,
+                self.wait.as_secs()
+            );
         }
+        let slots = executors.iter().map(|executor| executor.slots).sum();
+        tracing::info!(executors = executors.len(), slots, "planning for the cluster");
+        Ok(Capacity { slots, memory_per_slot })
     }
 
     /// Cancels the job in hand if it still runs, and lets its files go.
@@ -119,15 +141,12 @@ impl Cluster {
         }
     }
 
-    fn check_wait_for_executors(&self, since: Instant) -> Result<()> {
-        if since.elapsed() > self.wait {
-            bail!(
-                "the scheduler at {} has had no executors for {} s (--cluster-wait)",
-                self.scheduler.address,
-                self.wait.as_secs()
-            );
-        }
-        Ok(())
+    fn no_executors(&self) -> anyhow::Error {
+        anyhow!(
+            "the scheduler at {} has had no executors for {} s (--cluster-wait)",
+            self.scheduler.address,
+            self.wait.as_secs()
+        )
     }
 
     async fn call_with_retries<C: Call>(
@@ -160,7 +179,8 @@ impl Cluster {
         }
     }
 
-    async fn attempt(&self, submit: &Submit, plan: &[u8], empty: Spool) -> Result<Attempt> {
+    /// It adds the executors that are lost to `submit`, for the next attempt.
+    async fn attempt(&self, submit: &mut Submit, plan: &[u8], empty: Spool) -> Result<Attempt> {
         let (id, _) = self.call_with_retries(submit, plan).await?;
         *self.current_job.lock().unwrap_or_else(PoisonError::into_inner) = Some(id.clone());
         let start = Instant::now();
@@ -171,6 +191,8 @@ impl Cluster {
                 return Ok(Attempt::Lost("the scheduler restarted".into()));
             };
             (self.watcher)(&job);
+            job.losses.iter().skip(submit.losses.len()).for_each(tell_of);
+            submit.losses = job.losses;
             match job.state {
                 State::Succeeded => {
                     let Some(totals) = progress.totals else {
@@ -182,7 +204,10 @@ impl Cluster {
                 State::Cancelled(by) => bail!("job {id} was cancelled {by}"),
                 State::Lost(cause) => return Ok(Attempt::Lost(cause)),
                 State::Running if progress.slots > 0 => had_executors = Instant::now(),
-                State::Running => self.check_wait_for_executors(had_executors)?,
+                State::Running if had_executors.elapsed() > self.wait => {
+                    return Err(self.no_executors());
+                }
+                State::Running => {}
             }
             // A short job is asked often, so that waiting adds little to its time.
             tokio::time::sleep((start.elapsed() / 50).clamp(MIN_PAUSE, MAX_PAUSE)).await;
@@ -199,7 +224,7 @@ impl Cluster {
         let locations =
             SuccessfulJob::decode(results)?.partition_location.into_iter().map(TryInto::try_into);
         let locations: Vec<PartitionLocation> = locations.collect::<Result<_, _>>()?;
-        let reader = shuffle::Reader { link: self.link.clone(), own: None };
+        let reader = shuffle::Reader::Submitter { scheduler: self.scheduler.clone() };
         let mut batches = reader.read(shuffle::newest(&locations));
         let mut heartbeat = tokio::time::interval(HEARTBEAT);
         loop {
@@ -214,8 +239,12 @@ impl Cluster {
                 Ok(Some(batch)) => rows.push(batch).map_err(|error| anyhow!(message(&error)))?,
                 Ok(None) => break,
                 Err(error) => {
-                    let cause = format!("its results could not be fetched: {}", message(&error));
-                    return Ok(Attempt::Lost(cause));
+                    let (executor, cause) =
+                        shuffle::loss_in(&error).ok_or_else(|| anyhow!(message(&error)))?;
+                    return Ok(Attempt::Unfetched {
+                        executor: executor.into(),
+                        cause: cause.into(),
+                    });
                 }
             }
         }
@@ -233,6 +262,14 @@ impl Cluster {
     }
 }
 
+fn tell_of(loss: &Loss) {
+    if loss.tasks.is_empty() {
+        tracing::warn!("lost an executor: {loss}");
+    } else {
+        tracing::warn!("lost an executor: {loss} while it ran {}", loss.tasks.iter().join(" and "));
+    }
+}
+
 #[async_trait]
 impl Remote for Cluster {
     async fn run(
@@ -244,23 +281,34 @@ impl Remote for Cluster {
         let schema = plan.schema();
         let plan = rewrite::for_cluster(plan)?;
         let bytes = physical_plan_to_bytes_with_extension_codec(plan, &Codec::for_jobs())?;
-        let submit = Submit { name: self.job_name.clone(), settings: config::to_texts(config) };
+        let settings = config::to_texts(config);
+        let mut submit = Submit { name: self.job_name.clone(), settings, losses: Vec::new() };
+        let mut unreached = HashSet::new();
         let mut submissions = 0;
         loop {
-            let attempt = self.attempt(&submit, &bytes, host.spool(schema.clone())).await;
+            let attempt = self.attempt(&mut submit, &bytes, host.spool(schema.clone())).await;
             self.release().await;
             submissions += 1;
-            match attempt.map_err(failure)? {
+            let cause = match attempt.map_err(failure)? {
                 Attempt::Done(results) => return Ok(*results),
-                Attempt::Lost(cause) if submissions < MAX_SUBMISSIONS => {
-                    tracing::warn!("submitting the job again: {cause}")
+                Attempt::Lost(cause) => cause,
+                Attempt::Unfetched { executor, cause } => {
+                    // It has worked since the first time, so it is not lost but out of reach.
+                    if !unreached.insert(executor) {
+                        return Err(failure(format!(
+                            "the job ran twice, but its results could not be fetched: {cause}; the \
+                             scheduler must be able to reach each executor's port"
+                        )));
+                    }
+                    format!("its results could not be fetched: {cause}")
                 }
-                Attempt::Lost(cause) => {
-                    return Err(failure(format!(
-                        "the cluster lost the job {submissions} times; the last time, {cause}"
-                    )));
-                }
+            };
+            if submissions == MAX_SUBMISSIONS {
+                return Err(failure(format!(
+                    "the cluster lost the job {submissions} times; the last time, {cause}"
+                )));
             }
+            tracing::warn!("submitting the job again: {cause}");
         }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 use fd_settings::{Value, settings};
 use fd_store::{Scratch, StoreError};
+use fd_udfs::UsageError;
 use sysinfo::System;
 
 const MIN_MEMORY: ByteSize = ByteSize::mib(16);
@@ -49,17 +50,32 @@ impl MachineSettings {
     pub fn memory(&self) -> usize {
         let bytes = match self.memory_limit {
             Some(MemoryLimit(limit)) => limit.0,
-            None => self.available_memory() / 10 * DEFAULT_TENTHS_OF_MEMORY,
+            None => {
+                self.container().unwrap_or_else(|| system().total_memory()) / 10
+                    * DEFAULT_TENTHS_OF_MEMORY
+            }
         };
         bytes as usize
     }
 
-    fn available_memory(&self) -> u64 {
-        let mut system = System::new();
-        system.refresh_memory();
+    /// With a limit above its container's, a process is killed before it has begun to spill.
+    pub(crate) fn check_fits_container(&self) -> Result<(), UsageError> {
+        match (self.memory_limit, self.container().map(ByteSize)) {
+            (Some(MemoryLimit(limit)), Some(container)) if limit > container => {
+                Err(UsageError(format!(
+                    "--memory-limit is {limit}, but the container has only {container}; leave it out, or give the container more"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The container's memory, if that is less than the machine's.
+    fn container(&self) -> Option<u64> {
+        let system = system();
         let cgroup = system.cgroup_limits().map(|limits| limits.total_memory);
-        let container = self.container_memory.map(|size| size.0);
-        cgroup.into_iter().chain(container).fold(system.total_memory(), u64::min)
+        let given = self.container_memory.map(|size| size.0);
+        cgroup.into_iter().chain(given).min().filter(|bytes| *bytes < system.total_memory())
     }
 
     /// It is those that the process may use, unless `RAYON_NUM_THREADS` says otherwise. Every pool of threads follows it.
@@ -71,6 +87,12 @@ impl MachineSettings {
         let parent = self.work_dir.clone().unwrap_or_else(std::env::temp_dir);
         Ok(Arc::new(Scratch::new(&parent)?))
     }
+}
+
+fn system() -> System {
+    let mut system = System::new();
+    system.refresh_memory();
+    system
 }
 
 #[cfg(test)]

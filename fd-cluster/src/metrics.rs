@@ -7,11 +7,18 @@ use http::StatusCode;
 use prometheus::{IntCounter, IntCounterVec, IntGauge, TextEncoder};
 use prometheus::{register_int_counter, register_int_counter_vec, register_int_gauge};
 
+use crate::link::Link;
 use crate::wire::Report;
 
-pub(crate) fn probes(is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static) -> Router {
+pub(crate) fn probes(
+    link: Link,
+    is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static,
+) -> Router {
     let ready = move || async move {
-        if is_ready() {
+        if link.has_expired_certificate() {
+            tracing::error!("the certificate in --tls-cert has expired");
+            (StatusCode::SERVICE_UNAVAILABLE, "not ready: its certificate has expired\n")
+        } else if is_ready() {
             (StatusCode::OK, "ready\n")
         } else {
             (StatusCode::SERVICE_UNAVAILABLE, "not ready\n")

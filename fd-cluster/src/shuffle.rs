@@ -23,7 +23,7 @@ use futures::{StreamExt, TryStreamExt};
 use prost::Message;
 
 use crate::link::{Address, Link, MAX_SILENCE, Peer};
-use crate::wire::{Fetch, TaskKey};
+use crate::wire::{Fetch, Relay, TaskKey};
 
 const INPUT_SHIFT: u32 = 40;
 const ATTEMPT_SHIFT: u32 = 26;
@@ -100,14 +100,21 @@ impl Files {
 }
 
 #[derive(Clone)]
-pub(crate) struct Reader {
-    pub(crate) link: Link,
-    pub(crate) own: Option<Arc<Files>>,
+pub(crate) enum Reader {
+    /// An executor has some of the files, and dials the others that it needs.
+    Executor {
+        link: Link,
+        own: Arc<Files>,
+    },
+    Submitter {
+        scheduler: Peer,
+    },
 }
 
 enum Source {
     Own(Arc<Files>),
-    Remote(Peer),
+    Holder(Peer),
+    Scheduler(Peer),
 }
 
 impl Reader {
@@ -135,14 +142,18 @@ impl Reader {
         peers: &mut HashMap<Address, Peer>,
     ) -> Result<Source> {
         let holder = &location.executor_meta;
-        if let Some(own) = self.own.as_ref().filter(|own| own.executor == holder.id) {
-            return Ok(Source::Own(own.clone()));
-        }
+        let link = match self {
+            Self::Submitter { scheduler } => return Ok(Source::Scheduler(scheduler.clone())),
+            Self::Executor { own, .. } if own.executor == holder.id => {
+                return Ok(Source::Own(own.clone()));
+            }
+            Self::Executor { link, .. } => link,
+        };
         let address = Address { host: holder.host.clone(), port: holder.port };
         if !peers.contains_key(&address) {
-            peers.insert(address.clone(), self.link.peer(&address).map_err(failure)?);
+            peers.insert(address.clone(), link.peer(&address).map_err(failure)?);
         }
-        Ok(Source::Remote(peers[&address].clone()))
+        Ok(Source::Holder(peers[&address].clone()))
     }
 }
 
@@ -157,18 +168,21 @@ async fn open(
         file: location.file_id,
         is_sorted_by_partition: location.is_sort_shuffle,
     };
-    let peer = match source {
+    let body = match source {
         Source::Own(files) => return files.open(fetch).await,
-        Source::Remote(peer) => peer,
+        Source::Holder(holder) => holder.stream(&fetch, &[]).await?,
+        Source::Scheduler(scheduler) => {
+            let executor = location.executor_meta.id.clone();
+            scheduler.stream(&Relay { executor, fetch }, &[]).await?
+        }
     };
-    let chunks =
-        stream::try_unfold(peer.stream(&fetch, &[]).await?.into_data_stream(), |mut body| async {
-            let chunk = tokio::time::timeout(MAX_SILENCE, body.try_next())
-                .await
-                .map_err(failure)?
-                .map_err(failure)?;
-            Ok(chunk.map(|chunk| (chunk, body)))
-        });
+    let chunks = stream::try_unfold(body.into_data_stream(), |mut body| async {
+        let chunk = tokio::time::timeout(MAX_SILENCE, body.try_next())
+            .await
+            .map_err(failure)?
+            .map_err(failure)?;
+        Ok(chunk.map(|chunk| (chunk, body)))
+    });
     Ok(chunks.boxed())
 }
 
@@ -196,6 +210,15 @@ fn lost(location: &PartitionLocation, cause: &dyn std::fmt::Display) -> DataFusi
     let id = &location.partition_id;
     BallistaError::FetchFailed(executor, id.stage_id, id.partition_id, cause.to_string())
         .into_datafusion()
+}
+
+/// The id of the executor whose file a [`Reader`] failed to read, and why it failed.
+pub(crate) fn loss_in(error: &DataFusionError) -> Option<(&str, &str)> {
+    let DataFusionError::External(error) = error else { return None };
+    match error.downcast_ref()? {
+        BallistaError::FetchFailed(executor, _, _, cause) => Some((executor, cause)),
+        _ => None,
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! JSON, and then any of Ballista's protobuf.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use ballista_core::serde::protobuf::{TaskDefinition, TaskStatus, task_status};
 use bytes::{Buf, BufMut, Bytes};
@@ -35,6 +36,7 @@ calls! {
     Poll => "/footprint/poll", Orders;
     Leave => "/footprint/leave", ();
     Fetch => "/footprint/fetch", ();
+    Relay => "/footprint/relay", ();
 }
 
 pub fn encode(head: &impl Serialize, protobuf: &[u8]) -> serde_json::Result<Bytes> {
@@ -79,6 +81,48 @@ pub struct JobView {
     pub state: State,
     pub seconds: f64,
     pub stages: Vec<StageView>,
+    /// These include the losses of its earlier submissions.
+    pub losses: Vec<Loss>,
+}
+
+/// An executor that had worked for a job, and went away before the job's end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Loss {
+    pub address: String,
+    pub departure: Departure,
+    /// The job's tasks that it was running.
+    pub tasks: Vec<Work>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Departure {
+    Stopped,
+    WentSilent,
+}
+
+/// What a task does, which is the same however often it is tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Work {
+    pub stage: u32,
+    /// This is the partition of its input.
+    pub partition: u32,
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let how = match self.departure {
+            Departure::Stopped => "was stopped",
+            Departure::WentSilent => "went silent",
+        };
+        write!(f, "{} {how}", self.address)
+    }
+}
+
+impl fmt::Display for Work {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "partition {} of stage {}", self.partition, self.stage)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -105,6 +149,8 @@ pub struct StageView {
 pub struct Submit {
     pub name: String,
     pub settings: BTreeMap<String, String>,
+    /// These are from earlier submissions of the same plan, and count toward its limit.
+    pub losses: Vec<Loss>,
 }
 
 /// Asks how a job is doing, which also tells the scheduler that the submitter is alive.
@@ -225,6 +271,14 @@ pub struct Fetch {
     pub partition: usize,
     pub file: Option<u64>,
     pub is_sorted_by_partition: bool,
+}
+
+/// Asks the scheduler to pass on a [`Fetch`], so that a submitter need reach no executor.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Relay {
+    /// This is an id, so the scheduler dials only its own executors.
+    pub executor: String,
+    pub fetch: Fetch,
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ settings! {
     /// Where the results go, and on how many machines they are made, is no part of it.
     #[heading = "Input"]
     pub struct RunSpec {
-        /// Log files, folders, globs or s3:// prefixes, or runs that kept their requests; - is standard input
+        /// Log files, folders, globs or prefixes in s3://, gs:// or az://, or runs that kept their requests; - is standard input
         #[setting(variable = "S3_PREFIX")]
         input: Vec<Location>,
         /// Read only files named *.gz or *.gz.keyN [default: if S3_PREFIX names the input]

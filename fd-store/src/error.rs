@@ -39,6 +39,11 @@ pub enum Cause {
     NoSuchBucket,
     #[error("it is archived, in Glacier or a like storage class; restore it first")]
     Archived,
+    #[error(
+        "the store sends all of it when asked for a part, as one does when it unpacks an object; \
+         give the object `Cache-Control: no-transform`, or remove its Content-Encoding"
+    )]
+    RangeIgnored,
     #[error("key {index} is not its key")]
     WrongKey { index: u64 },
     #[error("it is encrypted, so its name must end in .keyN")]
@@ -100,6 +105,7 @@ impl Cause {
             | Self::WrongRegion
             | Self::NoSuchBucket
             | Self::Archived
+            | Self::RangeIgnored
             | Self::WrongKey { .. }
             | Self::KeyRequired
             | Self::EncryptionRefused

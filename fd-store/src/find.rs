@@ -7,11 +7,11 @@ use std::path::Path;
 use itertools::Itertools;
 use walkdir::WalkDir;
 
+use crate::cloud::Depth;
 use crate::error::{At, Cause, StoreError};
 use crate::glob::Glob;
 use crate::local;
 use crate::location::{Location, StoredFile, without_key};
-use crate::s3::Depth;
 use crate::storage::Storage;
 
 /// A file, and where it lies below the input that led to it.
@@ -47,9 +47,9 @@ impl Storage {
     /// Like [`Self::file`], but a folder, or nothing at all, gives `None`.
     pub fn file_if_any(&self, location: &Location) -> Result<Option<StoredFile>, StoreError> {
         let neighbours = match location {
-            Location::S3 { key, .. } if key.is_empty() => return Ok(None),
+            Location::Cloud { key, .. } if key.is_empty() => return Ok(None),
             // One listing finds the object under any key, and needs none of them.
-            Location::S3 { key, .. } => {
+            Location::Cloud { key, .. } => {
                 match self.list_objects(location, key.clone(), Depth::Shallow) {
                     // A policy may allow listing `logs/*` and not `logs`.
                     Err(StoreError { cause: Cause::AccessDenied(_), .. })
@@ -135,7 +135,7 @@ impl Storage {
                 self.local_path(path).at(folder)?;
                 walk_disk(folder, &|name| glob.is_none_or(|glob| glob.may_match_below(name)))
             }
-            Location::S3 { .. } => {
+            Location::Cloud { .. } => {
                 self.walk_bucket(folder, glob.map_or("", |glob| &glob.fixed_start))
             }
             Location::Local(_) | Location::Standard => Ok(Vec::new()),

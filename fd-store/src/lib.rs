@@ -1,12 +1,13 @@
-//! Local and S3 storage, SSE-C keys, and the commit of a list of files.
+//! Files on a disk or in a bucket, SSE-C keys, and the commit of a list of files.
 //!
 //! [`Storage`] finds and reads files. There are two ways to write them: [`Outputs`] for files that
 //! each stand alone, and [`Commit`] for a set that must be replaced as a whole. A failure has a
 //! [`Cause`], which says whether the file itself is at fault.
 //!
-//! Every call blocks. S3 requests run on a runtime of this crate's own, so callers need none.
+//! Every call blocks. Requests to a store run on a runtime of this crate's own, so callers need none.
 
 mod checksum;
+mod cloud;
 mod commit;
 mod confinement;
 mod error;
@@ -21,7 +22,6 @@ mod names;
 mod outputs;
 mod parallel;
 mod read_only;
-mod s3;
 mod scratch;
 mod settings;
 mod staging;
@@ -34,7 +34,7 @@ pub use commit::Commit;
 pub use error::{Cause, StoreError};
 pub use find::Found;
 pub use folder::Folder;
-pub use location::{Location, StoredFile, without_key};
+pub use location::{Location, Provider, StoredFile, without_key};
 pub use names::check_name;
 pub use outputs::Outputs;
 pub use parallel::in_parallel;

@@ -13,9 +13,27 @@ pub enum Location {
     /// An absolute path.
     Local(String),
     /// An object, or a folder of them. The key has no slash at either end.
-    S3 { bucket: String, key: String },
+    Cloud { provider: Provider, bucket: String, key: String },
     /// Standard input or output.
     Standard,
+}
+
+/// Whose interface a bucket has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Provider {
+    S3,
+    Google,
+    Azure,
+}
+
+impl Provider {
+    pub fn scheme(self) -> &'static str {
+        match self {
+            Self::S3 => "s3",
+            Self::Google => "gs",
+            Self::Azure => "az",
+        }
+    }
 }
 
 /// A file as it was when it was listed. Reading it fails if it has changed since.
@@ -34,7 +52,7 @@ impl Location {
     /// The path, or the key within the bucket.
     pub fn path(&self) -> &str {
         match self {
-            Self::Local(path) | Self::S3 { key: path, .. } => path,
+            Self::Local(path) | Self::Cloud { key: path, .. } => path,
             Self::Standard => "-",
         }
     }
@@ -57,18 +75,20 @@ impl Location {
         without_key(self.name())
     }
 
-    /// The N of an S3 object's `.keyN`. On a disk, that ending is only part of the name.
+    /// The N of an S3 object's `.keyN`. Anywhere else, that ending is only part of the name.
     pub fn key_index(&self) -> Option<u64> {
         match self {
-            Self::S3 { key, .. } => split_key(key).map(|(_, index)| index),
-            Self::Local(_) | Self::Standard => None,
+            Self::Cloud { provider: Provider::S3, key, .. } => {
+                split_key(key).map(|(_, index)| index)
+            }
+            Self::Cloud { .. } | Self::Local(_) | Self::Standard => None,
         }
     }
 
     pub(crate) fn as_local(&self) -> Option<&Path> {
         match self {
             Self::Local(path) => Some(Path::new(path)),
-            Self::S3 { .. } | Self::Standard => None,
+            Self::Cloud { .. } | Self::Standard => None,
         }
     }
 
@@ -77,7 +97,9 @@ impl Location {
         match self {
             Self::Local(_) if path.is_empty() => Self::Local("/".into()),
             Self::Local(_) => Self::Local(path.into()),
-            Self::S3 { bucket, .. } => Self::S3 { bucket: bucket.clone(), key: path.into() },
+            Self::Cloud { provider, bucket, .. } => {
+                Self::Cloud { provider: *provider, bucket: bucket.clone(), key: path.into() }
+            }
             Self::Standard => Self::Standard,
         }
     }
@@ -101,13 +123,14 @@ impl Location {
         Ok(Self::Local(path.into()))
     }
 
-    fn parse_s3(text: &str) -> Result<Self, String> {
+    fn parse_cloud(provider: Provider, text: &str) -> Result<Self, String> {
         let (bucket, key) = text.split_once('/').unwrap_or((text, ""));
         let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-._".contains(letter);
         if !bucket.starts_with(char::is_alphanumeric) || !bucket.chars().all(is_allowed) {
-            return Err("an S3 location is s3://BUCKET/KEY, with no credentials in it".into());
+            let scheme = provider.scheme();
+            return Err(format!("expected {scheme}://BUCKET/KEY, with no credentials in it"));
         }
-        Ok(Self::S3 { bucket: bucket.into(), key: key.trim_matches('/').into() })
+        Ok(Self::Cloud { provider, bucket: bucket.into(), key: key.trim_matches('/').into() })
     }
 }
 
@@ -119,11 +142,13 @@ impl FromStr for Location {
             return Ok(Self::Standard);
         }
         match text.split_once("://") {
-            Some(("s3" | "s3a", rest)) => Self::parse_s3(rest),
+            Some(("s3" | "s3a", rest)) => Self::parse_cloud(Provider::S3, rest),
+            Some(("gs", rest)) => Self::parse_cloud(Provider::Google, rest),
+            Some(("az", rest)) => Self::parse_cloud(Provider::Azure, rest),
             Some(("file", path)) => Self::parse_local(path),
-            Some((scheme, _)) if !scheme.contains('/') => {
-                Err(format!("{scheme}:// is not supported; give a path or s3://BUCKET/KEY"))
-            }
+            Some((scheme, _)) if !scheme.contains('/') => Err(format!(
+                "{scheme}:// is not supported; give a path, s3://BUCKET/KEY, gs://BUCKET/KEY or az://CONTAINER/KEY"
+            )),
             Some(_) | None => Self::parse_local(text),
         }
     }
@@ -152,7 +177,7 @@ impl Value for Location {
 
     fn text(&self) -> String {
         match self {
-            Self::Local(_) | Self::S3 { .. } => self.to_string(),
+            Self::Local(_) | Self::Cloud { .. } => self.to_string(),
             Self::Standard => "-".into(),
         }
     }
@@ -163,7 +188,9 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Local(path) => f.write_str(path),
-            Self::S3 { bucket, key } => write!(f, "s3://{bucket}/{key}"),
+            Self::Cloud { provider, bucket, key } => {
+                write!(f, "{}://{bucket}/{key}", provider.scheme())
+            }
             Self::Standard => f.write_str("standard input"),
         }
     }
@@ -200,6 +227,8 @@ mod tests {
             ("file:///a", "/a"),
             ("s3a://bucket/a^b/", "s3://bucket/a^b"),
             ("s3://bucket", "s3://bucket/"),
+            ("gs://bucket/a/", "gs://bucket/a"),
+            ("az://container/a", "az://container/a"),
         ] {
             assert_eq!(at(given).text(), text);
             assert_eq!(Location::parse(text), Ok(at(given)));
@@ -231,8 +260,9 @@ mod tests {
     }
 
     #[test]
-    fn only_an_object_has_a_key() {
+    fn only_an_object_in_s3_has_a_key() {
         assert_eq!(at("s3://bucket/a.key2").key_index(), Some(2));
+        assert_eq!(at("gs://bucket/a.key2").key_index(), None);
         assert_eq!(at("/a.key2").key_index(), None);
     }
 }

@@ -2,8 +2,11 @@
 
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+use walkdir::WalkDir;
 
 use crate::error::{At, StoreError};
 use crate::temporary;
@@ -38,6 +41,17 @@ impl Scratch {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// A file that is removed when dropped. It has a name, so that it counts in [`Self::used_bytes`].
+    pub fn file(&self) -> io::Result<NamedTempFile> {
+        NamedTempFile::new_in(&self.path)
+    }
+
+    /// The disk blocks of all that is in it, as `du` and the kubelet count them.
+    pub fn used_bytes(&self) -> u64 {
+        let entries = WalkDir::new(&self.path).into_iter().flatten();
+        entries.filter_map(|entry| entry.metadata().ok()).map(|entry| 512 * entry.blocks()).sum()
     }
 
     /// The free space on its disk, or `u64::MAX` if that is unknown.

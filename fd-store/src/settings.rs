@@ -1,4 +1,4 @@
-//! How a process reaches S3. Each process has its own settings: none of them travels with a job.
+//! How a process reaches its stores. Each process has its own settings: none of them travels with a job.
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;
@@ -34,10 +34,28 @@ settings! {
         /// Their secret
         #[setting(variable = "S3_OUTPUT_SECRET_KEY")]
         s3_output_secret_key: Option<SecretString>,
+        /// For gs://: a service account's key, or the credentials that gcloud saves, as JSON
+        #[setting(variable = "GOOGLE_APPLICATION_CREDENTIALS")]
+        gcs_credentials: Option<PathBuf>,
+        /// For gs://: a URL, or a host for https [default: Google's]
+        #[setting(variable = "GCS_ENDPOINT", placeholder = "URL")]
+        gcs_endpoint: Option<String>,
+        /// For az://: the storage account
+        #[setting(variable = "AZURE_STORAGE_ACCOUNT", placeholder = "NAME")]
+        azure_account: Option<String>,
+        /// That account's key
+        #[setting(variable = "AZURE_STORAGE_KEY")]
+        azure_key: Option<SecretString>,
+        /// A shared access signature, in place of that key
+        #[setting(variable = "AZURE_STORAGE_SAS_TOKEN")]
+        azure_sas_token: Option<SecretString>,
+        /// For az://: a URL, or a host for https [default: the account's, in Azure's public cloud]
+        #[setting(variable = "AZURE_STORAGE_SERVICE_ENDPOINT", placeholder = "URL")]
+        azure_endpoint: Option<String>,
         /// Without keys, get credentials from the instance, the container or a web identity
         #[setting(variable = "FD_INSTANCE_CREDENTIALS")]
         instance_credentials: bool,
-        /// More certificate authorities to trust for S3, as PEM
+        /// More certificate authorities to trust for any store, as PEM
         #[setting(variable = "AWS_CA_BUNDLE")]
         s3_ca_bundle: Option<PathBuf>,
         /// Try a request again after this long with no byte; give up after four times as long

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 use object_store::PutMode;
 
+use crate::cloud::{Clients, Depth, Download, Object, Role};
 use crate::confinement::Confinement;
 use crate::error::{At, Cause, StoreError};
 use crate::local::{self, Growth, WithCause};
-use crate::location::{Location, StoredFile};
-use crate::s3::{Clients, Depth, Download, Object, Role};
+use crate::location::{Location, Provider, StoredFile};
 use crate::settings::StorageSettings;
 use crate::standard_input::StandardInput;
 
@@ -67,7 +67,7 @@ impl Storage {
     pub fn look_at_log(&self, file: &StoredFile) -> Result<Box<dyn BufRead + Send>, StoreError> {
         match file.location {
             Location::Standard => Ok(buffered(self.standard_input.look())),
-            Location::Local(_) | Location::S3 { .. } => self.open_log(file),
+            Location::Local(_) | Location::Cloud { .. } => self.open_log(file),
         }
     }
 
@@ -77,7 +77,7 @@ impl Storage {
         now.is_some_and(|now| local::has_grown(file, &now))
     }
 
-    /// Opens a part of a file. An S3 download starts at once, so it can be opened ahead of its turn.
+    /// Opens a part of a file. A download starts at once, so it can be opened ahead of its turn.
     ///
     /// Every error of the reader wraps a [`Cause`].
     pub fn open_range(
@@ -100,7 +100,7 @@ impl Storage {
                 let path = self.local_path(path).at(location)?;
                 Ok(buffered(local::Reader::open(&path, file, range, growth).at(location)?))
             }
-            Location::S3 { .. } => {
+            Location::Cloud { .. } => {
                 let object = self.object(location).at(location)?;
                 Ok(Box::new(Download::start(object, file.version.clone(), range)))
             }
@@ -179,8 +179,8 @@ impl Storage {
     pub(crate) fn stat(&self, location: &Location) -> Result<Option<StoredFile>, StoreError> {
         let found = match location {
             Location::Local(path) => self.stat_local(path),
-            Location::S3 { key, .. } if key.is_empty() => Err(Cause::NotFound),
-            Location::S3 { .. } => self.object(location).and_then(Object::stat),
+            Location::Cloud { key, .. } if key.is_empty() => Err(Cause::NotFound),
+            Location::Cloud { .. } => self.object(location).and_then(Object::stat),
             Location::Standard => Ok(StoredFile {
                 location: Location::Standard,
                 size: 0,
@@ -213,7 +213,7 @@ impl Storage {
                 Err(Cause::NotFound) => Ok(Vec::new()),
                 listed => listed.at(folder),
             },
-            Location::S3 { .. } => self.list_objects(folder, folder.prefix(), Depth::Shallow),
+            Location::Cloud { .. } => self.list_objects(folder, folder.prefix(), Depth::Shallow),
             Location::Standard => Ok(Vec::new()),
         }
     }
@@ -246,15 +246,20 @@ impl Storage {
         prefix: String,
         depth: Depth,
     ) -> Result<Vec<StoredFile>, StoreError> {
-        crate::s3::list(&self.clients, place, prefix, depth, self.role).at(place)
+        crate::cloud::list(&self.clients, place, prefix, depth, self.role).at(place)
     }
 
     /// Where an output really goes: in S3, its name gets the output key's suffix.
     ///
     /// This also checks the settings for writing there, without a request.
     pub(crate) fn output_location(&self, named: &Location) -> Result<Location, StoreError> {
-        let Location::S3 { key, .. } = named else { return Ok(named.clone()) };
+        let Location::Cloud { provider, key, .. } = named else { return Ok(named.clone()) };
         let output_key = self.clients.output_key().at(named)?;
+        if output_key.is_some() && *provider != Provider::S3 {
+            let cause = "only S3 can encrypt it with your key; set S3_OUTPUT_KEY_INDEX=none to \
+                         leave that to the store's own";
+            return Err(Cause::Setup(cause.into()).at(named));
+        }
         let location = match (named.key_index(), output_key) {
             (None, Some(index)) => named.with_path(&format!("{key}.key{index}")),
             (Some(index), _) if Some(index) != output_key => {
@@ -280,7 +285,7 @@ impl Storage {
             Location::Local(path) => {
                 local::write_whole(Path::new(path), content, mode).at(location)
             }
-            Location::S3 { .. } => {
+            Location::Cloud { .. } => {
                 let mut bytes = Vec::new();
                 content.read_to_end(&mut bytes).at(location)?;
                 self.put_object(location, bytes)
@@ -303,7 +308,7 @@ impl Storage {
         let deleted = match location {
             Location::Local(path) => std::fs::remove_file(path).map_err(Cause::from),
             // Deleting needs no key, and the object's own may have been retired.
-            Location::S3 { .. } => {
+            Location::Cloud { .. } => {
                 Object::new(&self.clients, location, None, self.role).and_then(Object::delete)
             }
             Location::Standard => Ok(()),

@@ -107,7 +107,7 @@ fn without_dots(mut file: StoredFile) -> Result<StoredFile> {
 fn url(location: &Location) -> Result<Url> {
     let root = match location {
         Location::Local(_) => "file:///".to_owned(),
-        Location::S3 { bucket, .. } => format!("s3://{bucket}/"),
+        Location::Cloud { provider, bucket, .. } => format!("{}://{bucket}/", provider.scheme()),
         Location::Standard => {
             return Err(usage_error("only cdn_logs and read_stdtime can read standard input"));
         }

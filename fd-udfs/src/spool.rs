@@ -1,6 +1,5 @@
 //! Batches that wait until they are known to be complete, in bounded memory.
 
-use std::fs::File;
 use std::io::{BufWriter, Seek, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -12,6 +11,7 @@ use datafusion::arrow::ipc::reader::StreamDecoder;
 use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::error::Result;
 use fd_store::Scratch;
+use tempfile::NamedTempFile;
 
 use crate::error::failure;
 
@@ -21,7 +21,7 @@ pub struct Spool {
     scratch: Arc<Scratch>,
     batches: Vec<Held>,
     room_in_memory: usize,
-    file: Option<File>,
+    file: Option<NamedTempFile>,
     rows: usize,
 }
 
@@ -46,7 +46,7 @@ impl Spool {
         }
         let file = match &mut self.file {
             Some(file) => file,
-            none => none.insert(tempfile::tempfile_in(self.scratch.path())?),
+            none => none.insert(self.scratch.file()?),
         };
         let start = file.stream_position()?;
         let mut writer = StreamWriter::try_new(BufWriter::new(&*file), &batch.schema())?;
@@ -70,7 +70,7 @@ impl Spool {
             (Some(Held::InMemory(batch)), _) => Ok(batch.clone()),
             (Some(Held::OnDisk(range)), Some(file)) => {
                 let mut bytes = vec![0; (range.end - range.start) as usize];
-                file.read_exact_at(&mut bytes, range.start)?;
+                file.as_file().read_exact_at(&mut bytes, range.start)?;
                 StreamDecoder::new()
                     .decode(&mut bytes.into())?
                     .ok_or_else(|| failure("a spooled batch is missing"))

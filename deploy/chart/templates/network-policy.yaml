@@ -6,14 +6,13 @@ metadata:
   labels: {{- include "footprint.labels" . | nindent 4 }}
 spec:
   podSelector:
-    matchLabels: {{- include "footprint.labels" . | nindent 6 }}
+    matchLabels: {{- include "footprint.selector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    # A submitter fetches its results from the executors.
     - ports: [{port: work}]
       from:
         - podSelector:
-            matchLabels: {{- include "footprint.labels" . | nindent 14 }}
+            matchLabels: {{- include "footprint.selector" . | nindent 14 }}
         {{- range .Values.networkPolicy.submitters }}
         - {{ toJson . }}
         {{- end }}

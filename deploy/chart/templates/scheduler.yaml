@@ -6,22 +6,16 @@ metadata:
   name: {{ $name }}
   labels: {{- include "footprint.labels" . | nindent 4 }}
 spec:
-  # It keeps its jobs in memory, so there is never more than one.
+  # It keeps its jobs in memory, so there is only one, and the old one stops as the new one starts.
   replicas: 1
-  strategy: {type: Recreate}
+  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}
   selector:
     matchLabels:
-      {{- include "footprint.labels" . | nindent 6 }}
+      {{- include "footprint.selector" . | nindent 6 }}
       app.kubernetes.io/component: scheduler
   template:
-    metadata:
-      labels:
-        {{- include "footprint.labels" . | nindent 8 }}
-        app.kubernetes.io/component: scheduler
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "{{ add1 $own.port }}"}
-    spec:
-      {{- $command := list "footprint-scheduler" (print "--port=" $own.port) }}
-      {{- include "footprint.pod" (dict "top" . "role" "scheduler" "own" $own "command" $command) | nindent 6 }}
+    {{- $command := list "footprint-scheduler" (print "--port=" $own.port) }}
+    {{- include "footprint.pod" (dict "top" . "role" "scheduler" "own" $own "command" $command) | nindent 4 }}
 ---
 apiVersion: v1
 kind: Service
@@ -30,7 +24,7 @@ metadata:
   labels: {{- include "footprint.labels" . | nindent 4 }}
 spec:
   selector:
-    {{- include "footprint.labels" . | nindent 4 }}
+    {{- include "footprint.selector" . | nindent 4 }}
     app.kubernetes.io/component: scheduler
   ports:
     - {name: work, port: {{ $own.port }}}

@@ -3,6 +3,7 @@
 mod adapt;
 mod polling;
 mod read_shuffle;
+mod scratch_limit;
 mod state;
 #[cfg(test)]
 mod stock_poll_loop;
@@ -18,6 +19,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use axum::body::Body;
 use bytes::Bytes;
+use bytesize::ByteSize;
 use fd_settings::settings;
 use fd_store::{Storage, StorageSettings};
 use fd_udfs::UsageError;
@@ -27,6 +29,7 @@ use crate::machine::MachineSettings;
 use crate::metrics::{Metrics, probes};
 use crate::shuffle::{Files, Reader};
 use crate::wire::{Fetch, Leave, VERSION};
+use scratch_limit::ScratchLimit;
 use state::Executor;
 
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -46,7 +49,10 @@ settings! {
         /// Tasks at once, which share the memory limit equally [default: the number of cores]
         #[setting(variable = "FD_SLOTS")]
         slots: Option<NonZeroUsize>,
-        /// A folder whose files jobs may read. With none, jobs can read only S3
+        /// The room in --work-dir, where its disk is larger. Tasks fail at 90% of it
+        #[setting(variable = "FD_SCRATCH_LIMIT")]
+        scratch_limit: Option<ByteSize>,
+        /// A folder whose files jobs may read. With none, jobs can read only buckets
         #[setting(variable = "FD_ALLOW_PATH", placeholder = "DIR", delimiter = ':')]
         allow_path: Vec<PathBuf>,
     }
@@ -63,6 +69,7 @@ pub async fn run(
     settings: ExecutorSettings,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
+    settings.machine.check_fits_container()?;
     let link = Link::new(&settings.link)?;
     let scheduler = link.peer(scheduler)?;
     let listeners = Listeners::bind(&link, &settings.bind, settings.port).await?;
@@ -70,7 +77,7 @@ pub async fn run(
     if settings.advertise.is_none() && bound.ip().is_unspecified() {
         bail!(UsageError(format!("others cannot dial {}; pass --advertise HOST", settings.bind)));
     }
-    let executor = Arc::new(new_executor(settings, link, bound.port())?);
+    let executor = Arc::new(new_executor(settings, link.clone(), bound.port())?);
     let id = executor.files.executor.clone();
     tracing::info!(
         executor = id,
@@ -82,7 +89,7 @@ pub async fn run(
     );
 
     let probed = executor.clone();
-    let probes = probes(move || probed.is_ready.load(Relaxed));
+    let probes = probes(link, move || probed.is_ready.load(Relaxed));
     let ended = tokio::select! {
         served = listeners.serve(route(&executor, fetch), probes) => served,
         refused = polling::work(&executor, &scheduler) => refused,
@@ -109,8 +116,9 @@ fn new_executor(settings: ExecutorSettings, link: Link, port: u16) -> Result<Exe
         slots,
         memory: settings.machine.memory(),
         storage: Storage::new(settings.storage).confined(&settings.allow_path)?,
+        scratch_limit: settings.scratch_limit.map(|room| ScratchLimit::new(scratch.clone(), room)),
         scratch,
-        reader: Reader { link, own: Some(files.clone()) },
+        reader: Reader::Executor { link, own: files.clone() },
         files,
         metrics,
         is_ready: AtomicBool::new(false),

@@ -9,6 +9,7 @@ use ballista_core::serde::protobuf::ExecutorRegistration;
 use ballista_core::serde::scheduler::ExecutorSpecification;
 use fd_store::{Scratch, Storage};
 
+use super::scratch_limit::ScratchLimit;
 use crate::link::Address;
 use crate::metrics::Metrics;
 use crate::shuffle::{Files, Reader};
@@ -21,6 +22,7 @@ pub(super) struct Executor {
     pub(super) memory: usize,
     pub(super) storage: Storage,
     pub(super) scratch: Arc<Scratch>,
+    pub(super) scratch_limit: Option<ScratchLimit>,
     pub(super) files: Arc<Files>,
     pub(super) reader: Reader,
     pub(super) metrics: Metrics,

@@ -49,7 +49,11 @@ pub(super) async fn run(
     let launch_time = definition.launch_time;
     let start_exec_time = now_ms();
     let start = Instant::now();
-    let outcome = on_own_runtime(execute(executor, definition, partition), stopped).await;
+    let work = on_own_runtime(execute(executor.clone(), definition, partition), stopped);
+    let outcome = match &executor.scratch_limit {
+        Some(limit) => limit.enforce(work).await,
+        None => work.await,
+    };
 
     let TaskKey { job, stage, .. } = &key;
     let seconds = start.elapsed().as_secs_f64();

@@ -1,14 +1,18 @@
 //! The calling side.
 
+use std::io;
 use std::time::Duration;
 
 use anyhow::Result;
 use axum::body::{Body, to_bytes};
 use bytes::Bytes;
 use http::{Request, StatusCode};
+use hyper_util::rt::TokioIo;
 use itertools::Itertools;
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
-use tower::ServiceExt;
+use rustls::pki_types::ServerName;
+use tokio::net::TcpStream;
+use tonic::transport::{Channel, Endpoint};
+use tower::{ServiceExt, service_fn};
 
 use super::address::Address;
 use super::security::Link;
@@ -40,21 +44,29 @@ impl Link {
     /// Connects at the first call, and again after any failure.
     pub(crate) fn peer(&self, address: &Address) -> Result<Peer> {
         self.check(&address.host)?;
-        let scheme = if self.tls.is_some() { "https" } else { "http" };
-        let mut endpoint = Endpoint::from_shared(format!("{scheme}://{address}"))?
+        // Tonic's own TLS would keep one certificate for good, so it is told of none.
+        let endpoint = Endpoint::from_shared(format!("http://{address}"))?
             .connect_timeout(MAX_SILENCE / 3)
             .http2_keep_alive_interval(MAX_SILENCE / 3)
             .keep_alive_timeout(MAX_SILENCE)
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(16 * STREAM_WINDOW);
-        if let Some(files) = &self.tls {
-            let tls = ClientTlsConfig::new()
-                .ca_certificate(Certificate::from_pem(&files.authority))
-                .identity(Identity::from_pem(&files.certificate, &files.key))
-                .domain_name(self.server_name.as_ref().unwrap_or(&address.host));
-            endpoint = endpoint.tls_config(tls)?;
-        }
-        Ok(Peer { address: address.clone(), channel: endpoint.connect_lazy() })
+        let Some(certificates) = self.tls.clone() else {
+            return Ok(Peer { address: address.clone(), channel: endpoint.connect_lazy() });
+        };
+        let name =
+            ServerName::try_from(self.server_name.as_ref().unwrap_or(&address.host).clone())?;
+        let socket = (address.host.clone(), address.port);
+        let connect = move |_| {
+            let (tls, socket, name) = (certificates.current(), socket.clone(), name.clone());
+            async move {
+                let stream = TcpStream::connect(socket).await?;
+                stream.set_nodelay(true)?;
+                io::Result::Ok(TokioIo::new(tls.connector.connect(name, stream).await?))
+            }
+        };
+        let channel = endpoint.connect_with_connector_lazy(service_fn(connect));
+        Ok(Peer { address: address.clone(), channel })
     }
 }
 
@@ -111,7 +123,7 @@ impl Peer {
         let is_about_tls =
             |cause: &String| cause.contains("certificate") || cause.contains("fatal alert");
         if causes.iter().any(is_about_tls) {
-            let advice = "both sides need certificates from the same --tls-ca";
+            let advice = "both sides need current certificates from the same --tls-ca";
             return CallError::Refused(format!("{cause}; {advice}"));
         }
         CallError::Unreachable(cause)

@@ -1,6 +1,7 @@
 //! Connections between processes: loopback, or mutual TLS, or plain only when told so.
 
 mod address;
+mod certificates;
 mod dial;
 mod security;
 mod serve;

@@ -1,11 +1,14 @@
 //! Who may be talked to, and with which certificates.
 
 use std::net::IpAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use fd_settings::settings;
 use fd_udfs::UsageError;
+
+use super::certificates::{Certificates, TlsFiles};
 
 settings! {
     #[heading = "Cluster links"]
@@ -31,32 +34,31 @@ settings! {
 /// How this process connects to the others, and lets them connect.
 #[derive(Clone)]
 pub(crate) struct Link {
-    pub(super) tls: Option<TlsFiles>,
+    pub(super) tls: Option<Arc<Certificates>>,
     pub(super) server_name: Option<String>,
     insecure: bool,
 }
 
-/// Their contents, as PEM.
-#[derive(Clone)]
-pub(super) struct TlsFiles {
-    pub(super) authority: Vec<u8>,
-    pub(super) certificate: Vec<u8>,
-    pub(super) key: Vec<u8>,
-}
-
 impl Link {
     pub(crate) fn new(settings: &LinkSettings) -> Result<Self> {
-        let read = |file: &Path| std::fs::read(file).with_context(|| file.display().to_string());
         let tls = match (&settings.tls_ca, &settings.tls_cert, &settings.tls_key) {
-            (Some(authority), Some(certificate), Some(key)) => Some(TlsFiles {
-                authority: read(authority)?,
-                certificate: read(certificate)?,
-                key: read(key)?,
-            }),
+            (Some(authority), Some(certificate), Some(key)) => {
+                let files = TlsFiles {
+                    authority: authority.clone(),
+                    certificate: certificate.clone(),
+                    key: key.clone(),
+                };
+                Some(Arc::new(Certificates::new(files)?))
+            }
             (None, None, None) => None,
             _ => bail!(UsageError("--tls-ca, --tls-cert and --tls-key go together".into())),
         };
         Ok(Self { tls, server_name: settings.tls_server_name.clone(), insecure: settings.insecure })
+    }
+
+    /// With one that has, no new connection can be made.
+    pub(crate) fn has_expired_certificate(&self) -> bool {
+        self.tls.as_ref().is_some_and(|certificates| certificates.current().has_expired())
     }
 
     /// Refuses a host that would be reached in the clear without the user's consent.

@@ -7,22 +7,20 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::Router;
 use axum::body::Body;
-use axum::extract::DefaultBodyLimit;
+use axum::extract::{DefaultBodyLimit, Request};
+use axum::middleware::{Next, from_fn};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::serve::{Listener, ListenerExt};
 use bytes::Bytes;
+use http::header::ORIGIN;
 use http::{HeaderMap, StatusCode};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::WebPkiClientVerifier;
-use rustls::{RootCertStore, ServerConfig};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
-use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
-use super::security::{Link, TlsFiles};
+use super::certificates::Certificates;
+use super::security::Link;
 use crate::wire::{self, Call, VERSION, VERSION_HEADER};
 
 const MAX_MESSAGE_BYTES: usize = 1 << 30;
@@ -71,14 +69,12 @@ where
 pub(crate) struct Listeners {
     work: TcpListener,
     probes: TcpListener,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Arc<Certificates>>,
 }
 
 impl Listeners {
     pub(crate) async fn bind(link: &Link, host: &str, port: u16) -> Result<Self> {
         link.check(host)?;
-        let tls =
-            link.tls.as_ref().map(acceptor).transpose().context("the TLS files cannot be used")?;
         let bind = |port: u16| async move {
             TcpListener::bind((host, port))
                 .await
@@ -90,7 +86,7 @@ impl Listeners {
             let work = bind(port).await?;
             match bind(work.local_addr()?.port().saturating_add(1)).await {
                 Err(_) if tries_left > 0 => tries_left -= 1,
-                probes => return Ok(Self { work, probes: probes?, tls }),
+                probes => return Ok(Self { work, probes: probes?, tls: link.tls.clone() }),
             }
         }
     }
@@ -100,6 +96,7 @@ impl Listeners {
     }
 
     pub(crate) async fn serve(self, work: Router, probes: Router) -> Result<()> {
+        let work = work.layer(from_fn(refuse_web_pages));
         let work = async {
             match self.tls {
                 Some(tls) => {
@@ -116,32 +113,19 @@ impl Listeners {
     }
 }
 
-fn acceptor(files: &TlsFiles) -> Result<TlsAcceptor> {
-    let mut authorities = RootCertStore::empty();
-    for certificate in CertificateDer::pem_slice_iter(&files.authority) {
-        authorities.add(certificate?)?;
+/// A browser names the page that sends a request. Ballista's routes would let some pages in, and
+/// those could then cancel jobs through any browser that reaches the port.
+async fn refuse_web_pages(request: Request, next: Next) -> Response {
+    if request.headers().contains_key(ORIGIN) {
+        return (StatusCode::FORBIDDEN, "a web page may not call this port\n").into_response();
     }
-    let chain = CertificateDer::pem_slice_iter(&files.certificate).collect::<Result<_, _>>()?;
-    let key = PrivateKeyDer::from_pem_slice(&files.key)
-        .map_err(|_| anyhow::anyhow!("--tls-key has no PEM private key"))?;
-    #[expect(
-        deprecated,
-        reason = "the S3 client uses this provider too, and a second would double the C to build"
-    )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let clients = WebPkiClientVerifier::builder_with_provider(authorities.into(), provider.clone())
-        .build()?;
-    let builder =
-        ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    let mut config = builder.with_client_cert_verifier(clients).with_single_cert(chain, key)?;
-    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-    Ok(Arc::new(config).into())
+    next.run(request).await
 }
 
 /// Handshakes run side by side, so that a silent client holds nobody up.
 struct TlsListener {
     tcp: TcpListener,
-    tls: TlsAcceptor,
+    tls: Arc<Certificates>,
     handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
 }
 
@@ -154,7 +138,7 @@ impl Listener for TlsListener {
             tokio::select! {
                 (stream, client) = Listener::accept(&mut self.tcp) => {
                     _ = stream.set_nodelay(true);
-                    let handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, self.tls.accept(stream));
+                    let handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, self.tls.current().acceptor.accept(stream));
                     self.handshakes.spawn(async move {
                         let stream = handshake.await.ok()?;
                         if let Err(error) = &stream {

@@ -56,7 +56,7 @@ impl Ballista {
             // Pushing leaks slots when a stage is rolled back.
             scheduling_policy: TaskSchedulingPolicy::PullStaged,
             override_physical_codec: Some(Arc::new(Codec::for_tasks())),
-            // Executors learn what to stop when they poll, so the scheduler dials nobody.
+            // Executors learn what to stop when they poll, so Ballista need dial nobody.
             override_create_grpc_client_endpoint: Some(Arc::new(|_| {
                 Err("executors are not dialled".into())
             })),

@@ -1,10 +1,10 @@
-//! Executors' calls, and the watch that is kept on them.
+//! Executors' calls.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ballista_core::error::BallistaError;
 use ballista_core::serde::protobuf::{PollWorkParams, TaskStatus, task_status};
 use bytes::Bytes;
@@ -12,7 +12,7 @@ use prost::Message;
 
 use super::state::{RegisteredExecutor, Registry, Scheduler};
 use crate::link::Reply;
-use crate::wire::{Leave, Orders, Poll, TaskKey};
+use crate::wire::{Departure, Leave, Orders, Poll, TaskKey};
 
 /// A poll or its answer can be lost. So a status counts only the first time, and a task that the
 /// executor has never heard of is handed out again.
@@ -22,7 +22,8 @@ pub(super) async fn poll(
     request: Bytes,
 ) -> Result<Reply<Poll>> {
     let mut request = PollWorkParams::decode(request)?;
-    let Registry { executors, jobs } = &mut *scheduler.registry.lock().await;
+    let Registry { executors, jobs, departed } = &mut *scheduler.registry.lock().await;
+    ensure!(!departed.contains_key(&poll.executor.id), "this executor has left");
     let executor = executors.entry(poll.executor.id.clone()).or_insert_with(|| {
         tracing::info!(
             executor = poll.executor.id,
@@ -74,6 +75,9 @@ pub(super) async fn poll(
     for task in std::mem::take(&mut work.tasks) {
         let key = TaskKey::of_task(&task);
         if let Some(partition) = scheduler.ballista.input_of(&key).await {
+            if let Some(job) = jobs.get_mut(&key.job) {
+                job.executors.insert(executor.description.id.clone());
+            }
             executor.tasks.insert(key, partition);
             partitions.push(partition);
             work.tasks.push(task);
@@ -89,26 +93,11 @@ pub(super) async fn leave(
     Leave(id): Leave,
     _: Bytes,
 ) -> Result<Reply<Leave>> {
-    if scheduler.registry.lock().await.executors.remove(&id).is_some() {
+    let registry = &mut *scheduler.registry.lock().await;
+    if let Some(executor) = registry.executors.remove(&id) {
         tracing::info!(executor = id, "an executor left");
-        scheduler.ballista.remove_executor(&id, "it was stopped").await;
+        scheduler.lose(registry, &executor, Departure::Stopped).await;
     }
+    registry.departed.insert(id, Instant::now());
     Ok(Reply::Message((), Vec::new()))
-}
-
-impl Scheduler {
-    pub(super) async fn drop_silent_executors(&self, registry: &mut Registry) {
-        let silent: Vec<_> = registry
-            .executors
-            .extract_if(.., |_, executor| executor.last_poll.elapsed() > self.executor_timeout)
-            .collect();
-        for (id, executor) in silent {
-            tracing::warn!(
-                executor = id,
-                address = executor.description.address,
-                "an executor was lost"
-            );
-            self.ballista.remove_executor(&id, "it went silent").await;
-        }
-    }
 }

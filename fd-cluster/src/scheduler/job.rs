@@ -1,6 +1,6 @@
 //! What the scheduler keeps of one job.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Instant;
 
 use ballista_core::serde::protobuf::failed_task::FailedReason;
@@ -8,7 +8,7 @@ use ballista_core::serde::protobuf::{SuccessfulJob, TaskStatus, task_status};
 use prost::Message;
 
 use super::conservation;
-use crate::wire::{JobView, Report, StageView, State, TaskKey, Totals};
+use crate::wire::{JobView, Loss, Report, StageView, State, TaskKey, Totals};
 
 pub(super) struct Job {
     pub(super) id: String,
@@ -23,6 +23,9 @@ pub(super) struct Job {
     pub(super) busy: Instant,
     /// Its submitter is done with it, or gone.
     pub(super) is_released: bool,
+    /// The ids of those that have had a task of it, and so may hold its files.
+    pub(super) executors: HashSet<String>,
+    pub(super) losses: Vec<Loss>,
     /// By stage and input partition, so that a task that runs again counts once.
     reports: BTreeMap<(u32, u32), Report>,
     /// In the task's own words, which Ballista would wrap and escape.
@@ -32,7 +35,7 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub(super) fn new(id: String, name: String) -> Self {
+    pub(super) fn new(id: String, name: String, losses: Vec<Loss>) -> Self {
         let now = Instant::now();
         Self {
             id,
@@ -44,6 +47,8 @@ impl Job {
             watched: now,
             busy: now,
             is_released: false,
+            executors: HashSet::new(),
+            losses,
             reports: BTreeMap::new(),
             error: None,
             results: None,
@@ -58,6 +63,7 @@ impl Job {
             state: self.state.clone(),
             seconds: (until - self.started).as_secs_f64(),
             stages: self.stages.clone(),
+            losses: self.losses.clone(),
         }
     }
 

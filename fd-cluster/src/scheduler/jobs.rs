@@ -10,7 +10,9 @@ use bytes::Bytes;
 use super::job::Job;
 use super::state::{RegisteredExecutor, Registry, Scheduler};
 use crate::link::Reply;
-use crate::wire::{Cancel, Overview, Progress, Release, State, Submit, Survey, VERSION, Watch};
+use crate::wire::{
+    Cancel, Overview, Progress, Relay, Release, State, Submit, Survey, VERSION, Watch,
+};
 
 /// A job with no task running or waiting for this long will never have one.
 const MAX_IDLE: Duration = Duration::from_secs(10);
@@ -38,7 +40,7 @@ pub(super) async fn submit(
     let mut registry = scheduler.registry.lock().await;
     let id = scheduler.ballista.submit(&submit.name, &submit.settings, &plan).await?;
     tracing::info!(job = id, name = submit.name, "a job was submitted");
-    registry.jobs.insert(id.clone(), Job::new(id.clone(), submit.name));
+    registry.jobs.insert(id.clone(), Job::new(id.clone(), submit.name, submit.losses));
     Ok(Reply::Message(id, Vec::new()))
 }
 
@@ -85,8 +87,20 @@ pub(super) async fn release(
     Ok(Reply::Message((), Vec::new()))
 }
 
+pub(super) async fn relay(
+    scheduler: Arc<Scheduler>,
+    Relay { executor, fetch }: Relay,
+    _: Bytes,
+) -> Result<Reply<Relay>> {
+    let holder =
+        scheduler.registry.lock().await.executors.get(&executor).map(RegisteredExecutor::view);
+    let address = holder.context("the executor that had them is gone")?.address;
+    let holder = scheduler.link.peer(&address.parse().map_err(anyhow::Error::msg)?)?;
+    Ok(Reply::Stream(holder.stream(&fetch, &[]).await?))
+}
+
 impl Scheduler {
-    async fn stop(&self, job: &mut Job, state: State) {
+    pub(super) async fn stop(&self, job: &mut Job, state: State) {
         if job.state == State::Running {
             self.ballista.cancel(&job.id).await;
             job.end(state);

@@ -5,8 +5,10 @@ mod conservation;
 mod executors;
 mod job;
 mod jobs;
+mod losses;
 mod state;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +18,7 @@ use axum::Router;
 use fd_settings::{Period, settings};
 use fd_store::{Scratch, Storage, StorageSettings};
 use fd_udfs::Host;
+use futures::future::try_join_all;
 use tokio::sync::Mutex;
 
 use self::ballista::Ballista;
@@ -25,13 +28,14 @@ use crate::metrics::{Metrics, probes};
 use crate::wire::VERSION;
 
 const WATCHDOG_PERIOD: Duration = Duration::from_millis(500);
+const DEFAULT_MAX_LOST_EXECUTORS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 
 settings! {
     #[heading = "Scheduler"]
     pub struct SchedulerSettings {
-        /// The address to listen on; any but loopback needs TLS or --insecure
-        #[setting(variable = "FD_BIND", placeholder = "HOST")]
-        bind: String = "127.0.0.1".into(),
+        /// The addresses to listen on; any but loopback needs TLS or --insecure
+        #[setting(variable = "FD_BIND", placeholder = "HOST", delimiter = ',')]
+        bind: Vec<String> = vec!["127.0.0.1".into()],
         /// For submitters, executors and the REST API; the next port has /healthz, /readyz and /metrics
         #[setting(variable = "FD_PORT")]
         port: u16 = 50050,
@@ -41,6 +45,9 @@ settings! {
         /// Give an executor's work to others when it has been silent for this long
         #[setting(variable = "FD_EXECUTOR_TIMEOUT")]
         executor_timeout: Period = Period::from_seconds(10),
+        /// Fail a job when this many executors were lost while they ran one of its tasks
+        #[setting(variable = "FD_MAX_LOST_EXECUTORS")]
+        max_lost_executors: NonZeroUsize = DEFAULT_MAX_LOST_EXECUTORS,
         /// Cancel a job when its submitter has been silent for this long
         #[setting(variable = "FD_SUBMITTER_TIMEOUT")]
         submitter_timeout: Period = Period::from_seconds(30),
@@ -53,7 +60,10 @@ settings! {
 /// Serves until `stop` ends.
 pub async fn run(settings: SchedulerSettings, stop: impl Future<Output = ()>) -> Result<()> {
     let link = Link::new(&settings.link)?;
-    let listeners = Listeners::bind(&link, &settings.bind, settings.port).await?;
+    let mut listeners = Vec::new();
+    for host in &settings.bind {
+        listeners.push(Listeners::bind(&link, host, settings.port).await?);
+    }
     // It only decodes plans, so it has no credentials and no memory to lend.
     let storage = Storage::new(StorageSettings::default()).confined(&settings.allow_path)?;
     let host = Host::new(storage, Scratch::new(&std::env::temp_dir())?.into(), 0);
@@ -62,6 +72,8 @@ pub async fn run(settings: SchedulerSettings, stop: impl Future<Output = ()>) ->
         metrics: Metrics::new()?,
         executor_timeout: settings.executor_timeout.duration(),
         submitter_timeout: settings.submitter_timeout.duration(),
+        max_lost_executors: settings.max_lost_executors.get(),
+        link: link.clone(),
         registry: Mutex::default(),
     });
     let calls = Router::new()
@@ -70,12 +82,17 @@ pub async fn run(settings: SchedulerSettings, stop: impl Future<Output = ()>) ->
         .merge(route(&scheduler, jobs::watch))
         .merge(route(&scheduler, jobs::cancel))
         .merge(route(&scheduler, jobs::release))
+        .merge(route(&scheduler, jobs::relay))
         .merge(route(&scheduler, executors::poll))
         .merge(route(&scheduler, executors::leave))
         .merge(scheduler.ballista.rest_api());
-    tracing::info!(address = %listeners.address()?, version = VERSION, "the scheduler is listening");
+    let mut servers = Vec::new();
+    for listeners in listeners {
+        tracing::info!(address = %listeners.address()?, version = VERSION, "the scheduler is listening");
+        servers.push(listeners.serve(calls.clone(), probes(link.clone(), || true)));
+    }
     tokio::select! {
-        served = listeners.serve(calls, probes(|| true)) => served,
+        served = try_join_all(servers) => served.map(drop),
         () = watchdog(&scheduler) => Ok(()),
         () = stop => Ok(()),
     }

@@ -7,6 +7,7 @@ use tokio::sync::Mutex;
 
 use super::ballista::Ballista;
 use super::job::Job;
+use crate::link::Link;
 use crate::metrics::Metrics;
 use crate::wire::{ExecutorView, TaskKey};
 
@@ -15,6 +16,8 @@ pub(super) struct Scheduler {
     pub(super) metrics: Metrics,
     pub(super) executor_timeout: Duration,
     pub(super) submitter_timeout: Duration,
+    pub(super) max_lost_executors: usize,
+    pub(super) link: Link,
     /// Held for the whole of a call, so that calls never interleave.
     pub(super) registry: Mutex<Registry>,
 }
@@ -24,6 +27,8 @@ pub(super) struct Scheduler {
 pub(super) struct Registry {
     pub(super) executors: BTreeMap<String, RegisteredExecutor>,
     pub(super) jobs: HashMap<String, Job>,
+    /// When each executor that has lately left did so. A poll of its own may still be on the way.
+    pub(super) departed: HashMap<String, Instant>,
 }
 
 pub(super) struct RegisteredExecutor {

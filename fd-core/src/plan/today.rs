@@ -102,7 +102,7 @@ impl Value for TodayGiven {
 
     fn parse(text: &str) -> Result<Self, String> {
         // A folder may have an equals sign in its name.
-        if text.starts_with(['/', '.']) && text.contains('/') || text.starts_with("s3://") {
+        if text.starts_with(['/', '.']) && text.contains('/') || text.contains("://") {
             return Ok(Self::EarlierPlan(text.into()));
         }
         let (edge, size) =

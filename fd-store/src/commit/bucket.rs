@@ -1,4 +1,4 @@
-//! A commit in S3, which has no rename. Ceph cannot copy an encrypted object either, so the steps
+//! A commit in a bucket, which has no rename. Ceph cannot copy an encrypted object either, so the steps
 //! that destroy something come last, and a rollback uploads copies that were saved beforehand.
 //!
 //! 1. Download a copy of each old object.

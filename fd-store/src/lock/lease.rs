@@ -1,4 +1,4 @@
-//! The lock on a folder in S3: an object that its owner keeps rewriting, by conditional writes.
+//! The lock on a folder in a bucket: an object that its owner keeps rewriting, by conditional writes.
 //!
 //! Another process takes it over only after watching it stay the same for the whole expiry time.
 //! So no two clocks are ever compared.
@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use object_store::{PutMode, UpdateVersion};
 
+use crate::cloud::Depth;
 use crate::error::Cause;
 use crate::location::Location;
-use crate::s3::Depth;
 use crate::storage::Storage;
 use crate::temporary::random_id;
 

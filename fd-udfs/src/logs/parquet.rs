@@ -61,7 +61,7 @@ pub(super) fn read_stream(
     let in_work_folder = |error: io::Error| {
         ScanError::invalid(format!("cannot use the work folder (--work-dir): {error}"))
     };
-    let mut saved = tempfile::tempfile_in(scratch.path()).map_err(in_work_folder)?;
+    let mut saved = scratch.file().map_err(in_work_folder)?;
     let mut size = 0;
     let mut chunk = Vec::new();
     while stream.take(SAVED_AT_ONCE).read_to_end(&mut chunk)? > 0 {
@@ -69,8 +69,9 @@ pub(super) fn read_stream(
         size += chunk.len() as u64;
         chunk.clear();
     }
-    let fetch: Fetch<'_> =
-        Box::new(|range, bytes| saved.read_exact_at(bytes, range.start).map_err(in_work_folder));
+    let fetch: Fetch<'_> = Box::new(|range, bytes| {
+        saved.as_file().read_exact_at(bytes, range.start).map_err(in_work_folder)
+    });
     read(Source { size, fetch }, log, scanner, &rules.options)
 }
 

@@ -128,7 +128,9 @@ impl ParseLogs {
     fn threads_for(&self, file: &StoredFile) -> usize {
         let share = match file.location {
             Location::Standard => 1.0,
-            Location::Local(_) | Location::S3 { .. } => file.size as f64 / self.bytes.max(1) as f64,
+            Location::Local(_) | Location::Cloud { .. } => {
+                file.size as f64 / self.bytes.max(1) as f64
+            }
         };
         ((share * self.threads as f64).ceil() as usize).min(rayon::current_num_threads())
     }

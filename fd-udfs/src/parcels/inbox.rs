@@ -1,12 +1,12 @@
 //! The parcels that have come for one step of one partition. They wait on disk, so they may be of any size.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use datafusion::arrow::array::{BooleanArray, RecordBatch};
 use datafusion::arrow::compute::filter_record_batch;
 use datafusion::error::Result;
+use tempfile::NamedTempFile;
 
 use super::pieces::{Pieces, schema};
 use crate::error::failure;
@@ -16,7 +16,7 @@ use crate::step::Task;
 pub(crate) const FOR_SUBMITTER: u8 = u8::MAX;
 
 pub(crate) struct Inbox {
-    file: File,
+    file: NamedTempFile,
     end: u64,
     stage: u8,
     /// They go by their stage and route, and then by their label.
@@ -34,7 +34,7 @@ struct Parcel {
 impl Inbox {
     /// Reads all of the task's input, and passes on what is for a later stage.
     pub(crate) fn receive(stage: u8, task: &mut Task) -> Result<Self> {
-        let file = tempfile::tempfile_in(task.host.scratch.path())?;
+        let file = task.host.scratch.file()?;
         let mut inbox = Self { file, end: 0, stage, parcels: BTreeMap::new(), received: 0 };
         let is_last_step = task.schema != schema();
         let is_own = |other: u8| other == stage || is_last_step;
@@ -71,7 +71,7 @@ impl Inbox {
                         self.end += length;
                         Parcel { start: self.end - length, length, received: 0 }
                     });
-                self.file.write_all_at(content, parcel.start + pieces.offset[first])?;
+                self.file.as_file().write_all_at(content, parcel.start + pieces.offset[first])?;
                 parcel.received += content.len() as u64;
                 self.received += (end - first) as u64;
             }
@@ -109,7 +109,7 @@ impl Inbox {
 
     fn read(&self, parcel: &Parcel) -> Result<Vec<u8>> {
         let mut content = vec![0; parcel.length as usize];
-        self.file.read_exact_at(&mut content, parcel.start)?;
+        self.file.as_file().read_exact_at(&mut content, parcel.start)?;
         Ok(content)
     }
 }

@@ -65,7 +65,7 @@ pub struct Cleanup {
 }
 
 impl Session {
-    /// On a cluster it waits for an executor. Its jobs are listed there under `name`, and `watcher`
+    /// On a cluster it waits for executors. Its jobs are listed there under `name`, and `watcher`
     /// hears of their progress.
     pub async fn start(
         name: &str,

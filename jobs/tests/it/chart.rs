@@ -12,7 +12,7 @@ const VALUES: &str = "
 tls: {secret: tls}
 s3: {endpoint: ENDPOINT, credentialsSecret: credentials, caSecret: s3-ca, keysSecret: keys}
 scheduler: {port: PORT_A}
-executors: {replicas: 1, port: PORT_B, resources: {limits: {memory: 1Gi}}}
+executors: {replicas: 1, slots: 2, port: PORT_B, resources: {limits: {memory: 1Gi}}}
 cronJob: {enabled: true}
 job:
   enabled: true
@@ -68,6 +68,8 @@ fn start_pod(sandbox: &Sandbox, pod: &Value) -> Process {
             () if secret.is_object() => {
                 sandbox.read(&format!("{}/{}", text(&secret["name"]), text(&secret["key"])))
             }
+            // The scheduler listens on its pod's address and on loopback, which are one here.
+            () if variable["name"] == "FD_BIND" => "127.0.0.1".into(),
             () => local(text(&variable["value"])),
         };
         (text(&variable["name"]), value)
@@ -156,14 +158,8 @@ fn the_chart_is_admitted_and_its_pods_run_its_job() {
                 .filter(|code| *code == 0)
         });
     }
-    for (name, value) in [
-        ("FD_TLS_CA", "tls/ca.crt"),
-        ("FD_TLS_CERT", "tls/tls.crt"),
-        ("FD_TLS_KEY", "tls/tls.key"),
-        ("FD_SCHEDULER", &format!("127.0.0.1:{}", ports[0])),
-    ] {
-        sandbox.set(name, value);
-    }
+    certificates::use_those_in(&mut sandbox, "tls");
+    sandbox.set("FD_SCHEDULER", format!("127.0.0.1:{}", ports[0]));
     assert_eq!(overview(&sandbox).executors[0].memory_bytes, (1 << 30) / 10 * 7);
 }
 
@@ -201,4 +197,98 @@ fn pods_get_a_role_variables_and_arguments_and_leave_a_log_volumes_owners_alone(
         assert_eq!(pod["containers"][0]["args"].as_array().unwrap().last().unwrap(), last_argument);
         assert!(has_variable(pod, "FD_INSTANCE_CREDENTIALS"));
     }
+}
+
+/// The API server has no controllers, so a Job there never ends.
+#[test]
+#[ignore = "needs Kubernetes; see scripts/server-tests"]
+fn an_upgrade_keeps_a_running_job_and_a_number_of_executors_that_was_set_by_hand() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("KUBECONFIG", std::env::var("FOOTPRINT_TEST_KUBECONFIG").unwrap());
+    sandbox.write("values.yaml", "{insecure: true, job: {enabled: true, sql: SELECT 1}}");
+    let chart = project().join("deploy/chart");
+    let upgrade = |flags: &str| {
+        sandbox.run(&format!(
+            "helm upgrade --install kept '{}' -f values.yaml {flags}",
+            chart.display()
+        ))
+    };
+    let get = |objects: &str, field: &str| {
+        let selector = "--selector app.kubernetes.io/instance=kept";
+        sandbox
+            .ok(&format!("kubectl get {objects} {selector} -o 'jsonpath={{.items[{field}}}'"))
+            .out
+    };
+    let jobs = || get("jobs", "*].metadata.name").replace("kept-footprint-job-", "");
+    let executors = || get("deployments", "0].spec.replicas");
+
+    upgrade("--set executors.replica=3").fails(1, &["'replica' not allowed"]);
+    upgrade("").ok();
+    upgrade("--set executors.replicas=3").ok();
+    assert_eq!([jobs(), executors()], ["1", "3"]);
+    sandbox.ok("kubectl scale deployment kept-footprint-executor --replicas 5");
+    upgrade("--set executors.replicas=3,job.backoffLimit=0").ok().says(&["scaled to 5"]);
+    assert_eq!([jobs(), executors()], ["1 3", "5"]);
+    upgrade("--set executors.replicas=null").ok();
+    assert_eq!([jobs(), executors()], ["1 3", "5"]);
+    upgrade("--set executors.replicas=4 --force-conflicts").ok();
+    assert_eq!(executors(), "4");
+
+    sandbox
+        .ok("kubectl delete jobs --selector app.kubernetes.io/instance=kept --cascade=background");
+    sandbox.ok("helm rollback kept 4");
+    assert_eq!(jobs(), "1 3");
+    sandbox.ok("helm uninstall kept");
+    assert_eq!(jobs(), "");
+}
+
+#[test]
+#[ignore = "needs Kubernetes; see scripts/server-tests"]
+fn pods_get_labels_placement_volumes_scratch_and_other_stores() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "values.yaml",
+        "{insecure: true, commonLabels: {team: edge}, gcs: {credentialsSecret: google}, azure: {account: logs, useRole: true},
+          cronJob: {enabled: true}, job: {args: [plan], files: {prices.toml: 'edge_storage = 1'}, env: {FD_LOG: debug}},
+          executors: {priorityClassName: batch, podAnnotations: {a: b}, scratch: {emptyDir: {sizeLimit: 3Gi}},
+            affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {}}]}},
+            extraVolumes: [{name: more, emptyDir: {}}], extraVolumeMounts: [{name: more, mountPath: /more}]}}",
+    );
+    let objects = apply(&sandbox, "-f values.yaml").json()["items"].as_array().unwrap().clone();
+    assert!(objects.iter().all(|object| object["metadata"]["labels"]["team"] == "edge"));
+    let first = |kind: &str| objects.iter().find(|object| object["kind"] == kind).expect(kind);
+    assert_eq!(first("ConfigMap")["data"]["prices.toml"], "edge_storage = 1");
+    assert_eq!(first("PodDisruptionBudget")["spec"]["maxUnavailable"], 1);
+    let variable = |pod: &Value, name: &str| {
+        let variables = pod["spec"]["containers"][0]["env"].as_array().unwrap();
+        variables.iter().find(|variable| variable["name"] == name).expect(name)["value"].clone()
+    };
+    let job = &first("CronJob")["spec"]["jobTemplate"]["spec"]["template"];
+    assert_eq!([variable(job, "FD_LOG"), variable(job, "FD_DATE")], ["debug", "yesterday"]);
+
+    let executor = &first("Deployment")["spec"]["template"];
+    assert_eq!(first("Deployment")["spec"]["selector"]["matchLabels"]["team"], Value::Null);
+    for (path, expected) in [
+        ("/metadata/labels/team", "edge"),
+        ("/metadata/labels/azure.workload.identity~1use", "true"),
+        ("/metadata/annotations/a", "b"),
+        ("/spec/priorityClassName", "batch"),
+        (
+            "/spec/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution/0/topologyKey",
+            "zone",
+        ),
+        ("/spec/containers/0/resources/requests/ephemeral-storage", "3Gi"),
+        ("/spec/containers/0/volumeMounts/2/mountPath", "/more"),
+    ] {
+        assert_eq!(executor.pointer(path).expect(path), expected);
+    }
+    assert_eq!(variable(executor, "FD_SCRATCH_LIMIT"), "3Gi");
+    assert_eq!(variable(executor, "GOOGLE_APPLICATION_CREDENTIALS"), "/secrets/gcs/key.json");
+
+    let chart = project().join("deploy/chart");
+    let monitor =
+        "-f values.yaml --set podMonitor.enabled=true --show-only templates/pod-monitor.yaml";
+    sandbox
+        .ok(&format!("helm template test '{}' {monitor}", chart.display()))
+        .says(&["port: metrics"]);
 }

@@ -5,11 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use fd_cluster::wire::State;
 use rustix::process::Signal;
 
-use crate::support::cluster::{Cluster, Server, overview, running_job};
+use crate::support::cluster::{Cluster, ENDLESS, Server, overview, running_job};
 use crate::support::{Sandbox, eventually};
-
-const ENDLESS: &str =
-    "footprint sql -c 'SELECT max(value % 7) FROM generate_series(1, 1000000000000000)'";
 
 fn wait_until_idle(sandbox: &Sandbox) {
     let is_idle = || {
@@ -136,4 +133,55 @@ fn one_command_starts_a_local_cluster() {
     cluster.signal(Signal::INT);
     cluster.wait().ok();
     sandbox.run("footprint cluster status").fails(1, &["cannot reach"]);
+}
+
+#[test]
+fn a_job_waits_for_the_executors_that_it_expects() {
+    let mut sandbox = Sandbox::with_logs(2000);
+    let mut cluster = Cluster::start(&mut sandbox);
+    let compute = "footprint compute --input logs --reducers 8 --output run --overwrite --wait-for-executors 3";
+    sandbox
+        .ok(&format!("{compute} --cluster-wait 1"))
+        .says(&["going on with 2 of 3 executors", "stage 2: 2/2"]);
+    let mut job = sandbox.start(compute);
+    eventually("the submitter has started", || {
+        sandbox.names("tmp").iter().filter(|name| name.contains("scratch")).nth(1).map(drop)
+    });
+    cluster.add_executor(&sandbox);
+    job.wait().ok().says(&["stage 2: 3/3"]);
+}
+
+#[test]
+fn an_executor_fails_a_task_at_its_scratch_limit_and_goes_on() {
+    let mut sandbox = Sandbox::with_logs(100_000);
+    let flags = "--allow-path . --scratch-limit 500KiB --memory-limit 64MiB";
+    let _cluster = Cluster::with(&mut sandbox, "", flags);
+    let endless_sort = "footprint sql -c 'SELECT value FROM generate_series(1, 1000000000000000) ORDER BY value % 1001'";
+    for job in ["footprint compute --input logs --reducers 4 --output run", endless_sort] {
+        sandbox.run(job).fails(1, &["scratch space is full", "--scratch-limit of 500.0 KiB"]);
+        wait_until_idle(&sandbox);
+    }
+    assert_eq!(sandbox.query("SELECT count(*) FROM cdn_logs('logs')"), "100000");
+}
+
+#[test]
+fn an_executor_refuses_more_memory_than_its_container_has() {
+    Sandbox::new()
+        .run("footprint-executor --scheduler 127.0.0.1:1 --memory-limit 2GiB --container-memory 1GiB")
+        .fails(2, &["--memory-limit is 2.0 GiB", "only 1.0 GiB"]);
+}
+
+#[test]
+fn a_scheduler_listens_on_each_of_its_addresses() {
+    let sandbox = Sandbox::new();
+    let port = Server::start(&sandbox, "footprint-scheduler --port 0").port();
+    let _scheduler = Server::start(
+        &sandbox,
+        &format!("footprint-scheduler --port {port} --bind 127.0.0.2,127.0.0.1"),
+    );
+    for host in ["127.0.0.1", "127.0.0.2"] {
+        sandbox
+            .ok(&format!("footprint cluster status --scheduler {host}:{port}"))
+            .says(&["0 executors"]);
+    }
 }

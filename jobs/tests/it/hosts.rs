@@ -87,15 +87,9 @@ impl Hosts {
         };
         let expected = JOBS.iter().enumerate().map(alone).collect();
 
-        for (name, value) in [
-            ("FD_TLS_CA", "tls/ca.crt"),
-            ("FD_TLS_CERT", "tls/tls.crt"),
-            ("FD_TLS_KEY", "tls/tls.key"),
-            ("FD_TLS_SERVER_NAME", "footprint"),
-            ("FD_SCHEDULER", &format!("{}:50050", Host::Scheduler.address())),
-        ] {
-            sandbox.set(name, value);
-        }
+        certificates::use_those_in(&mut sandbox, "tls");
+        sandbox.set("FD_TLS_SERVER_NAME", "footprint");
+        sandbox.set("FD_SCHEDULER", format!("{}:50050", Host::Scheduler.address()));
         let scheduler = start_server(&mut sandbox, &network, Host::Scheduler);
         let executors =
             Host::EXECUTORS.map(|host| start_server(&mut sandbox, &network, host)).into();
@@ -210,6 +204,23 @@ fn an_executor_that_is_cut_off_and_healed_changes_no_byte() {
     for (seed, fault) in [0, 1, 3, 2].into_iter().zip(CUTS) {
         assert_eq!(hosts.run(seed, fault, Duration::from_secs(7)), None, "{fault:?}");
     }
+}
+
+#[test]
+#[ignore = "needs root, iproute2, nftables, socat and MinIO; see scripts/server-tests"]
+fn a_submitter_needs_only_one_forwarded_port() {
+    let Hosts { sandbox, network, bucket, expected, .. } = &mut Hosts::start();
+    network.cut(Host::Submitter, &Host::EXECUTORS);
+    let scheduler = Host::Scheduler.address();
+    let _forward =
+        sandbox.start(&format!("socat TCP-LISTEN:7000,bind=127.0.0.1,fork TCP:{scheduler}:50050"));
+    sandbox.set("FD_SCHEDULER", "127.0.0.1:7000");
+    for (kind, job) in JOBS.iter().enumerate() {
+        let ran = sandbox.ok(&format!("footprint {job} --output s3://$S3_BUCKET/forwarded-{kind}"));
+        assert!(!ran.says(&["stage 1: "]).err.contains("again"));
+        assert_eq!(digest(sandbox, bucket, &format!("forwarded-{kind}")), expected[kind]);
+    }
+    sandbox.ok("footprint cluster jobs").says(&["succeeded"]);
 }
 
 #[test]

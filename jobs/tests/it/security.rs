@@ -3,7 +3,7 @@
 use fd_cluster::wire::{self, Call, Fetch, Survey, VERSION, VERSION_HEADER};
 
 use crate::support::cluster::{Cluster, Server, overview};
-use crate::support::{Ran, Sandbox, certificates, line};
+use crate::support::{Ran, Sandbox, certificates, eventually, line};
 
 fn call<C: Call>(sandbox: &Sandbox, url: &str, call: &C, version: &str, flags: &str) -> Ran {
     sandbox.write("message", wire::encode(call, &[]).unwrap());
@@ -31,14 +31,8 @@ fn with_tls_only_the_clusters_own_certificates_are_let_in() {
     let mut sandbox = Sandbox::with_logs(2000);
     let expected = sandbox.computed("--input logs --reducers 4");
     ["ours", "theirs"].iter().for_each(|folder| certificates::make(&sandbox, folder));
-    for (name, value) in [
-        ("FD_TLS_CA", "ours/ca.crt"),
-        ("FD_TLS_CERT", "ours/tls.crt"),
-        ("FD_TLS_KEY", "ours/tls.key"),
-        ("FD_CLUSTER_WAIT", "2"),
-    ] {
-        sandbox.set(name, value);
-    }
+    certificates::use_those_in(&mut sandbox, "ours");
+    sandbox.set("FD_CLUSTER_WAIT", "2");
     let cluster = Cluster::start(&mut sandbox);
     assert_eq!(sandbox.computed("--input logs --reducers 4"), expected);
 
@@ -139,12 +133,88 @@ fn a_shuffle_request_cannot_leave_the_work_folder() {
 fn the_rest_api_answers_a_client_that_speaks_only_http_1() {
     let mut sandbox = Sandbox::new();
     certificates::make(&sandbox, "tls");
-    for (name, file) in
-        [("FD_TLS_CA", "ca.crt"), ("FD_TLS_CERT", "tls.crt"), ("FD_TLS_KEY", "tls.key")]
-    {
-        sandbox.set(name, format!("tls/{file}"));
-    }
+    certificates::use_those_in(&mut sandbox, "tls");
     let scheduler = Server::start(&sandbox, "footprint-scheduler --port 0");
     let curl = "curl -sS --fail --http1.1 --cacert tls/ca.crt --cert tls/tls.crt --key tls/tls.key";
     assert_eq!(sandbox.ok(&format!("{curl} https://{}/api/jobs", scheduler.address)).out, "[]");
+}
+
+#[test]
+fn no_web_page_may_call_the_scheduler() {
+    let sandbox = Sandbox::new();
+    let scheduler = Server::start(&sandbox, "footprint-scheduler --port 0");
+    let ask = |flags: &str, path: &str| {
+        sandbox.ok(&format!("curl -sS -i {flags} {}{path}", scheduler.address)).out
+    };
+    assert!(ask("", "/api/jobs").starts_with("HTTP/1.1 200"));
+    // These are the two that Ballista would let in.
+    for origin in ["http://localhost:8080", "https://nightlies.apache.org"] {
+        for (method, path) in [
+            ("OPTIONS", "/api/job/a"),
+            ("PATCH", "/api/job/a"),
+            ("GET", "/api/jobs"),
+            ("OPTIONS", "/footprint/cancel"),
+        ] {
+            let answer = ask(
+                &format!(
+                    "-X {method} -H 'Origin: {origin}' -H 'Access-Control-Request-Method: PATCH'"
+                ),
+                path,
+            );
+            assert!(
+                answer.starts_with("HTTP/1.1 403") && !answer.contains("access-control"),
+                "{answer}"
+            );
+        }
+    }
+    let grpc =
+        ask("--http2-prior-knowledge -X POST", "/ballista.protobuf.SchedulerGrpc/ExecuteQuery");
+    assert!(grpc.starts_with("HTTP/2 404"), "{grpc}");
+}
+
+#[test]
+fn an_executor_that_has_left_cannot_join_again() {
+    let mut sandbox = Sandbox::new();
+    let mut cluster = Cluster::start(&mut sandbox);
+    let leaver = &mut cluster.executors[0];
+    let listed =
+        overview(&sandbox).executors.into_iter().find(|listed| listed.address == leaver.address);
+    // It goes on polling, as if each poll had been sent before its farewell.
+    call(&sandbox, &cluster.scheduler.address, &wire::Leave(listed.unwrap().id), VERSION, "").ok();
+    leaver.process.wait().fails(1, &["this executor has left"]);
+    assert_eq!(overview(&sandbox).executors.len(), 1);
+}
+
+#[test]
+fn a_renewed_certificate_is_used_with_no_restart() {
+    let mut sandbox = Sandbox::with_logs(2000);
+    let job = "--input logs --reducers 4";
+    let expected = sandbox.computed(job);
+    certificates::make(&sandbox, "tls");
+    certificates::use_those_in(&mut sandbox, "tls");
+    let mut cluster = Cluster::start(&mut sandbox);
+    let readiness = |cluster: &Cluster| {
+        [&cluster.scheduler, &cluster.executors[0]].map(|server| server.probe(&sandbox, "readyz"))
+    };
+
+    certificates::expire(&sandbox, "tls");
+    eventually("the probes notice", || {
+        (readiness(&cluster) == ["not ready: its certificate has expired\n"; 2]).then_some(())
+    });
+    sandbox.run("footprint cluster status").fails(1, &["expired"]);
+
+    // The authority is new too, so nothing of the old files can pass.
+    certificates::make(&sandbox, "tls");
+    assert_eq!(readiness(&cluster), ["ready\n"; 2]);
+    assert_eq!(sandbox.computed(job), expected);
+    let port = cluster.scheduler.port();
+    cluster.scheduler.process.kill();
+    cluster.scheduler = Server::start(&sandbox, &format!("footprint-scheduler --port {port}"));
+    assert_eq!(sandbox.computed(&format!("{job} --wait-for-executors 2")), expected);
+
+    // A renewal may write the certificate a moment before its key.
+    sandbox.ok("cp -r tls whole; cp tls/ca.crt tls/tls.crt");
+    certificates::use_those_in(&mut sandbox, "whole");
+    assert_eq!(sandbox.computed(job), expected);
+    assert!(cluster.scheduler.process.log().contains("keeping the earlier certificate"));
 }

@@ -144,7 +144,9 @@ fn the_docs_name_every_old_variable() {
         .map(str::trim)
         .collect();
     let old = variables.into_iter().filter(|name| {
-        !name.starts_with("AWS_") && (!name.starts_with("FD_") || name.starts_with("FD_MAPREDUCE_"))
+        let is_a_clouds =
+            ["AWS_", "AZURE_", "GCS_", "GOOGLE_"].iter().any(|start| name.starts_with(start));
+        !is_a_clouds && (!name.starts_with("FD_") || name.starts_with("FD_MAPREDUCE_"))
     });
     let missing: Vec<_> = old
         .filter(|name| !docs.contains(&format!("{}`", name.trim_start_matches("FD_MAPREDUCE_"))))

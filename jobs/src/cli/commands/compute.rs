@@ -7,7 +7,7 @@ use clap::{Arg, Args};
 use fd_report::units::counted;
 use fd_run::RunSpec;
 use fd_settings::Unused;
-use fd_store::Location;
+use fd_store::{Folder, Location, Storage};
 use itertools::Itertools;
 
 use crate::cli::job::{Job, JobFlags};
@@ -53,6 +53,9 @@ pub struct Compute {
     overwrite: bool,
     #[command(flatten)]
     spec: Flags<RunSpec>,
+    /// If --warm-from names no run, as on the first night, start with empty caches and say so
+    #[arg(long, help_heading = "Input")]
+    allow_cold_start: bool,
     /// Stop after parsing, and write the requests to map_output in --debug-dir
     #[arg(long, env = "FD_DEBUG_DUMP", help_heading = "Inspection")]
     debug_dump: bool,
@@ -68,9 +71,12 @@ pub struct Compute {
 
 impl Compute {
     pub async fn run(self, origins: &Origins) -> Result<()> {
-        let spec = origins.resolve(&self.spec)?;
+        let mut spec = origins.resolve(&self.spec)?;
         if spec.input.is_empty() {
             return Err(usage_error("say which logs to read with --input, or S3_PREFIX"));
+        }
+        if self.allow_cold_start {
+            self.start_cold_if_needed(&mut spec, origins)?;
         }
         match (self.debug_dump, self.debug_sort) {
             (false, false) => self.compute(&spec, origins).await,
@@ -81,6 +87,19 @@ impl Compute {
                 self.dump(&spec, DumpStage::Parsed, origins).await
             }
         }
+    }
+
+    fn start_cold_if_needed(&self, spec: &mut RunSpec, origins: &Origins) -> Result<()> {
+        let Some(earlier) = &spec.warm_from else {
+            return origins
+                .report_unused(vec![Unused::new("allow-cold-start", "without --warm-from")]);
+        };
+        let storage = Storage::new(self.job.session.storage.clone());
+        if fd_run::files_of_run(&storage, &Folder::open(&storage, earlier)?)?.is_empty() {
+            note(format!("{earlier} has no run, so the caches start empty."));
+            spec.warm_from = None;
+        }
+        Ok(())
     }
 
     async fn compute(&self, spec: &RunSpec, origins: &Origins) -> Result<()> {

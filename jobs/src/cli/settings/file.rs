@@ -1,6 +1,7 @@
 //! Settings from a TOML file. A key at the top is for every command that has such a flag, and one
 //! in a table such as `[compute]` is for that command.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -27,6 +28,12 @@ pub(super) fn apply(command: Command, path: &Path) -> Result<Command> {
     let applied =
         parse(&fd_core::text::decode(&bytes)).and_then(|table| with_table(command, &table));
     applied.map_err(|error| usage_error(format!("{}: {error}", path.display())))
+}
+
+/// What the file gave one of the command's flags, which must have no default of its own.
+pub(super) fn value_of(command: &Command, name: &str) -> Option<OsString> {
+    let flag = command.get_arguments().find(|flag| flag.get_long() == Some(name))?;
+    flag.get_default_values().first().map(OsString::from)
 }
 
 fn parse(text: &str) -> Result<Table, FileError> {

@@ -3,6 +3,7 @@
 //! Variables and the file are put into clap's definition of the command before it parses, so every
 //! value passes through one parser, once.
 
+mod dates;
 mod file;
 mod flags;
 mod origins;
@@ -16,6 +17,7 @@ use clap::error::ErrorKind;
 use clap::{Arg, Command, Parser};
 use itertools::Itertools;
 
+use self::dates::Date;
 pub use self::flags::Flags;
 pub use self::origins::Origins;
 pub use self::variables::check_for_typos;
@@ -37,13 +39,13 @@ pub fn definition<P: Parser>() -> Command {
         .value_name("FILE")
         .global(true)
         .help("A TOML file of settings, named as their flags are");
-    let command = P::command().arg(settings).max_term_width(120);
+    let command = P::command().arg(settings).arg(Date::flag()).max_term_width(120);
     // Help never shows what a variable holds, since some hold secrets.
     each_argument(command, |argument| flags::switch_with_value(argument).hide_env_values(true))
 }
 
 pub fn parse<P: Parser>() -> Result<(P, Origins)> {
-    let words = std::env::args_os().collect_vec();
+    let mut words = std::env::args_os().collect_vec();
     let declared = each_argument(definition::<P>(), variables::unless_empty);
     let file = early_value(&words, "--settings", "FD_SETTINGS").map(PathBuf::from);
     let mut command = declared.clone();
@@ -51,8 +53,13 @@ pub fn parse<P: Parser>() -> Result<(P, Origins)> {
         command = file::apply(command, file)?;
     }
     let bucket = early_value(&words, "--s3-bucket", "S3_BUCKET");
-    let command =
-        each_command(command, &|command| variables::in_bucket(command, bucket.as_deref()));
+    command = each_command(command, &|command| variables::in_bucket(command, bucket.as_deref()));
+    let date = early_value(&words, "--date", "FD_DATE");
+    if let Some(date) = date.or_else(|| file::value_of(&command, "date")) {
+        let date = Date::parse(&date)?;
+        words = date.fill_all(&words)?;
+        command = date.fill_defaults(command)?;
+    }
 
     let matches = match command.try_get_matches_from(&words) {
         Ok(matches) => matches,

@@ -8,6 +8,7 @@ use clap::{Arg, Command};
 use fd_settings::{Value, nearest};
 use fd_store::Location;
 
+use super::file;
 use crate::cli::output::usage_error;
 
 /// The variables of the old pipeline's map and reduce job start with this.
@@ -32,8 +33,7 @@ pub(super) fn unless_empty(argument: Arg) -> Arg {
 /// With a bucket, a bare key in a location variable is a key in that bucket. `given` is the bucket of
 /// the flag or the variable; otherwise the settings file may have named one.
 pub(super) fn in_bucket(command: Command, given: Option<&OsStr>) -> Command {
-    let bucket_flag = command.get_arguments().find(|flag| flag.get_long() == Some("s3-bucket"));
-    let from_file = bucket_flag.and_then(|flag| flag.get_default_values().first().cloned());
+    let from_file = file::value_of(&command, "s3-bucket");
     let Some(bucket) = given.or(from_file.as_deref()) else { return command };
     command.mut_args(|argument| match bare_key(&argument) {
         Some(key) => {

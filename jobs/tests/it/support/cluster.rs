@@ -4,6 +4,10 @@ use fd_cluster::wire::{JobView, Overview, State};
 
 use super::{Process, Sandbox, eventually};
 
+/// It has one task, which never ends.
+pub const ENDLESS: &str =
+    "footprint sql -c 'SELECT max(value % 7) FROM generate_series(1, 1000000000000000)'";
+
 pub struct Server {
     pub process: Process,
     pub address: String,

@@ -1,10 +1,12 @@
 //! A folder to run the programs in, with nothing of the environment but the path.
 
+pub mod azure;
 pub mod caches;
 pub mod certificates;
 pub mod chromium;
 pub mod cluster;
 pub mod expiring;
+pub mod google;
 pub mod messy;
 #[expect(dead_code, reason = "the tests of fd-store use the rest")]
 #[path = "../../../../fd-store/tests/it/mock.rs"]

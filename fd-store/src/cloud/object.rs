@@ -5,25 +5,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use object_store::aws::AmazonS3;
 use object_store::path::Path;
-use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStoreExt, PutMode, UpdateVersion};
 
 use super::answer::Operation;
-use super::clients::{Clients, Role};
+use super::clients::{Client, Clients};
 use super::retry::RetryPolicy;
 use super::runtime::wait_for;
+use super::s3::Role;
 use crate::error::Cause;
-use crate::location::{Location, StoredFile};
+use crate::location::{Location, Provider, StoredFile};
 
 /// An upload's progress cannot be seen, so it counts as stalled only when it is slower than this.
 const MIN_UPLOAD_BYTES_PER_SECOND: u64 = 200_000;
 
 /// One object, and a client that has its key.
 pub(crate) struct Object {
-    client: Arc<AmazonS3>,
+    client: Arc<dyn Client>,
     /// The client without a key, which helps to explain a refusal.
-    plain_client: Arc<AmazonS3>,
+    plain_client: Arc<dyn Client>,
     key: Option<u64>,
     path: Path,
     location: Location,
@@ -95,15 +95,29 @@ impl Object {
     ///
     /// It takes one request. Some stores want the key on the last request of a multipart upload,
     /// where the client does not send it.
-    pub(crate) fn put(self, bytes: Bytes, mode: PutMode) -> Result<String, Cause> {
+    pub(crate) fn put(self, bytes: Bytes, mut mode: PutMode) -> Result<String, Cause> {
         let upload_time = Duration::from_secs(bytes.len() as u64 / MIN_UPLOAD_BYTES_PER_SECOND);
         let retry = RetryPolicy { stall_timeout: self.retry.stall_timeout + upload_time };
         wait_for(async move {
+            if let PutMode::Update(expected) = &mut mode
+                && let Location::Cloud { provider: Provider::Google, .. } = self.location
+            {
+                expected.version = self.generation_of(expected).await?;
+            }
             let request =
                 || self.client.put_opts(&self.path, bytes.clone().into(), mode.clone().into());
             let reply = retry.run(Operation::Write { key: self.key }, request).await?;
             Ok(version(reply.e_tag.as_deref()))
         })
+    }
+
+    /// Google's conditional writes go by a generation, which no listing gives, and not by an ETag.
+    async fn generation_of(&self, expected: &UpdateVersion) -> Result<Option<String>, Cause> {
+        let current = self.read(|| self.get(0..1)).await?.meta;
+        if version(current.e_tag.as_deref()) != version(expected.e_tag.as_deref()) {
+            return Err(Cause::Changed);
+        }
+        Ok(current.version)
     }
 
     pub(crate) fn delete(self) -> Result<(), Cause> {

@@ -1,6 +1,7 @@
 //! What a store's refusal means. This is the only code that looks at a reply's status and body.
 //!
-//! The codes are those of AWS's list of error responses, which MinIO and Ceph follow.
+//! The codes are those of AWS's list of error responses, which MinIO, Ceph and Google follow, and of
+//! Azure's.
 
 use std::error::Error;
 use std::fmt;
@@ -56,9 +57,14 @@ impl Answer {
             return Some(Self::new(301, Some("PermanentRedirect"), ""));
         }
         // A delete is sent as a batch, whose refusals come inside a 200.
-        let reply = text.strip_prefix("DeleteObjects request failed for key ")?;
-        let (_, code) = reply.rsplit_once("(code: ")?;
-        Some(Self::new(200, code.strip_suffix(')'), ""))
+        let code = || text.rsplit_once("(code: ")?.1.strip_suffix(')');
+        if text.starts_with("DeleteObjects request failed for key ") {
+            return Some(Self::new(200, code(), ""));
+        }
+        // Of a refusal in Azure's batch, object_store keeps only the status.
+        text.strip_prefix("Bulk delete request failed for key ")?;
+        let status = code()?.parse().ok()?;
+        Some(Self::new(status, (status == 404).then_some("BlobNotFound"), ""))
     }
 
     fn new(status: u16, code: Option<&str>, message: &str) -> Self {
@@ -99,14 +105,17 @@ impl Answer {
     /// The codes that mean the same whatever was asked.
     fn cause_for_any_request(&self) -> Option<Cause> {
         Some(match self.code.as_deref()? {
-            "NoSuchBucket" => Cause::NoSuchBucket,
+            "NoSuchBucket" | "ContainerNotFound" => Cause::NoSuchBucket,
             "ExpiredToken" | "TokenRefreshRequired" => Cause::TokenExpired,
-            "InvalidObjectState" => Cause::Archived,
+            "InvalidObjectState" | "BlobArchived" | "BlobBeingRehydrated" => Cause::Archived,
             "PermanentRedirect" | "IllegalLocationConstraintException" | "InvalidRegion" => {
                 Cause::WrongRegion
             }
             "AuthorizationHeaderMalformed" if self.topic == Topic::Region => Cause::WrongRegion,
             "AuthorizationHeaderMalformed"
+            | "AuthenticationFailed"
+            | "AuthenticationRequired"
+            | "InvalidAuthenticationInfo"
             | "InvalidAccessKeyId"
             | "InvalidToken"
             | "InvalidTokenId"
@@ -116,13 +125,17 @@ impl Answer {
             }
             // These come as a 403, but are no matter of permissions.
             "QuotaExceeded" | "UserSuspended" => Cause::Refused { answer: self.to_string() },
+            // These come as a 409 or a 412, but are no matter of versions.
+            "BlobImmutableDueToLegalHold" | "BlobImmutableDueToPolicy" | "LeaseIdMissing" => {
+                Cause::Refused { answer: self.to_string() }
+            }
             _ => return None,
         })
     }
 
     fn cause_for(&self, operation: Operation) -> Option<Cause> {
         // Any other 404 may come from a wrong endpoint or a proxy, and says nothing of the object.
-        let is_gone = self.code.as_deref() == Some("NoSuchKey");
+        let is_gone = matches!(self.code.as_deref(), Some("NoSuchKey" | "BlobNotFound"));
         let is_about_key = self.topic == Topic::Encryption;
         match operation {
             Operation::Read { .. } | Operation::Write { .. } | Operation::Delete if is_gone => {

@@ -1,13 +1,14 @@
 //! Listings of a bucket.
 
-use object_store::list::{PaginatedListOptions, PaginatedListStore};
+use object_store::list::PaginatedListOptions;
 
 use super::answer::Operation;
-use super::clients::{Clients, Role};
+use super::clients::Clients;
 use super::object::stored_file;
 use super::runtime::wait_for;
+use super::s3::Role;
 use crate::error::Cause;
-use crate::location::{Location, StoredFile};
+use crate::location::{Location, Provider, StoredFile};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Depth {
@@ -35,11 +36,16 @@ pub(crate) fn list(
     };
     // The first may be the folder's own marker.
     let max_keys = matches!(depth, Depth::First).then_some(2);
+    let mut asked = prefix.clone();
+    // Azure's client drops the object whose name is the very prefix, so it is asked for a shorter one.
+    if matches!(place, Location::Cloud { provider: Provider::Azure, .. }) && !asked.ends_with('/') {
+        asked.pop();
+    }
     wait_for(async move {
         let mut options = PaginatedListOptions { delimiter, max_keys, ..Default::default() };
         let mut files = Vec::new();
         loop {
-            let request = || client.list_paginated(Some(&prefix), options.clone());
+            let request = || client.list_paginated(Some(&asked), options.clone());
             let page = retry.run(Operation::List, request).await?;
             for meta in page.result.objects {
                 // The folder's own marker object comes without its last slash, and is no file.

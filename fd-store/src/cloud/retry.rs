@@ -9,6 +9,7 @@ use object_store::Error;
 use object_store::client::{HttpError, HttpErrorKind};
 
 use super::answer::{Answer, Operation, sources};
+use super::as_stored::RangeIgnored;
 use crate::error::{Cause, is_out_of_file_handles};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
@@ -65,7 +66,7 @@ impl RetryPolicy {
             if waited > time_limit && has_tried_enough {
                 return Err(Cause::Unavailable { last_failure, tries, seconds: waited.as_secs() });
             }
-            tracing::debug!(tries, "trying an S3 request again: {last_failure}");
+            tracing::debug!(tries, "trying a request to the store again: {last_failure}");
             tokio::time::sleep(with_jitter(backoff)).await;
             backoff = MAX_BACKOFF.min(backoff * 2);
         }
@@ -95,6 +96,9 @@ impl Failure {
     fn of_connection(error: &Error, kind: HttpErrorKind) -> Self {
         if sources(error).filter_map(|source| source.downcast_ref()).any(is_out_of_file_handles) {
             return Self::Permanent(Cause::OutOfFileHandles);
+        }
+        if sources(error).any(|source| source.is::<RangeIgnored>()) {
+            return Self::Permanent(Cause::RangeIgnored);
         }
         let reason = sources(error).last().map(ToString::to_string).unwrap_or_default();
         // The TLS library's error type is not reachable from here, so its text has to do.

@@ -1,4 +1,4 @@
-//! The async runtime on which S3 requests run, so that callers need none.
+//! The async runtime on which requests to stores run, so that callers need none.
 
 use std::sync::{LazyLock, mpsc};
 
@@ -7,7 +7,7 @@ use tokio::runtime::{Builder, Runtime};
 use crate::error::Cause;
 
 pub(super) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let runtime = Builder::new_multi_thread().thread_name("s3").enable_all().build();
+    let runtime = Builder::new_multi_thread().thread_name("stores").enable_all().build();
     runtime.expect("threads can be started")
 });
 
