@@ -92,7 +92,7 @@ executors:
     requests: {cpu: "1"}
     limits: {memory: 2Gi}
   # A volume for shuffle files and spills. An emptyDir's sizeLimit is also the pod's request for
-  # ephemeral-storage, and the executor's --scratch-limit.
+  # ephemeral-storage, and the executor's --scratch-limit. One in memory counts toward the memory limit.
   scratch:
     emptyDir: {sizeLimit: 10Gi}
   # Each executor that a drain takes loses its work, so drains take only so many at once.
@@ -112,8 +112,8 @@ executors:
   extraVolumeMounts: []
 
 job:
-  # Runs once for each install or upgrade. One that still runs is kept, and an upgrade that changes
-  # nothing under job then starts no second.
+  # Runs once for each install or upgrade. One that still runs is kept, and no second is started
+  # unless it would differ from that.
   enabled: false
   sql: ""
   # The values of its $parameters.
@@ -123,7 +123,7 @@ job:
   env: {}
   # For either.
   extraArgs: []
-  # Files for the command, by name, such as prices.toml. They are in /job.
+  # Files for the command, by name, such as prices.toml. They are in /job, and may have 250 KiB in all.
   files: {}
   # It waits for so many executors before it cuts up its work. With null, for executors.replicas.
   waitForExecutors: null
@@ -154,7 +154,8 @@ cronJob:
   enabled: false
   schedule: "0 3 * * *"
   timeZone: Etc/UTC
-  # A night that cannot start within so long is skipped, since {date} would soon be another day.
+  # A night that cannot start within so long is skipped. Each try works out {date} anew, so this and
+  # job.activeDeadlineSeconds must together end before midnight in UTC, whatever the time zone.
   startingDeadlineSeconds: 21600
   suspend: false
 

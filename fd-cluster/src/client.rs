@@ -1,7 +1,6 @@
 //! The submitter's side: sends a plan, watches it, fetches its results, and sends it again if the
 //! cluster loses it.
 
-use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -32,6 +31,8 @@ const MAX_SUBMISSIONS: usize = 10;
 const MIN_PAUSE: Duration = Duration::from_millis(10);
 const MAX_PAUSE: Duration = Duration::from_millis(250);
 const HEARTBEAT: Duration = Duration::from_secs(2);
+/// An executor that is well polls several times in this long.
+const SIGN_OF_LIFE_SECONDS: f64 = 0.5;
 
 settings! {
     #[heading = "Cluster"]
@@ -73,11 +74,13 @@ pub struct Cluster {
 enum Attempt {
     Done(Box<(Spool, Ledger)>),
     Lost(String),
-    /// The job succeeded, but this executor did not hand over its results.
-    Unfetched {
-        executor: String,
-        cause: String,
-    },
+}
+
+/// The job succeeded, but its results did not all arrive.
+struct Unfetched {
+    /// This is the id of the one that has them.
+    executor: String,
+    cause: String,
 }
 
 impl Cluster {
@@ -180,11 +183,17 @@ impl Cluster {
     }
 
     /// It adds the executors that are lost to `submit`, for the next attempt.
-    async fn attempt(&self, submit: &mut Submit, plan: &[u8], empty: Spool) -> Result<Attempt> {
+    async fn attempt(
+        &self,
+        submit: &mut Submit,
+        plan: &[u8],
+        empty: impl Fn() -> Spool,
+    ) -> Result<Attempt> {
         let (id, _) = self.call_with_retries(submit, plan).await?;
         *self.current_job.lock().unwrap_or_else(PoisonError::into_inner) = Some(id.clone());
         let start = Instant::now();
         let mut had_executors = start;
+        let mut unfetched_since = None;
         loop {
             let (progress, results) = self.call_with_retries(&Watch(id.clone()), &[]).await?;
             let Some(job) = progress.job else {
@@ -198,7 +207,15 @@ impl Cluster {
                     let Some(totals) = progress.totals else {
                         return Ok(Attempt::Lost("its results were let go".into()));
                     };
-                    return self.collect(&id, totals, results, empty).await;
+                    let unfetched = match self.collect(&id, totals, results, empty()).await? {
+                        Ok(attempt) => return Ok(attempt),
+                        Err(unfetched) => unfetched,
+                    };
+                    let since = *unfetched_since.get_or_insert_with(Instant::now);
+                    if !self.may_yet_fetch(&unfetched, since).await? {
+                        return Ok(Attempt::Lost("an executor was lost with its results".into()));
+                    }
+                    tokio::time::sleep(MAX_PAUSE).await;
                 }
                 State::Failed(cause) => bail!(cause),
                 State::Cancelled(by) => bail!("job {id} was cancelled {by}"),
@@ -214,13 +231,32 @@ impl Cluster {
         }
     }
 
+    /// Running the job again helps only if that executor is gone. One that is there, and stays out of
+    /// reach, is an error.
+    async fn may_yet_fetch(&self, unfetched: &Unfetched, since: Instant) -> Result<bool> {
+        let executors = self.call_with_retries(&Survey, &[]).await?.0.executors;
+        let Some(holder) = executors.iter().find(|executor| executor.id == unfetched.executor)
+        else {
+            return Ok(false);
+        };
+        if since.elapsed() > self.wait && holder.seconds_since_poll < SIGN_OF_LIFE_SECONDS {
+            bail!(
+                "the job's results could not be fetched for {} s (--cluster-wait): {}; the scheduler \
+                 must be able to reach each executor's port",
+                self.wait.as_secs(),
+                unfetched.cause
+            );
+        }
+        Ok(true)
+    }
+
     async fn collect(
         &self,
         id: &str,
         totals: Totals,
         results: Bytes,
         mut rows: Spool,
-    ) -> Result<Attempt> {
+    ) -> Result<Result<Attempt, Unfetched>> {
         let locations =
             SuccessfulJob::decode(results)?.partition_location.into_iter().map(TryInto::try_into);
         let locations: Vec<PartitionLocation> = locations.collect::<Result<_, _>>()?;
@@ -241,17 +277,14 @@ impl Cluster {
                 Err(error) => {
                     let (executor, cause) =
                         shuffle::loss_in(&error).ok_or_else(|| anyhow!(message(&error)))?;
-                    return Ok(Attempt::Unfetched {
-                        executor: executor.into(),
-                        cause: cause.into(),
-                    });
+                    return Ok(Err(Unfetched { executor: executor.into(), cause: cause.into() }));
                 }
             }
         }
         if rows.rows() as u64 != totals.result_rows {
-            return Ok(Attempt::Lost("some of its results were missing".into()));
+            return Ok(Ok(Attempt::Lost("some of its results were missing".into())));
         }
-        Ok(Attempt::Done(Box::new((rows, totals.ledger))))
+        Ok(Ok(Attempt::Done(Box::new((rows, totals.ledger)))))
     }
 
     /// Keeps the job's files alive, without holding up their download.
@@ -283,32 +316,22 @@ impl Remote for Cluster {
         let bytes = physical_plan_to_bytes_with_extension_codec(plan, &Codec::for_jobs())?;
         let settings = config::to_texts(config);
         let mut submit = Submit { name: self.job_name.clone(), settings, losses: Vec::new() };
-        let mut unreached = HashSet::new();
         let mut submissions = 0;
         loop {
-            let attempt = self.attempt(&mut submit, &bytes, host.spool(schema.clone())).await;
+            let attempt = self.attempt(&mut submit, &bytes, || host.spool(schema.clone())).await;
             self.release().await;
             submissions += 1;
-            let cause = match attempt.map_err(failure)? {
+            match attempt.map_err(failure)? {
                 Attempt::Done(results) => return Ok(*results),
-                Attempt::Lost(cause) => cause,
-                Attempt::Unfetched { executor, cause } => {
-                    // It has worked since the first time, so it is not lost but out of reach.
-                    if !unreached.insert(executor) {
-                        return Err(failure(format!(
-                            "the job ran twice, but its results could not be fetched: {cause}; the \
-                             scheduler must be able to reach each executor's port"
-                        )));
-                    }
-                    format!("its results could not be fetched: {cause}")
+                Attempt::Lost(cause) if submissions < MAX_SUBMISSIONS => {
+                    tracing::warn!("submitting the job again: {cause}")
                 }
-            };
-            if submissions == MAX_SUBMISSIONS {
-                return Err(failure(format!(
-                    "the cluster lost the job {submissions} times; the last time, {cause}"
-                )));
+                Attempt::Lost(cause) => {
+                    return Err(failure(format!(
+                        "the cluster lost the job {submissions} times; the last time, {cause}"
+                    )));
+                }
             }
-            tracing::warn!("submitting the job again: {cause}");
         }
     }
 }

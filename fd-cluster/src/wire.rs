@@ -72,6 +72,7 @@ pub struct ExecutorView {
     pub slots: usize,
     pub running_tasks: usize,
     pub memory_bytes: usize,
+    pub seconds_since_poll: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

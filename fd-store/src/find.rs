@@ -53,7 +53,7 @@ impl Storage {
                 match self.list_objects(location, key.clone(), Depth::Shallow) {
                     // A policy may allow listing `logs/*` and not `logs`.
                     Err(StoreError { cause: Cause::AccessDenied(_), .. })
-                        if self.is_folder(location) =>
+                        if self.has_objects_below(location).unwrap_or(false) =>
                     {
                         return Ok(None);
                     }
@@ -68,7 +68,11 @@ impl Storage {
             Location::Standard => return self.stat(location),
         };
         if let Some(exact) = neighbours.iter().find(|file| file.location == *location) {
-            return Ok(Some(exact.clone()));
+            // Some tools for Azure mark a folder with an empty object of the folder's own name.
+            let is_marker = exact.size == 0
+                && location.as_local().is_none()
+                && self.has_objects_below(location)?;
+            return Ok((!is_marker).then(|| exact.clone()));
         }
         let has_name = |file: &StoredFile| file.location.plain_name() == location.name();
         neighbours.into_iter().filter(has_name).at_most_one().map_err(|twins| {
@@ -77,9 +81,16 @@ impl Storage {
         })
     }
 
-    fn is_folder(&self, location: &Location) -> bool {
-        self.list_objects(location, location.prefix(), Depth::First)
-            .is_ok_and(|files| !files.is_empty())
+    /// A folder in a bucket is there only while it has an object.
+    pub fn has_folder(&self, location: &Location) -> Result<bool, StoreError> {
+        match location.as_local() {
+            Some(path) => path.try_exists().at(location),
+            None => self.has_objects_below(location),
+        }
+    }
+
+    fn has_objects_below(&self, location: &Location) -> Result<bool, StoreError> {
+        Ok(!self.list_objects(location, location.prefix(), Depth::First)?.is_empty())
     }
 
     /// Every file of the inputs that is `wanted`, once each, in order of path.

@@ -72,6 +72,10 @@ pods_have() {
   [[ $(kubectl get pods -o yaml | tr -s ' \n' ' ') = *"$1"* ]]
 }
 
+evictions() {
+  kubectl get events --field-selector reason=Evicted -o 'jsonpath={.items[*].message}'
+}
+
 conditions_of() {
   kubectl get "$1" -o 'jsonpath={range .status.conditions[*]}{.type}: {.reason}{"\n"}{end}'
 }

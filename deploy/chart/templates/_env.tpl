@@ -20,6 +20,9 @@ once, so they are gathered by name, and the role's own come last.
 
 {{- if .readsData }}
 {{- $s3 := $values.s3 }}
+{{- if and (or $values.azure.credentialsSecret $values.azure.useRole) (not $values.azure.account) }}
+{{- fail "set azure.account" }}
+{{- end }}
 {{- $_ := merge $texts (dict "S3_ENDPOINT" $s3.endpoint "AWS_REGION" $s3.region "S3_BUCKET" $s3.bucket "GCS_ENDPOINT" $values.gcs.endpoint) }}
 {{- $_ := merge $texts (dict "AZURE_STORAGE_ACCOUNT" $values.azure.account "AZURE_STORAGE_SERVICE_ENDPOINT" $values.azure.endpoint) }}
 {{- if or $s3.useRole $values.gcs.useRole $values.azure.useRole }}{{ $_ := set $texts "FD_INSTANCE_CREDENTIALS" "true" }}{{ end }}

@@ -9,7 +9,7 @@ app.kubernetes.io/instance: {{ quote .Release.Name }}
 {{- end }}
 
 {{- define "footprint.labels" -}}
-{{ merge (include "footprint.selector" . | fromYaml) .Values.commonLabels | toYaml }}
+{{ merge (include "footprint.selector" . | fromYaml) (.Values.commonLabels | default dict) | toYaml }}
 {{- end }}
 
 {{- define "footprint.serviceAccount" -}}
@@ -25,6 +25,14 @@ app.kubernetes.io/instance: {{ quote .Release.Name }}
 {{/* Kubernetes expands $(NAME) in arguments and variables, and reads $$ as $. */}}
 {{- define "footprint.literal" -}}
 {{ include "footprint.text" . | replace "$" "$$" | quote }}
+{{- end }}
+
+{{/* A quantity, such as 1.5Gi, as a number. */}}
+{{- define "footprint.bytes" -}}
+{{- $text := include "footprint.text" . }}
+{{- $unit := regexFind "[a-zA-Z]*$" $text }}
+{{- $units := dict "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
+{{- mulf (trimSuffix $unit $text) (get $units $unit | default 1) }}
 {{- end }}
 
 {{/*

@@ -1,5 +1,10 @@
 {{- define "footprint.jobSpec" -}}
 {{- $job := .Values.job }}
+{{- if not (or $job.sql $job.args) }}
+{{- fail "a job needs job.sql or job.args" }}
+{{- end }}
+{{- $files := deepCopy ($job.files | default dict) }}
+{{- with $job.sql }}{{ $_ := set $files "job.sql" . }}{{ end }}
 {{- $command := prepend ($job.args | default (list "run" "/job/job.sql")) "footprint" }}
 {{- range $name, $value := $job.set }}
 {{- $command = append $command (printf "--set=%s=%s" $name (include "footprint.text" $value)) }}
@@ -13,24 +18,24 @@ podFailurePolicy:
   rules:
     # The program exits with 2 when it is called wrongly, and would do so again.
     - {action: FailJob, onExitCodes: {containerName: job, operator: In, values: [2]}}
-template: {{- include "footprint.pod" (dict "top" . "role" "job" "own" $job "command" $command "env" $env) | nindent 2 }}
+template: {{- include "footprint.pod" (dict "top" . "role" "job" "own" $job "command" $command "env" $env "files" $files) | nindent 2 }}
 {{- end }}
 
+{{/* Another number of executors makes no other job. */}}
 {{- define "footprint.jobChecksum" -}}
-{{ toJson .Values.job | sha256sum }}
+{{ regexReplaceAll ".*FD_WAIT_FOR_EXECUTORS.*" (include "footprint.jobSpec" .) "" | sha256sum }}
 {{- end }}
 
 {{/* The Jobs of earlier revisions that have not ended, as JSON: {"items": […]}. */}}
 {{- define "footprint.runningJobs" -}}
 {{- $running := list }}
-{{- $pattern := printf "^%s-job-[0-9]+$" (include "footprint.name" . | regexQuoteMeta) }}
 {{- range (lookup "batch/v1" "Job" .Release.Namespace "").items }}
 {{- $isOurs := eq (dig "annotations" "meta.helm.sh/release-name" "" .metadata) $.Release.Name }}
 {{- $hasEnded := false }}
 {{- range dig "status" "conditions" list . }}
 {{- $hasEnded = or $hasEnded (and (has .type (list "Complete" "Failed")) (eq .status "True")) }}
 {{- end }}
-{{- if and $isOurs (regexMatch $pattern .metadata.name) (not $hasEnded) }}
+{{- if and $isOurs (dig "annotations" "footprint/checksum" "" .metadata) (not $hasEnded) }}
 {{- $running = append $running . }}
 {{- end }}
 {{- end }}

@@ -4,6 +4,7 @@ A pod's metadata and spec. It takes the chart's context as `top`, and:
   own      that role's values
   command  the program and its arguments
   env      variables, which the role's own override
+  files    what it has in /job, by name. They are a part of the pod, so no upgrade changes them under it
 */}}
 {{- define "footprint.pod" -}}
 metadata:
@@ -11,6 +12,9 @@ metadata:
   {{- $annotations := deepCopy (.own.podAnnotations | default dict) }}
   {{- with .own.port }}
   {{- $_ := merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" (add1 . | toString)) }}
+  {{- end }}
+  {{- range $name, $content := .files }}
+  {{- $_ := set $annotations (print "footprint/" $name) $content }}
   {{- end }}
   annotations: {{ toJson $annotations }}
 spec: {{- include "footprint.podSpec" . | nindent 2 }}
@@ -41,8 +45,11 @@ spec: {{- include "footprint.podSpec" . | nindent 2 }}
 {{- $scratch = gt (len $scratch) 1 | ternary (omit $scratch "emptyDir") $scratch }}
 {{- $room := dig "emptyDir" "sizeLimit" "" $scratch }}
 {{- $resources := deepCopy (.own.resources | default dict) }}
-{{- $hasOwnRoom := dig "limits" "ephemeral-storage" "" $resources }}
-{{- if and $room (not $hasOwnRoom) (ne (dig "emptyDir" "medium" "" $scratch) "Memory") }}
+{{- $podsRoom := dig "limits" "ephemeral-storage" "" $resources }}
+{{- if and $podsRoom (hasKey $scratch "emptyDir") (or (not $room) (lt (include "footprint.bytes" $podsRoom | float64) (include "footprint.bytes" $room | float64))) }}
+{{- $room = $podsRoom }}
+{{- end }}
+{{- if and $room (not $podsRoom) (ne (dig "emptyDir" "medium" "" $scratch) "Memory") }}
 {{- $_ := merge $resources (dict "requests" (dict "ephemeral-storage" $room)) }}
 {{- end }}
 {{- $env := deepCopy (.env | default dict) }}
@@ -94,8 +101,8 @@ containers:
       {{- if $claim }}
       - {name: data, mountPath: /data, readOnly: {{ eq .role "executor" }}}
       {{- end }}
-      {{- if eq .role "job" }}
-      - {name: sql, mountPath: /job, readOnly: true}
+      {{- if .files }}
+      - {name: files, mountPath: /job, readOnly: true}
       {{- end }}
       {{- range .own.extraVolumeMounts }}
       - {{ toJson . }}
@@ -111,8 +118,13 @@ volumes:
   {{- if $claim }}
   - {name: data, persistentVolumeClaim: {claimName: {{ quote $claim }}, readOnly: {{ eq .role "executor" }}}}
   {{- end }}
-  {{- if eq .role "job" }}
-  - {name: sql, configMap: {name: {{ include "footprint.name" .top }}-job}}
+  {{- with .files }}
+  - name: files
+    downwardAPI:
+      items:
+        {{- range $name, $_ := . }}
+        - {path: {{ quote $name }}, fieldRef: {fieldPath: "metadata.annotations['footprint/{{ $name }}']"}}
+        {{- end }}
   {{- end }}
   {{- range .own.extraVolumes }}
   - {{ toJson . }}

@@ -1,16 +1,4 @@
 {{- $name := printf "%s-job" (include "footprint.name" .) }}
-{{- if or .Values.job.enabled .Values.cronJob.enabled }}
-{{- if not (or .Values.job.sql .Values.job.args) }}
-{{- fail "a job needs job.sql or job.args" }}
-{{- end }}
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: {{ $name }}
-  labels: {{- include "footprint.labels" . | nindent 4 }}
-data: {{ merge (dict "job.sql" .Values.job.sql) .Values.job.files | toJson }}
-{{- end }}
-
 {{- /* Helm deletes what a revision leaves out, so a Job that still runs is put in as it is. */}}
 {{- $kept := list }}
 {{- range (include "footprint.runningJobs" . | fromJson).items }}

@@ -3,7 +3,7 @@ apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: {{ include "footprint.name" . }}
-  labels: {{- merge (include "footprint.labels" . | fromYaml) .Values.podMonitor.labels | toYaml | nindent 4 }}
+  labels: {{- merge (include "footprint.labels" . | fromYaml) (.Values.podMonitor.labels | default dict) | toYaml | nindent 4 }}
 spec:
   selector:
     matchLabels: {{- include "footprint.selector" . | nindent 6 }}

@@ -38,6 +38,7 @@ impl Executor {
             slots: self.slots,
             running_tasks: 0,
             memory_bytes: self.memory,
+            seconds_since_poll: 0.0,
         }
     }
 

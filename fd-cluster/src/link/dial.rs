@@ -118,7 +118,9 @@ impl Peer {
         let causes = std::iter::successors(Some(error), |error| error.source())
             .map(ToString::to_string)
             .collect_vec();
-        let cause = format!("{}: {}", self.address, causes.last().cloned().unwrap_or_default());
+        // The TLS library ends one of its messages with a link to its manual.
+        let innermost = causes.last().and_then(|cause| cause.split(": https://").next());
+        let cause = format!("{}: {}", self.address, innermost.unwrap_or_default());
         // The TLS library's errors arrive only as text.
         let is_about_tls =
             |cause: &String| cause.contains("certificate") || cause.contains("fatal alert");

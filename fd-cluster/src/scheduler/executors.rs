@@ -35,6 +35,7 @@ pub(super) async fn poll(
             description: poll.executor,
             last_poll: Instant::now(),
             tasks: HashMap::new(),
+            peer: None,
         }
     });
     executor.last_poll = Instant::now();

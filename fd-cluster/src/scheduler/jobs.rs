@@ -92,10 +92,11 @@ pub(super) async fn relay(
     Relay { executor, fetch }: Relay,
     _: Bytes,
 ) -> Result<Reply<Relay>> {
+    let mut registry = scheduler.registry.lock().await;
     let holder =
-        scheduler.registry.lock().await.executors.get(&executor).map(RegisteredExecutor::view);
-    let address = holder.context("the executor that had them is gone")?.address;
-    let holder = scheduler.link.peer(&address.parse().map_err(anyhow::Error::msg)?)?;
+        registry.executors.get_mut(&executor).context("the executor that had them is gone")?;
+    let holder = holder.peer(&scheduler.link)?;
+    drop(registry);
     Ok(Reply::Stream(holder.stream(&fetch, &[]).await?))
 }
 

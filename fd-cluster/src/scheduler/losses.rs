@@ -61,7 +61,8 @@ fn too_many(losses: &[Loss], limit: usize) -> Option<String> {
     Some(format!(
         "{limit} executors were lost while they ran {work} (--max-lost-executors): {}. That task may \
          need more memory or scratch space than they have. A kill for memory leaves an executor \
-         silent, and an eviction stops it; `kubectl describe pod` names either",
+         silent; an eviction stops it, but so do a drain and scaling down. `kubectl describe pod` \
+         tells which",
         lost_to(work).iter().join(", ")
     ))
 }

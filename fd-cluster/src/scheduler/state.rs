@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use tokio::sync::Mutex;
 
 use super::ballista::Ballista;
 use super::job::Job;
-use crate::link::Link;
+use crate::link::{Link, Peer};
 use crate::metrics::Metrics;
 use crate::wire::{ExecutorView, TaskKey};
 
@@ -37,11 +38,25 @@ pub(super) struct RegisteredExecutor {
     pub(super) last_poll: Instant,
     /// The tasks that it has been given, and the input partition of each.
     pub(super) tasks: HashMap<TaskKey, u32>,
+    /// It is made when results are first fetched from there.
+    pub(super) peer: Option<Peer>,
 }
 
 impl RegisteredExecutor {
+    pub(super) fn peer(&mut self, link: &Link) -> Result<Peer> {
+        if let Some(peer) = &self.peer {
+            return Ok(peer.clone());
+        }
+        let address = self.description.address.parse().map_err(anyhow::Error::msg)?;
+        Ok(self.peer.insert(link.peer(&address)?).clone())
+    }
+
     pub(super) fn view(&self) -> ExecutorView {
-        ExecutorView { running_tasks: self.tasks.len(), ..self.description.clone() }
+        ExecutorView {
+            running_tasks: self.tasks.len(),
+            seconds_since_poll: self.last_poll.elapsed().as_secs_f64(),
+            ..self.description.clone()
+        }
     }
 }
 

@@ -62,6 +62,7 @@ impl MissCurve {
         let of_forecast = forecast.interval(cache_bytes, measured, self.all_missed());
         let Some(of_measurement) = of_measurement else { return Some(of_forecast) };
         let origin = forecast.origin(cache_bytes, measured);
+        let most = self.all_missed();
         // The two errors have different causes, so they add as squares.
         Some(Traffic::from_fn(|metric| {
             let distance = |end: fn(Interval) -> f64| {
@@ -70,7 +71,8 @@ impl MissCurve {
             };
             Interval {
                 low: (origin[metric] - distance(|interval| interval.low)).max(0.0),
-                high: origin[metric] + distance(|interval| interval.high),
+                high: (origin[metric] + distance(|interval| interval.high))
+                    .min(most[metric].max(origin[metric])),
             }
         }))
     }

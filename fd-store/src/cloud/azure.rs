@@ -42,7 +42,7 @@ fn builder_with_credentials(settings: &StorageSettings) -> Result<MicrosoftAzure
         }
         // With no secret the client asks the metadata address, so that must have been asked for.
         (None, None) if settings.instance_credentials => {
-            return Ok(MicrosoftAzureBuilder::from_env());
+            return Ok(builder_with_identity());
         }
         (None, None) => {
             return Err(setup(
@@ -51,4 +51,18 @@ fn builder_with_credentials(settings: &StorageSettings) -> Result<MicrosoftAzure
         }
     };
     Ok(MicrosoftAzureBuilder::new().with_config(kind, secret.expose_secret().trim()))
+}
+
+/// The client's own reading of the environment would take an empty variable for a key.
+fn builder_with_identity() -> MicrosoftAzureBuilder {
+    let mut builder = MicrosoftAzureBuilder::new();
+    for (name, value) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
+        let name = name.to_string_lossy().to_lowercase();
+        if (name.starts_with("azure_") || name == "identity_endpoint")
+            && let Ok(key) = name.parse()
+        {
+            builder = builder.with_config(key, value.to_string_lossy());
+        }
+    }
+    builder
 }

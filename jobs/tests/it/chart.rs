@@ -47,10 +47,8 @@ fn start_pod(sandbox: &Sandbox, pod: &Value) -> Process {
                 .into_iter()
                 .find(|volume| volume["name"] == mount["name"])
                 .unwrap();
-            let folder = volume["secret"]["secretName"]
-                .as_str()
-                .or(volume["configMap"]["name"].as_str())
-                .unwrap_or("scratch");
+            let folder =
+                volume["secret"]["secretName"].as_str().or(volume["name"].as_str()).unwrap();
             value
                 .strip_prefix(&text(&mount["mountPath"]))
                 .map(|rest| format!("{}{rest}", sandbox.path(folder).display()))
@@ -137,10 +135,8 @@ fn the_chart_is_admitted_and_its_pods_run_its_job() {
     );
     find("NetworkPolicy", "");
 
-    sandbox.write(
-        "test-footprint-job/job.sql",
-        find("ConfigMap", "-job")["data"]["job.sql"].as_str().unwrap(),
-    );
+    let sql = &job["spec"]["template"]["metadata"]["annotations"]["footprint/job.sql"];
+    sandbox.write("files/job.sql", sql.as_str().unwrap());
     let pods = [find("Deployment", "-scheduler"), find("Deployment", "-executor"), job]
         .map(|object| &object["spec"]["template"]["spec"]);
     let [_scheduler, _executor, mut submitter] = pods.map(|pod| start_pod(&sandbox, pod));
@@ -227,7 +223,7 @@ fn an_upgrade_keeps_a_running_job_and_a_number_of_executors_that_was_set_by_hand
     upgrade("--set executors.replicas=3").ok();
     assert_eq!([jobs(), executors()], ["1", "3"]);
     sandbox.ok("kubectl scale deployment kept-footprint-executor --replicas 5");
-    upgrade("--set executors.replicas=3,job.backoffLimit=0").ok().says(&["scaled to 5"]);
+    upgrade("--set executors.replicas=3,image.tag=mended").ok().says(&["scaled to 5"]);
     assert_eq!([jobs(), executors()], ["1 3", "5"]);
     upgrade("--set executors.replicas=null").ok();
     assert_eq!([jobs(), executors()], ["1 3", "5"]);
@@ -257,13 +253,13 @@ fn pods_get_labels_placement_volumes_scratch_and_other_stores() {
     let objects = apply(&sandbox, "-f values.yaml").json()["items"].as_array().unwrap().clone();
     assert!(objects.iter().all(|object| object["metadata"]["labels"]["team"] == "edge"));
     let first = |kind: &str| objects.iter().find(|object| object["kind"] == kind).expect(kind);
-    assert_eq!(first("ConfigMap")["data"]["prices.toml"], "edge_storage = 1");
     assert_eq!(first("PodDisruptionBudget")["spec"]["maxUnavailable"], 1);
     let variable = |pod: &Value, name: &str| {
         let variables = pod["spec"]["containers"][0]["env"].as_array().unwrap();
         variables.iter().find(|variable| variable["name"] == name).expect(name)["value"].clone()
     };
     let job = &first("CronJob")["spec"]["jobTemplate"]["spec"]["template"];
+    assert_eq!(job["metadata"]["annotations"]["footprint/prices.toml"], "edge_storage = 1");
     assert_eq!([variable(job, "FD_LOG"), variable(job, "FD_DATE")], ["debug", "yesterday"]);
 
     let executor = &first("Deployment")["spec"]["template"];
@@ -284,6 +280,14 @@ fn pods_get_labels_placement_volumes_scratch_and_other_stores() {
     }
     assert_eq!(variable(executor, "FD_SCRATCH_LIMIT"), "3Gi");
     assert_eq!(variable(executor, "GOOGLE_APPLICATION_CREDENTIALS"), "/secrets/gcs/key.json");
+
+    for (limit, room) in [("2500M", "2500M"), ("0.5Ti", "3Gi")] {
+        let flags =
+            format!("-f values.yaml --set executors.resources.limits.ephemeral-storage={limit}");
+        let variable = format!(r#""FD_SCRATCH_LIMIT","value":"{room}""#);
+        assert!(apply(&sandbox, &flags).json().to_string().contains(&variable), "{limit}");
+    }
+    apply(&sandbox, "-f values.yaml --set commonLabels=null,job.files=null,job.env=null,executors.podLabels=null").ok();
 
     let chart = project().join("deploy/chart");
     let monitor =

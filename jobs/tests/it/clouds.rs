@@ -52,6 +52,8 @@ impl Store for Azure {
 fn check_logs_and_runs<S: Store>(sandbox: &mut Sandbox, store: &S) {
     let root = S::ROOT;
     store.put_logs(sandbox);
+    // This is how blobfuse marks a folder.
+    store.put(sandbox, "edge", Vec::new());
     let flags = "--split-by site --cache sieve --keep-requests";
     let expected = sandbox.computed(&format!("--input logs {flags}"));
     here_and_on_a_cluster(sandbox, |sandbox| {

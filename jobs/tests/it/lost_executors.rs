@@ -1,5 +1,6 @@
 //! A cluster makes up for executors that it loses, but not without end.
 
+use fd_cluster::wire::State;
 use rustix::process::Signal;
 
 use crate::support::cluster::{Cluster, ENDLESS, Server, overview};
@@ -57,13 +58,22 @@ fn losses_still_count_when_the_job_is_submitted_again() {
 }
 
 #[test]
-fn a_job_is_not_run_over_and_over_for_results_that_are_out_of_reach() {
+fn a_job_runs_again_for_results_that_are_lost_but_not_for_those_out_of_reach() {
     let mut sandbox = Sandbox::new();
-    let scheduler = Server::start(&sandbox, "footprint-scheduler --port 0");
+    let scheduler = Server::start(&sandbox, "footprint-scheduler --port 0 --executor-timeout 2");
     sandbox.set("FD_SCHEDULER", &scheduler.address);
-    let _executor = Server::start(&sandbox, "footprint-executor --advertise 127.0.0.2");
-    sandbox.run("footprint sql -c 'SELECT max(value) FROM generate_series(1, 9)'").fails(
-        1,
-        &["the job ran twice", "cannot reach 127.0.0.2", "must be able to reach each executor"],
-    );
+    let out_of_reach = Server::start(&sandbox, "footprint-executor --advertise 127.0.0.2");
+    let query = "footprint sql -c 'SELECT max(value) * 111 FROM generate_series(1, 9)'";
+    sandbox
+        .run(&format!("{query} --cluster-wait 1"))
+        .fails(1, &["cannot reach 127.0.0.2", "must be able to reach each executor"]);
+    assert_eq!(overview(&sandbox).jobs.len(), 1);
+
+    let mut job = sandbox.start(query);
+    eventually("it has results", || {
+        overview(&sandbox).jobs.get(1).filter(|job| job.state == State::Succeeded).map(drop)
+    });
+    drop(out_of_reach);
+    let _executor = Server::start(&sandbox, "footprint-executor");
+    job.wait().ok().says(&["an executor was lost with its results", "999"]);
 }

@@ -90,7 +90,7 @@ fn job_table(jobs: &[JobView]) -> String {
 }
 
 fn executor_row(executor: &ExecutorView) -> Vec<String> {
-    let ExecutorView { id, address, slots, running_tasks, memory_bytes } = executor.clone();
+    let ExecutorView { id, address, slots, running_tasks, memory_bytes, .. } = executor.clone();
     vec![id, address, slots.to_string(), running_tasks.to_string(), size(memory_bytes as u64)]
 }
 

@@ -7,7 +7,7 @@ use clap::{Arg, Args};
 use fd_report::units::counted;
 use fd_run::RunSpec;
 use fd_settings::Unused;
-use fd_store::{Folder, Location, Storage};
+use fd_store::{Location, Storage};
 use itertools::Itertools;
 
 use crate::cli::job::{Job, JobFlags};
@@ -53,7 +53,7 @@ pub struct Compute {
     overwrite: bool,
     #[command(flatten)]
     spec: Flags<RunSpec>,
-    /// If --warm-from names no run, as on the first night, start with empty caches and say so
+    /// If the folder of --warm-from does not exist, as on the first night, start with empty caches and say so
     #[arg(long, help_heading = "Input")]
     allow_cold_start: bool,
     /// Stop after parsing, and write the requests to map_output in --debug-dir
@@ -95,8 +95,9 @@ impl Compute {
                 .report_unused(vec![Unused::new("allow-cold-start", "without --warm-from")]);
         };
         let storage = Storage::new(self.job.session.storage.clone());
-        if fd_run::files_of_run(&storage, &Folder::open(&storage, earlier)?)?.is_empty() {
-            note(format!("{earlier} has no run, so the caches start empty."));
+        // A folder that has anything else than a whole run may be damaged, or still being written.
+        if !storage.has_folder(earlier)? {
+            note(format!("{earlier} does not exist, so the caches start empty."));
             spec.warm_from = None;
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use chrono::{Days, NaiveDate, NaiveTime, TimeDelta, Utc};
-use clap::{Arg, Command};
+use clap::{Arg, ArgMatches, Command};
 use regex::Regex;
 
 use super::variables;
@@ -17,6 +17,42 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?<field>[%$])?\{date(?<days>[+-][0-9]{1,5})?(:(?<format>[^{}]+))?\}";
     Regex::new(pattern).expect("the pattern is valid")
 });
+
+/// It finds a placeholder that is misspelt too.
+static UNFILLED: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?i)(?:^|[^%$])(\{\s*(?:date|yesterday|today)\b[^{},]*\})";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+/// In these kinds of value, braces have meanings of their own.
+const FREE_TEXTS: [&str; 3] = ["SQL", "QUERY", "FORMAT"];
+
+/// An output that kept its `{date}` would be one folder for all the nights.
+pub(super) fn check_filled(command: &Command, matches: &ArgMatches) -> Result<()> {
+    if let Some((name, below)) = matches.subcommand()
+        && let Some(command) = command.find_subcommand(name)
+    {
+        return check_filled(command, below);
+    }
+    let is_free_text = |argument: &Arg| {
+        argument
+            .get_value_names()
+            .into_iter()
+            .flatten()
+            .any(|name| FREE_TEXTS.contains(&name.as_str()))
+    };
+    let arguments = command.get_arguments().filter(|argument| !is_free_text(argument));
+    for value in
+        arguments.filter_map(|argument| matches.get_raw(argument.get_id().as_str())).flatten()
+    {
+        if let Some(found) = UNFILLED.captures(&value.to_string_lossy()) {
+            return Err(usage_error(format!(
+                "{} is not filled in: give --date, and write {{date}}, {{date-1}} or {{date-1:%Y/%m/%d}}",
+                &found[1]
+            )));
+        }
+    }
+    Ok(())
+}
 
 /// A day in UTC.
 #[derive(Clone, Copy)]
@@ -34,7 +70,8 @@ impl Date {
         let day = match text.to_string_lossy().trim() {
             "today" => Some(today),
             "yesterday" => Some(today - Days::new(1)),
-            text => text.parse().ok(),
+            // The parser alone would take 24-03-01 for a day in the year 24.
+            text => text.parse().ok().filter(|day: &NaiveDate| day.to_string() == text),
         };
         day.map(Self)
             .ok_or_else(|| usage_error("--date is yesterday, today or a day such as 2024-03-01"))

@@ -65,6 +65,7 @@ pub fn parse<P: Parser>() -> Result<(P, Origins)> {
         Ok(matches) => matches,
         Err(error) => return Err(blame(error, declared, &words, file.as_deref())),
     };
+    dates::check_filled(&declared, &matches)?;
     Ok((P::from_arg_matches(&matches)?, Origins::new(&declared, &matches, file)))
 }
 
