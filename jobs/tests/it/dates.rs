@@ -64,6 +64,6 @@ fn the_same_settings_serve_the_first_night_and_the_next() {
         .run(&format!("{night} --allow-cold-start --date 2023-11-15 --overwrite"))
         .fails(1, &["runs/2023-11-14"]);
     sandbox
-        .run("footprint compute --input logs --allow-cold-start")
+        .run("footprint compute --input logs --allow-cold-start --date today")
         .fails(2, &["has no effect without --warm-from"]);
 }
