@@ -22,9 +22,9 @@ pub struct Record<'a> {
     pub bytes: u64,
     /// A later request may show that the object is larger. With a size of 0, an earlier one gives it.
     pub size_may_grow: bool,
-    /// It is for a range, and the log does not tell how large its slices are.
+    /// The request is for a range, and the log does not tell how large its slices are.
     pub hides_size: bool,
-    /// It is for a range, and `size` is only that range's. Another line may give the whole.
+    /// The request is for a range, and `size` is only that range's. Another line may give the whole.
     pub size_is_a_part: bool,
     /// Whether it asked for a range, if the line has a status or a header that says so.
     pub is_range: Option<bool>,
@@ -36,7 +36,7 @@ pub struct Record<'a> {
     pub(crate) slice: u64,
     /// Its place among simultaneous requests, if that is not its place in the logs.
     pub order: Option<i64>,
-    /// It came from storelog, though it is now in a table.
+    /// The record came from storelog, though it is now in a table.
     pub ties_as_text: bool,
     /// Whether the cache that wrote the log had the object.
     pub hit: Option<bool>,

@@ -25,10 +25,10 @@ const MAX_CHUNKS: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct RunCurves<'a> {
-    /// It is `None` for a run of format version 1, which does not say when its hits happened.
+    /// Absent for a run of format version 1, which does not say when its hits happened.
     pub clock: Option<Arc<Clock>>,
     pub coverage: Coverage,
-    /// They go in the natural order of their names.
+    /// The classes, in the natural order of their names.
     pub classes: Vec<ClassCurves<'a>>,
     /// What the clients of each stream were sent, by five minutes.
     pub sent: BTreeMap<Stream, Vec<Rate>>,
@@ -48,7 +48,7 @@ impl Run {
         [LRU.to_owned()].into_iter().chain(models.filter(|spec| spec != LRU)).collect()
     }
 
-    /// It has all the classes, those with no descriptor too.
+    /// The curves of all the run's classes, including those with no descriptor.
     pub fn curves(&self) -> Result<RunCurves<'_>, StoreError> {
         self.check_totals()?;
         // The clock needs every class's traffic. The larger tables are read a few classes at a time.

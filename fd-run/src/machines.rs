@@ -106,7 +106,7 @@ fn above_zero(key: &str, value: &DeValue<'_>) -> Result<f64, String> {
         .ok_or_else(|| format!("{key} must be above 0"))
 }
 
-/// It must have a unit, since `ram = 128` does not mean bytes.
+/// Reads a size, which must have a unit, since `ram = 128` does not mean bytes.
 fn size(key: &str, value: &DeValue<'_>) -> Result<u64, String> {
     let with_unit =
         value.as_str().map(str::trim).filter(|text| text.ends_with(char::is_alphabetic));

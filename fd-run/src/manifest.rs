@@ -18,7 +18,7 @@ use crate::fault::RunFault;
 use crate::kept::Warming;
 use crate::spec::RunSpec;
 
-/// It is the version of the manifest, the Parquet files, the plan and the records of mixes.
+/// The version of the manifest, the Parquet files, the plan and the records of mixes.
 /// `docs/formats.md` says which changes raise it.
 pub const FORMAT_VERSION: u32 = 3;
 
@@ -42,7 +42,7 @@ pub struct Manifest {
     /// What the scan found against the ids, in sentences.
     #[serde(default)]
     pub doubts: Vec<String>,
-    /// It is there under `--warm-from`.
+    /// Present only for a run made with `--warm-from`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warming: Option<Warming>,
     /// How many sites the kept lines name; 0 if the logs do not say.
@@ -58,7 +58,7 @@ pub struct Manifest {
     pub shared_percent: u8,
     #[serde(rename = "descriptors")]
     pub classes: Vec<Class>,
-    /// These had traffic, but only during their pre-warming or outside the sample.
+    /// The classes that had traffic, but only during their pre-warming or outside the sample.
     #[serde(default)]
     pub classes_without_descriptor: Vec<Class>,
     /// Every other file of the run, by name.
@@ -68,7 +68,7 @@ pub struct Manifest {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
-    /// It has no `.keyN`.
+    /// The name without any `.keyN`.
     pub name: String,
     pub size: u64,
     pub sha256: String,
@@ -101,7 +101,8 @@ impl Manifest {
         self.is_split_by_place() || self.shared_percent > MAX_SHARED_PERCENT
     }
 
-    /// It is the same for two runs that counted the same requests, however they divided them into classes.
+    /// An id that two runs share if they counted the same requests, however they divided them into
+    /// classes.
     pub fn requests_id(&self) -> String {
         let mut sizes: Vec<_> = self.inputs.iter().map(|input| input.size).collect();
         sizes.sort_unstable();

@@ -15,14 +15,14 @@ const FIRST_VERSION: u32 = 2;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MixRecord {
     pub format_version: u32,
-    /// It is the checksum of the descriptor that the record belongs to.
+    /// The checksum of the descriptor that the record belongs to.
     pub sha256: String,
-    /// It is false where the outputs of one job are caches that work side by side.
+    /// False where the outputs of one job are caches that work side by side.
     pub is_alternative: bool,
     pub config: String,
     pub lines: Vec<MixLine>,
     pub runs: Vec<SourceRun>,
-    /// It is `None` if some class has no profile, or if `concat` made it.
+    /// Absent if some class has no profile, or if `concat` made the descriptor.
     pub estimate: Option<EstimateRecord>,
     pub baseline: Option<Baseline>,
 }
@@ -46,7 +46,7 @@ enum StoredOperation {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceRun {
     pub location: String,
-    /// It is the run's [`Manifest::requests_id`](crate::Manifest::requests_id).
+    /// The run's [`Manifest::requests_id`](crate::Manifest::requests_id).
     pub requests_id: String,
     pub files_left_out: usize,
     /// What speaks against its numbers, in sentences.

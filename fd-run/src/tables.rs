@@ -111,7 +111,7 @@ pub(crate) struct TableReader {
     pub(crate) table: &'static TableSchema,
     batches: ParquetRecordBatchReader,
     format_version: u32,
-    /// It has the rows that have been read and not yet taken.
+    /// The rows that have been read and not yet taken.
     by_class: HashMap<String, Vec<Values>>,
     latest_class: Option<String>,
 }

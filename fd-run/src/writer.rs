@@ -32,7 +32,7 @@ const TABLE_QUEUE: usize = 64;
 pub struct ClassResult {
     pub name: String,
     pub stream: Stream,
-    /// It is `None` if the class was not sampled.
+    /// The sample's weight, or `None` if the class was not sampled.
     pub sample_weight: Option<NonZeroU64>,
     /// The `stdtime` text. A class with no counted request has none.
     pub descriptor: Option<String>,
@@ -60,7 +60,7 @@ pub struct RunWriter {
     replaced: BTreeSet<String>,
     overwrite: bool,
     outputs: Vec<Output>,
-    /// These are the new files that answers are made from, by name.
+    /// The new files that answers are made from, by name.
     staged: HashMap<String, Bytes>,
     kept_files: Vec<KeptFile>,
 }
@@ -247,7 +247,7 @@ impl RunWriter {
 }
 
 impl StagedRun {
-    /// Its tables and its plan can be read already, but its descriptors cannot.
+    /// The run being written. Its tables and its plan can be read already, but its descriptors cannot.
     pub fn run(&self) -> &Run {
         &self.run
     }

@@ -48,7 +48,7 @@ impl Host {
         host.ok_or_else(|| failure("the session has no storage"))
     }
 
-    /// Of the logs. It is 1 where their size is not known.
+    /// The share of the logs that has been read, or 1 if their size is not known.
     pub(crate) fn share_read(&self) -> f64 {
         let read = self.bytes_read.load(Relaxed).max(1);
         read as f64 / self.bytes_planned.load(Relaxed).max(read) as f64
@@ -87,7 +87,7 @@ impl Tuning {
         self.batch_rows_at(MEMORY_PER_BATCH_ROW)
     }
 
-    /// The same for rows that carry text, which are about three times as wide.
+    /// The batch size for rows that carry text, which are about three times as wide.
     pub(crate) fn wide_batch_rows(&self) -> usize {
         self.batch_rows_at(3 * MEMORY_PER_BATCH_ROW)
     }

@@ -29,7 +29,7 @@ pub(super) struct AgainstLru {
     pub(super) share_gained: Traffic<f64>,
     /// Whether an unused object stays as long as in an LRU cache that holds as much.
     pub(super) ages_as_lru: bool,
-    /// It is `None` if the model evicts as LRU does.
+    /// The model's policy, or `None` if it evicts as LRU does.
     pub(super) policy: Option<OtherPolicy>,
 }
 

@@ -31,13 +31,13 @@ pub struct Answer {
     pub objects: Option<f64>,
     /// Whether the log has enough content to fill any of the caches.
     pub fills: bool,
-    /// It is there if the caches were simulated.
+    /// The load on disks and RAM, if the caches were simulated.
     pub devices: Option<Devices>,
-    /// It is there if the figures of any of the caches are forecast.
+    /// How far the forecast goes, if the figures of any of the caches are forecast.
     pub reach: Option<Reach>,
-    /// It is there in a full answer for a warm part.
+    /// Present only in a full answer for a warm part.
     pub warm: Option<WarmFigures>,
-    /// It is there if the sizes were found for a target.
+    /// Present only if the sizes were found for a target.
     pub solution: Option<Solution>,
 }
 
@@ -64,7 +64,7 @@ pub struct WarmFigures {
 /// How far a forecast goes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reach {
-    /// It ends with the size that this much traffic would fill.
+    /// The forecast ends with the size that this many seconds of traffic would fill.
     pub seconds: f64,
     /// Whether some cache is that large. More room may still help it, but none is forecast to.
     pub is_at_limit: bool,
@@ -128,7 +128,8 @@ impl Answer {
         total_size(self.sizes.iter().copied())
     }
 
-    /// The same, unless the answer is for a target that no sizes reach.
+    /// The size of all the caches together, or `None` if the answer is for a target that no sizes
+    /// reach.
     pub fn needed_bytes(&self) -> Option<u64> {
         self.solution.is_none_or(|solution| solution.is_reached).then(|| self.cache_bytes())
     }
@@ -166,7 +167,7 @@ impl Answer {
         self.ratio(Metric::Requests)
     }
 
-    /// It is below 0 where a cache fetches whole objects to serve small ranges.
+    /// The byte hit ratio is below 0 where a cache fetches whole objects to serve small ranges.
     pub fn byte_hit_ratio(&self) -> f64 {
         self.ratio(Metric::Bytes)
     }
@@ -277,7 +278,7 @@ impl Answer {
         self
     }
 
-    /// The same caches under so many times the traffic, at the same hit ratios. It is an estimate.
+    /// Estimates these caches under `factor` times the traffic, at the same hit ratios.
     pub(crate) fn grown(mut self, factor: f64) -> Self {
         self.basis = Basis::Estimated;
         self.devices = self.devices.map(|devices| devices.scaled(factor));

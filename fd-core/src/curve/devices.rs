@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 use super::history::History;
 use crate::traffic::DeviceUse;
 
-/// These are sums over the requests of an answer.
+/// What the caches ask of their disks and RAM, summed over the requests of an answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Devices {
     /// The room of all that entered the disk.
     pub written_bytes: f64,
-    /// It is `None` if the model has no RAM.
+    /// The hits that RAM served, or `None` if the model has no RAM.
     pub ram_hits: Option<f64>,
 }
 
@@ -48,7 +48,7 @@ impl Devices {
 pub(super) struct DeviceCurve(Vec<(u64, Devices)>);
 
 impl DeviceCurve {
-    /// It takes these shares of the history's periods.
+    /// Sums the history's periods, each weighted by its entry in `shares`.
     pub(super) fn summed(history: &History, shares: &[f64]) -> Self {
         let has_ram = history.model.as_ref().is_some_and(|model| model.ram > 0);
         let mut points = Vec::new();

@@ -14,9 +14,10 @@ const USABLE_WARM_SHARE: Range<f64> = 0.25..0.7;
 const SIZES_READ: u32 = 10;
 /// The first requests are counted in so many parts of the log, to see how much they vary.
 const PARTS: usize = 8;
-/// These are logarithms of factors. The first is how far off any forecast may be. The second stands
-/// in for the test on a log that is too short to have one, and is usual for the CRAN log.
+/// How far off any forecast may be, as the logarithm of a factor.
 const LEAST_SPREAD: f64 = 0.03;
+/// The error, also a logarithm, that is assumed if the log is too short to test a forecast on. It is
+/// usual for the CRAN log.
 const UNTESTED_ERROR: f64 = 0.4;
 const MAX_SPREAD: f64 = 3.0;
 /// A crawler's round makes a cliff in the misses, which would pass for a steep fall. So the tail's power is at
@@ -39,7 +40,7 @@ pub(super) struct Evidence<'a> {
     read: Reader<'a>,
     /// The bytes of all objects so far, when each period begins and when the last one ends.
     footprints: Vec<f64>,
-    /// These are indexes among the periods.
+    /// The indexes of the measured periods.
     measured: Range<usize>,
 }
 

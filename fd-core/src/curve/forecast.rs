@@ -22,7 +22,7 @@ const PARTS: usize = 8;
 
 #[derive(Clone, Debug)]
 pub(super) struct Forecast {
-    /// It is the class's LRU curve of the warm part.
+    /// The class's LRU curve of the warm part.
     lru: MissCurve,
     tail: Tail,
     /// What an unlimited LRU cache fetches in the warm part.
@@ -96,7 +96,7 @@ impl Forecast {
         self.reach_bytes = self.find_reach_bytes();
     }
 
-    /// The same, with the reach that a log would give which is so many times as long.
+    /// This forecast with the reach that it would have from a log `factor` times as long.
     pub(super) fn with_longer_log(&self, factor: f64) -> Self {
         let mut longer = self.clone();
         longer.tail.continue_to(factor * self.tail.end().age);

@@ -23,7 +23,7 @@ pub const LRU: &str = "lru";
 /// What a replay left of one class.
 #[derive(Clone, Copy, Debug)]
 pub struct MeasuredClass<'a> {
-    /// It is all 0 for a class that has no descriptor.
+    /// The descriptor's header, which is all 0 for a class that has no descriptor.
     pub header: Header,
     pub summary: Summary,
     pub tables: &'a Tables,
@@ -57,7 +57,7 @@ impl<'a> MeasuredClass<'a> {
         }
     }
 
-    /// Its first and last lines belong to the log's span even if they have no size.
+    /// A class's first and last lines belong to the log's span even if they have no size.
     fn activity(&self) -> impl Iterator<Item = Activity> {
         let ends = self
             .summary
@@ -116,7 +116,7 @@ impl<'a> Measurements<'a> {
         Self { classes, options: options.clone(), timing, stack_sizes }
     }
 
-    /// It is `None` for a run that does not say when its hits happened.
+    /// The run's clock, or `None` if the run does not say when its hits happened.
     pub fn clock(&self) -> Option<&Arc<Clock>> {
         match &self.timing {
             Timing::Known(clock) => Some(clock),
@@ -253,7 +253,8 @@ impl<'a> Measurements<'a> {
         (self.demand_by_second(window).map(|(_, demand)| demand).sum(), series)
     }
 
-    /// The same, as what each class asked for in five minutes, with the second at which that began.
+    /// What each class asked for in each five minutes of the window, with the second at which they
+    /// began.
     pub(crate) fn demand_by_second(
         &self,
         window: &Window,

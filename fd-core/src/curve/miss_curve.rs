@@ -47,20 +47,20 @@ pub struct MissCurve {
     /// At least one of `stack` and `history` is present.
     stack: Option<Arc<StackCurve>>,
     history: Option<Arc<History>>,
-    /// It is there for plain LRU. A simulation counts its own objects.
+    /// Present only for plain LRU, since a simulation counts its own objects.
     objects: Option<Arc<ObjectCounts>>,
     scope: Scope,
     /// What the origin gets within the scope, at each of the history's points.
     origin: Vec<Traffic<f64>>,
     devices: DeviceCurve,
-    /// It is there only in a [steady](Self::steady) curve.
+    /// Present only in a [steady](Self::steady) curve.
     pub(super) forecast: Option<Arc<Forecast>>,
 }
 
 /// Which of a class's requests a curve is of.
 #[derive(Clone, Debug, Default)]
 struct Scope {
-    /// With none, it is all the counted requests.
+    /// The part of the log that is summed, or `None` for all the counted requests.
     window: Option<Window>,
     /// The stack knows just the counted requests, so these say how far it can be trusted here.
     lacks_counted: bool,
@@ -279,7 +279,7 @@ impl MissCurve {
         (blend.basis != Basis::Rough).then(|| blend.of(at_point))
     }
 
-    /// It is `None` unless the curve is of a warm part.
+    /// The warm part that the curve is of, if it is of one.
     pub fn window(&self) -> Option<&Window> {
         self.scope.window.as_ref()
     }
@@ -389,7 +389,8 @@ impl MissCurve {
         Some(of_log + self.forecast_for(size).map_or(0.0, |forecast| forecast.more_objects(size)))
     }
 
-    /// It is `None` unless the cache was simulated. A forecast's writes fall as its fetches do.
+    /// The load on disks and RAM, if the cache was simulated. A forecast's writes fall as its
+    /// fetches do.
     pub(super) fn devices(&self, cache_bytes: u64) -> Option<Devices> {
         let devices = self.devices.at(cache_bytes)?;
         let (origin, _) = self.at(cache_bytes);

@@ -14,9 +14,9 @@ pub(super) struct StackCurve {
     all_missed: Traffic<f64>,
     /// The bytes of all distinct objects. A larger cache never fills.
     pub(super) footprint: u64,
-    /// They go by rising distance. The sums of each include those of all before it.
+    /// The segments by rising distance. The sums of each include those of all before it.
     segments: Vec<Segment>,
-    /// These are what caches gain by passing on larger objects, by rising size.
+    /// What caches gain by passing on larger objects, by rising size.
     gains: Vec<(u64, Traffic<f64>)>,
     pub(super) largest_object: u64,
     exact_from: u64,

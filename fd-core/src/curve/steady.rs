@@ -18,13 +18,14 @@ pub(crate) struct BytesHeld {
 }
 
 impl MissCurve {
-    /// It must be of a warm part, and `lru` the same class's in plain LRU. If the log shows too little
-    /// for a forecast, this is the same curve, whose larger sizes are then still filling.
+    /// This curve in the long run. It must be of a warm part, and `lru` must be the same class's
+    /// curve in plain LRU. If the log shows too little for a forecast, the curve is unchanged, and
+    /// its larger sizes are then still filling.
     pub fn steady(&self, lru: &Self) -> Self {
         self.with_forecast(Forecast::of(self, lru))
     }
 
-    /// The same, with the reach that a log would give which is so many times as long.
+    /// This curve with the reach that its forecast would have from a log `factor` times as long.
     pub(super) fn with_longer_log(&self, factor: f64) -> Self {
         self.with_forecast(self.forecast.as_ref().map(|forecast| forecast.with_longer_log(factor)))
     }
@@ -115,7 +116,7 @@ impl MissCurve {
         self.point_sizes().chain(beyond)
     }
 
-    /// It is `None` unless its answer for this size is a forecast.
+    /// The forecast's reach, or `None` if the answer for this size is not a forecast.
     pub(crate) fn reach_at(&self, cache_bytes: u64) -> Option<Reach> {
         let forecast = self.forecast_for(cache_bytes)?;
         let limit = forecast.reach_bytes.filter(|_| forecast.is_cut_short());

@@ -30,14 +30,14 @@ const NEXT_TO_NOTHING: f64 = 1e-6;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct TailPoint {
     pub(super) cache_bytes: f64,
-    /// Its unit is the time that the measured requests took.
+    /// The cache's age, in units of the time that the measured requests took.
     pub(super) age: f64,
     pub(super) misses: Traffic<f64>,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Tail {
-    /// Their sizes and ages rise. The measured ones come first.
+    /// The points by rising size and age. The measured ones come first.
     points: Vec<TailPoint>,
     last_measured_age: f64,
     /// The misses fall as this power of the age there. It changes by `trend` as the age grows by a factor of e.

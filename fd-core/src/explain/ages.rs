@@ -17,9 +17,9 @@ const BUSY: u64 = 4;
 pub(super) struct Ages {
     pub(super) by_age: Histogram<AtAge, AGE_BITS>,
     pub(super) by_idle: Histogram<Verdicts, AGE_BITS>,
-    /// It has only the first hit after each fetch.
+    /// Counts only the first hit after each fetch.
     pub(super) first_hits: Histogram<Verdicts, 2>,
-    /// Its hits are the copies that the log calls expired.
+    /// Counts as hits the copies that the log calls expired, by their idle time.
     marked_by_idle: Histogram<Verdicts, AGE_BITS>,
     pub(super) revalidations: u64,
 }
@@ -29,7 +29,7 @@ pub(super) struct AtAge {
     pub(super) all: Verdicts,
     /// No cache that goes by use would have evicted these.
     pub(super) busy: Verdicts,
-    /// Its misses are only those that the log calls expired.
+    /// Counts as misses only the requests that the log calls expired.
     pub(super) marked: Verdicts,
     /// The least time for which a copy that missed had been idle.
     pub(super) least_idle_ms: u64,

@@ -30,7 +30,7 @@ pub enum Change {
 pub enum ShieldAge {
     /// The copy expires when the shield's does.
     Obeyed,
-    /// Its TTL starts anew.
+    /// The copy's TTL starts anew at the site.
     Ignored,
 }
 

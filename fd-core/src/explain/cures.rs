@@ -11,7 +11,7 @@ use super::names::ANY;
 use super::parameters::SizeEvidence;
 use super::retention::Retention;
 
-/// So many TTLs are tried, and as many parameters.
+/// At most this many longer TTLs are tried, and as many ignored parameters.
 const OF_A_KIND: usize = 3;
 /// A TTL is raised to the first of these seconds that is at least so many times as long.
 const LONGER_TTLS: [u64; 7] = [10, 60, 600, 3600, 86_400, 7 * 86_400, 30 * 86_400];

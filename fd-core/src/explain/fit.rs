@@ -30,7 +30,7 @@ const FEW_ERRORS: f64 = 0.01;
 const MIN_SKILL: f64 = 0.5;
 /// No fetch is taken to last longer than this.
 const LONGEST_FETCH_MS: u64 = 30_000;
-/// It takes so many quick misses of larger objects to find a largest one.
+/// How many quick misses of larger objects it takes to find a limit on an object's size.
 const MIN_OVERSIZED: u64 = 20;
 
 /// What a log's verdicts say about the caches that wrote it.
@@ -64,7 +64,7 @@ pub struct Fit {
 pub enum Unexplained {
     /// So many requests missed soon after their site had served a fresh copy, or go against their TTL.
     EarlyMisses(u64),
-    /// It gives the verdicts little better than a guess does.
+    /// The fitted model predicts the log's verdicts little better than a guess does.
     NoSkill,
 }
 
@@ -100,7 +100,7 @@ impl Fit {
     }
 }
 
-/// It gives the fit if the job ends here.
+/// Returns the fit if the job ends with this stage.
 pub(super) fn run(spec: &ExplainSpec, post: &dyn Post) -> Result<Option<Fit>, ExplainError> {
     let labels: Vec<Label> = post.sorted_labels()?;
     let mut sums = ReviewSums::default();

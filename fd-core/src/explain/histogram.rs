@@ -5,7 +5,7 @@ use std::ops::{AddAssign, Range};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-/// It has two to the power of `BITS` bins to a doubling, and keeps only those that are not empty.
+/// A logarithmic histogram with 2^`BITS` bins to a doubling. Empty bins are not stored.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Histogram<B, const BITS: u32>(HashMap<u16, B>);
 

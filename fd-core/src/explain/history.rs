@@ -33,7 +33,7 @@ struct State {
     was_fetched_stale: bool,
 }
 
-/// It has a state for each copy of one block.
+/// The state of each copy in one block.
 #[derive(Debug, Default)]
 pub(super) struct History(Vec<State>);
 

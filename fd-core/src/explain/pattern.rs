@@ -10,7 +10,7 @@ use crate::base::text::quoted;
 
 const MAX_AGE: &str = "max-age:";
 
-/// It takes the objects that agree with it in each facet that it has a value for.
+/// Matches the objects that agree with every facet for which the pattern has a value.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pattern(Place);
 

@@ -26,7 +26,7 @@ const NUMBERING_BYTES_PER_COPY: usize = 96;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct RecordSums {
-    /// It has the places that had a repeated request.
+    /// The ages of the copies in each place that had a repeated request.
     pub(super) ages: Vec<(Place, Ages)>,
     pub(super) size_changes: SizeChanges,
     pub(super) keys: u64,
@@ -103,7 +103,7 @@ pub struct Recorder {
     /// The slot of the first overview, and the activity in all those for that slot.
     slot: Option<usize>,
     activity: Vec<Activity>,
-    /// It is `None` before the first line.
+    /// The current bucket, or `None` before the first line.
     bucket: Option<u64>,
     stream: StreamId,
     header: Header,

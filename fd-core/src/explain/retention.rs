@@ -18,7 +18,8 @@ const NO_EVICTIONS: f64 = 0.95;
 const STOCK_BYTES: u64 = 100 << 20;
 const STOCK_IDLE_MS: u64 = 600_000;
 
-/// Its hits are the copies that were kept, and its misses those that were lost.
+/// Which copies survived. In these histograms a hit is a copy that was kept, and a miss one that
+/// was lost.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Survivals {
     /// The copies that had had no request since their fetch.
@@ -32,7 +33,7 @@ pub(super) struct Survivals {
 pub struct Retention {
     /// How long it keeps a copy that has had no hit. It is `None` if the log shows no limit.
     pub unused_ms: Option<u64>,
-    /// The same for a copy that has.
+    /// How long the cache keeps a copy that has had a hit.
     pub(super) reused_ms: Option<u64>,
     /// Whether only the time since a copy's last use decides that.
     pub goes_by_use: bool,

@@ -9,7 +9,7 @@ use crate::plan::Prices;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ExplainSpec {
     pub depth: Depth,
-    /// With none, the job chooses its own.
+    /// The changes to try. If there are none, the job chooses its own.
     pub tries: Vec<Changes>,
     pub prices: Option<Prices>,
     pub after_seconds: Option<u64>,
@@ -22,9 +22,9 @@ pub struct ExplainSpec {
 /// How far a job goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Depth {
-    /// It only fits the TTLs and the retention.
+    /// The job only fits the TTLs and the retention.
     Fit,
-    /// It gives each row its cause.
+    /// The job gives each row its cause.
     Rows,
     #[default]
     Explanation,

@@ -82,7 +82,7 @@ pub(super) struct CauseSums {
     /// No sum of bytes is larger. It stops at the largest number, where the others would wrap.
     pub(super) byte_bound: u64,
     pub(super) causes: ByCause,
-    /// These go by folder, host, parameter and user agent.
+    /// The sums by folder, by host, by parameter and by user agent.
     pub(super) names: [ByName; 4],
     pub(super) loads: Loads,
     pub(super) trials: Vec<TrialSums>,

@@ -11,7 +11,8 @@ use super::ages::{Ages, AtAge};
 use super::cliff::{Brink, Cliff, roundest};
 use super::histogram::{Bins, Verdicts};
 
-/// It takes so many misses past a TTL to find it, and fewer if the log calls them expired.
+/// How many misses past a TTL it takes to find the TTL. `MIN_MARKED` are enough if the log calls
+/// them expired.
 const MIN_MISSES: u64 = 10;
 const MIN_MARKED: u64 = 3;
 /// A log tells expiry from eviction if it calls this share of the stale copies expired.
@@ -61,7 +62,7 @@ pub struct Ttl {
 pub(super) struct IdleTimes {
     /// At most nine hits in ten come within this time, and at most half of the first hits after a fetch.
     pub(super) usual_ms: u64,
-    /// All but a thousandth do.
+    /// All but one hit in a thousand come within this time.
     pub(super) longest_ms: u64,
 }
 
@@ -96,7 +97,7 @@ impl Ttl {
         }
     }
 
-    /// The same cache with another TTL. It rounds its clock as it did.
+    /// This TTL changed to `seconds`, for a cache that still rounds its clock in the same way.
     pub(super) fn changed_to(self, seconds: u64) -> Self {
         let rounding = |age_ms: u64| {
             (age_ms.cast_signed() - 1000 * self.seconds.cast_signed()).clamp(-1000, 1000)

@@ -24,7 +24,7 @@ pub(super) struct Arrivals<'a> {
     pub(super) objects: ObjectPass,
     /// The room of all objects so far, and of those that they stand for.
     pub(super) footprint: u64,
-    /// These two are the latest batch's.
+    /// The requests of the latest batch. `uses` has that batch's uses.
     requests: Vec<Request>,
     uses: Vec<Use>,
 }

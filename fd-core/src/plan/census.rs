@@ -17,8 +17,9 @@ pub(super) struct Count {
     pub(super) lines: u64,
     /// The sum of each line's object's size.
     pub(super) object_bytes: u128,
-    /// These count all the objects that a sample's stand for. A new object grows from nothing.
+    /// The bytes of all distinct objects, scaled up from any sample to the whole log.
     pub(super) distinct_bytes: u64,
+    /// How many times an object grew. A new object counts, since it grows from nothing.
     pub(super) growths: u64,
 }
 
@@ -52,7 +53,7 @@ impl Census {
         self.0.values().next().map_or_else(Provenance::default, |count| count.provenance)
     }
 
-    /// They go by name.
+    /// The edges' names, sorted.
     pub(super) fn edges(&self) -> Vec<&str> {
         let mut names: Vec<_> = self.0.keys().map(|server| server.class.as_str()).collect();
         names.dedup();

@@ -32,10 +32,10 @@ struct Ranking<'a> {
     asked: &'a PlanSpec,
     figures: FinalistFigures<'a>,
     pricing: Pricing<'a>,
-    /// It prices the logs as they are.
+    /// Prices the traffic as it was logged, with no growth.
     without_growth: Pricing<'a>,
     client_peaks: Vec<f64>,
-    /// It has the sizes as they were given.
+    /// Today's design, with its sizes as the user gave them.
     today: Option<Design>,
 }
 
@@ -43,7 +43,7 @@ struct Priced {
     costed: Costed,
     rank: Rank,
     each_edge: Vec<Answer>,
-    /// These two are by period, before any forecast or growth.
+    /// What the edges fetch in each period. Like `origin`, it is before any forecast or growth.
     from_edges: Series,
     origin: Series,
 }

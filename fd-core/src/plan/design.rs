@@ -10,7 +10,7 @@ use crate::base::sizes::total_size;
 pub(super) struct Design {
     pub(super) edges: Vec<u64>,
     pub(super) parent: u64,
-    /// In a plan of machines there is one for each edge, and then one for the parent if there is any.
+    /// In a plan of machines, each edge's order, and then the parent's if there is a parent.
     pub(super) orders: Vec<Order>,
 }
 
@@ -56,7 +56,7 @@ impl Design {
         self.orders.get(..self.edges.len()).unwrap_or_default()
     }
 
-    /// The same sites, each with the order that this makes of its own.
+    /// A copy of the design in which `change` has been applied to each site's order.
     pub(super) fn reordered(
         &self,
         machines: &[Machine],
@@ -83,7 +83,8 @@ impl Design {
         self.orders.iter().any(|order| order.adds_admission)
     }
 
-    /// It is for a design of sizes. A cache that has any storage keeps at least one step of it.
+    /// Scales a design of sizes by `factor`. A cache that has any storage keeps at least one step
+    /// of it.
     pub(super) fn scaled(&self, factor: f64, step_bytes: u64) -> Self {
         if factor == 1.0 {
             return self.clone();

@@ -32,16 +32,16 @@ pub(super) struct Edges<'a> {
     pub(super) forecasts: &'a Forecasts,
     /// For each edge, what it did at each size that has been simulated.
     runs: Vec<BTreeMap<u64, EdgeRun>>,
-    /// It has each edge's curve of the warm part.
+    /// Each edge's estimated curve of the warm part. If present, it is used in place of `runs`.
     estimates: Option<Fleet<'a>>,
 }
 
 /// What one edge did at one size.
 pub(super) struct EdgeRun {
     pub(super) cache_bytes: u64,
-    /// It has two bits for each access.
+    /// The verdict on each access, packed into two bits.
     verdicts: Vec<u8>,
-    /// This is of the warm part.
+    /// What the edge fetched during the warm part.
     pub(super) fetched: Traffic,
 }
 
@@ -144,7 +144,7 @@ impl<'a> Edges<'a> {
         }
     }
 
-    /// The same, once it has run for long.
+    /// What an edge of this size fetches in the long run.
     pub(super) fn steady_at(&self, edge: usize, size: u64) -> Traffic<f64> {
         self.fetched_at(edge, size)
             * self.forecasts.factor(Site::Edge(edge), size, IntervalEnd::Middle)
@@ -155,7 +155,7 @@ impl<'a> Edges<'a> {
         sizes.iter().enumerate().map(|(edge, size)| self.fetched_at(edge, *size)).sum()
     }
 
-    /// The same, with what they fetch in the long run.
+    /// What the edges fetch together, both in the warm part and in the long run.
     pub(super) fn both(&self, sizes: &[u64]) -> FromEdges {
         let each =
             sizes.iter().enumerate().map(|(edge, size)| (*size, self.fetched_at(edge, *size)));

@@ -20,7 +20,7 @@ impl WarmPart {
         Self { start: window.start, period_seconds: window.clock.period_seconds }
     }
 
-    /// It has the same periods, and all of the log.
+    /// Widens the warm part to the whole log, keeping its periods.
     pub(super) fn widened(self) -> Self {
         Self { start: 0, ..self }
     }
@@ -119,9 +119,10 @@ impl PeriodSums {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct AtParent {
     pub(super) by_period: ByPeriod,
-    /// These two are of the whole log, and are summed only in a sample. They are what the parent would
-    /// fetch if it held nothing, and what it does fetch of objects that it can never hold.
+    /// What the parent would fetch over the whole log if it held nothing. It is summed only in a
+    /// sample.
     all_missed: Traffic,
+    /// What it fetches of objects that it can never hold, summed in the same way.
     bypassed: Traffic,
     /// How many of its shards were still filling when the warm part began.
     pub(super) filling_shards: u64,
@@ -189,7 +190,7 @@ impl Meter {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Fetched {
     pub(super) from_edges: ByPeriod,
-    /// The same for each edge, by its number.
+    /// What each edge fetched in all, by the edge's number.
     pub(super) from_each_edge: BTreeMap<usize, Traffic>,
     pub(super) device_use_of_each_edge: BTreeMap<usize, DeviceUse>,
     /// The warm requests of the servers that were still filling when the warm part began.

@@ -26,7 +26,7 @@ pub(super) struct FinalistFigures<'a> {
 /// What one design does.
 #[derive(Clone)]
 pub(super) struct Tiers {
-    /// These have only totals.
+    /// Each edge's answer, with totals only.
     pub(super) each_edge: Vec<Answer>,
     pub(super) at_edges: Answer,
     pub(super) overall: Answer,

@@ -28,7 +28,7 @@ const SCALES_OF_THE_LEAST: [f64; 4] = [1.03, 1.1, 1.3, 2.0];
 const MARGINS_OF_MACHINES: [(f64, f64); 3] = [(0.95, 1.01), (0.85, 1.15), (0.6, 1.5)];
 /// Under a target or a budget, the best design is replayed with so many times its machines too.
 const SCALES_OF_MACHINES_AT_A_LIMIT: [f64; 3] = [0.9, 1.01, 1.2];
-/// So many of the next best designs of machines are replayed, where the search saw only a sample.
+/// How many of the next best designs of machines are replayed, if the search saw only a sample.
 const RUNNERS_UP: usize = 5;
 /// A line's verdicts under all the designs take two bits each of one word.
 pub(super) const MAX_FINALISTS: usize = 32;
@@ -39,21 +39,22 @@ pub(super) struct Finalists {
     /// The edges' names, in order.
     pub(super) names: Vec<String>,
     pub(super) warm: WarmPart,
-    /// From these sizes up, each edge is sure never to fill, and the parent is thought not to.
+    /// For each edge, the size from which it is sure never to fill.
     pub(super) never_full: Vec<u64>,
+    /// The size from which the parent is thought never to fill. The replay checks that.
     pub(super) ample_parent: u64,
     /// How many lines are replayed, and at most how many objects those are for.
     pub(super) lines: u64,
     pub(super) objects: u64,
     /// The first has no storage at all, and so gives what clients asked for.
     pub(super) designs: Vec<Design>,
-    /// These are indexes among the designs.
+    /// The indexes in `designs` of the best design's smaller and larger versions.
     pub(super) scaled: Vec<usize>,
     pub(super) today: Option<usize>,
 }
 
 impl Finalists {
-    /// Gives the design's index.
+    /// Adds the design unless it is already a finalist, and returns its index.
     pub(super) fn add(&mut self, design: Design) -> usize {
         self.designs.iter().position(|known| *known == design).unwrap_or_else(|| {
             assert!(self.designs.len() < MAX_FINALISTS, "the lists of scales are fixed");

@@ -16,7 +16,7 @@ pub struct Finished<'a> {
 }
 
 impl Finished<'_> {
-    /// It is what `compute` gives for that class.
+    /// The outcome that `compute` gives for this edge's class.
     pub fn outcome_of(&self, edge: &str) -> Result<Outcome, PlanError> {
         Ok(self.post.open_value(&Label::Outcome(edge.into()))?)
     }

@@ -12,7 +12,7 @@ use crate::traffic::Traffic;
 /// A search ends near the largest useful size, so a size counts as that if it lacks no more than a part in this.
 const NEARLY: u64 = 8;
 
-/// With no curves, it forecasts nothing.
+/// The long-run curves of a plan's caches. The default has no curves and forecasts nothing.
 #[derive(Debug, Default)]
 pub(super) struct Forecasts {
     edges: Vec<MissCurve>,
@@ -40,7 +40,7 @@ pub(super) struct FromEdges {
 }
 
 impl Forecasts {
-    /// It has each edge's curve of the warm part, in its own model and in LRU.
+    /// `own` has each edge's curve of the warm part in its own model, and `lru` has it in plain LRU.
     pub(super) fn of_curves(own: &[MissCurve], lru: &[MissCurve]) -> Self {
         Self {
             edges: own.iter().zip(lru).map(|(own, lru)| own.steady(lru)).collect(),
@@ -49,7 +49,7 @@ impl Forecasts {
         }
     }
 
-    /// It has the same two curves of one cache that gets all the requests.
+    /// Adds the curves of one cache that gets all the requests: in its own model, and in plain LRU.
     pub(super) fn add_parent(&mut self, curves: Option<[MissCurve; 2]>) {
         let Some([own, lru]) = curves else { return };
         self.pooled = Some(own.steady(&lru));
@@ -76,7 +76,7 @@ impl Forecasts {
         }
     }
 
-    /// It is 0 where nothing is forecast.
+    /// The size at which the site's forecast ends, or 0 if the site has no forecast.
     pub(super) fn largest_useful(&self, site: Site) -> u64 {
         self.curve(site).and_then(MissCurve::reach_bytes).unwrap_or(0)
     }

@@ -48,7 +48,7 @@ impl Rank {
 }
 
 impl Grid {
-    /// It ends with the first size of at least `largest`.
+    /// A grid that ends with the first size of at least `largest`.
     pub(super) fn new(smallest: u64, largest: u64, step: u64) -> Self {
         let rounded = |size: u64| {
             let size = size.next_multiple_of(step);
@@ -66,7 +66,7 @@ impl Grid {
         self.0.len() - 1
     }
 
-    /// Its sizes up to the first that is at least this.
+    /// The grid's sizes, up to and including the first that is at least `size`.
     pub(super) fn up_to(&self, size: u64) -> &[u64] {
         &self.0[..=self.index_of(size)]
     }

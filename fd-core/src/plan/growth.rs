@@ -8,7 +8,8 @@ const YEAR_SECONDS: f64 = 365.25 * DAY_SECONDS as f64;
 const MAX_FACTOR: f64 = 1e6;
 const YEARLY: [&str; 3] = ["/year", "/yr", "/y"];
 
-/// It is written `50%` for half as much again, or `1.5x`. With `/year` after it, it is a rate.
+/// Growth in traffic, written `50%` or `1.5x` for half as much again. With `/year` after it, it is
+/// a rate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Growth {
     factor: f64,

@@ -39,7 +39,7 @@ pub(super) struct Utilisation {
 }
 
 impl Utilisation {
-    /// It is 0 within the limit, and rises to below 1 far past it.
+    /// How far the site is past the limit: 0 within it, and approaching 1 far past it.
     pub(super) fn overload(self) -> f64 {
         if self.share > 1.0 + TOLERANCE { 1.0 - 1.0 / self.share } else { 0.0 }
     }
@@ -54,7 +54,7 @@ impl PlanSpec {
             .saturating_add(self.survives_server.into())
     }
 
-    /// That of the limit which the site comes nearest to, or is furthest past.
+    /// The utilisation of the limit that the site comes nearest to, or is furthest past.
     pub(super) fn utilisation(&self, load: &SiteLoad) -> Utilisation {
         let mut utilisations = vec![Utilisation { limit: Limit::LeastSize, share: 0.0 }];
         let mut add = |limit, share| utilisations.push(Utilisation { limit, share });

@@ -18,7 +18,7 @@ const LINES_OF_WORK: u64 = 1_000_000;
 const PART_OF_THE_LOG: u64 = 4;
 /// Copying so many of the parent's objects takes about as long as replaying a line.
 const OBJECTS_FOR_A_LINE: u64 = 8;
-/// These bound the losses that are tried of each kind.
+/// The fewest and the most losses of each kind that are tried.
 const FEWEST_LOSSES: u64 = 8;
 const MOST_LOSSES: u64 = 2048;
 /// Up to so many of a site's servers are tried at one time. They are alike but for the hash.
@@ -26,28 +26,29 @@ const SERVERS_TRIED: u64 = 8;
 /// The origin gets all that a lost site had served, or only a small part if a parent has most of it.
 const SHARES_PASSED_ON: [f64; 2] = [1.0, 0.1];
 
-/// It comes as a period begins.
+/// The loss of a server or of a whole site, at the start of a period.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Loss {
     /// The period's first second.
     pub(super) start: u64,
     pub(super) edge: usize,
-    /// With none, it is the whole site.
+    /// The server that is lost, or `None` if the whole site is.
     pub(super) server: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Losses {
-    /// It is an index among the finalists.
+    /// The design's index among the finalists.
     pub(super) design: usize,
-    /// They go by time.
+    /// The losses to try, in time order.
     pub(super) losses: Vec<Loss>,
     /// How many servers each edge has.
     pub(super) servers: Vec<Shards>,
 }
 
 impl Losses {
-    /// They are for the finalist with this index. `origin` is what the origin gets in each period when nothing is lost.
+    /// The losses to try for the finalist at `index`. `origin` is what the origin gets in each
+    /// period when nothing is lost.
     pub(super) fn likeliest(
         finalists: &Finalists,
         index: usize,

@@ -32,9 +32,10 @@ pub(super) struct TriedOrder {
 /// What the search for a parent may try.
 pub(super) struct ParentChoices<'a> {
     pub(super) model: &'a Model,
-    /// These are indexes among the plan's machines.
+    /// The machines to try, as indexes among the plan's machines.
     pub(super) machines: Vec<usize>,
-    /// It begins with as much storage as this has, or else with a first look at all counts.
+    /// The search begins with as much storage as this order has. With `None`, it first looks at all
+    /// counts.
     pub(super) near: Option<Order>,
     pub(super) with_admission: bool,
     /// A design whose machines cost more than this cannot be the best.
@@ -49,7 +50,8 @@ pub(super) struct EdgeTier<'a> {
     /// This is what they are estimated to fetch beyond what the trace's own do.
     unseen: Traffic<f64>,
     overload: f64,
-    /// These two are there only for a parent.
+    /// The uses that reach the parent. Like the peak below, they are worked out only if there is a
+    /// parent.
     uses: Vec<Use>,
     peak_bits_per_second: f64,
 }

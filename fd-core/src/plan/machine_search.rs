@@ -40,9 +40,9 @@ const MAX_THOROUGH_WORK: usize = 4_000_000;
 pub(super) struct MachineSearch<'a> {
     pub(super) options: MachineOptions<'a>,
     pub(super) tried: Tried,
-    /// It has the parent's utilisation in each design that has been tried with one.
+    /// The parent's utilisation in each design that has been tried with a parent.
     parent_utilisations: BTreeMap<Design, Utilisation>,
-    /// These edges have had their parent searched for, in the current search.
+    /// The edges' orders for which the current search has already looked for a parent.
     searched: BTreeMap<Vec<Order>, Rank>,
     with_admission: bool,
     post: &'a dyn Post,
@@ -60,7 +60,7 @@ impl<'a> MachineSearch<'a> {
         }
     }
 
-    /// It first searches without admission, so that what that saves is known.
+    /// Searches without admission first, so that the plan can say what admission saves.
     pub(super) fn run(&mut self) -> Result<(), PlanError> {
         self.options.add_first_look()?;
         self.search_both_ways()?;

@@ -120,7 +120,8 @@ impl<'a> Search<'a> {
         [designs, exchanged].concat()
     }
 
-    /// `tries` has each group's.
+    /// Tries the changes to `best` and combines them. `tries` has the changed designs of each group
+    /// of edges.
     fn combine(
         &mut self,
         best: &Design,

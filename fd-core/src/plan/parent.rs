@@ -13,7 +13,7 @@ use crate::trace::{ReplayError, Use};
 use crate::traffic::Traffic;
 
 const ARRIVALS_AT_ONCE: usize = 512;
-/// So few are still near the processor when their verdicts are summed.
+/// A batch this small is still in the processor's cache when its verdicts are summed.
 pub(super) const ACCESSES_AT_ONCE: usize = 4096;
 
 /// What an edge did with one request.

@@ -15,7 +15,7 @@ use crate::trace::{ReplayError, Use};
 pub(super) struct ParentCache {
     servers: Servers,
     pub(super) meter: Meter,
-    /// It is there if the edges take the age of its copies into account.
+    /// The ages of the parent's copies, kept only if the edges take them into account.
     ages: Option<Ages>,
 }
 

@@ -43,7 +43,7 @@ impl Pooled {
     }
 }
 
-/// They go from a size of 0 to one that never fills.
+/// The results at each size, from 0 up to a size that never fills.
 fn at_each_size(edges: &Edges<'_>, model: &Model) -> Result<Vec<AtSize>, PlanError> {
     let parent = Parent::behind(edges, &edges.no_storage(), model)?;
     let never_full = Parent::never_full_size(edges.trace, model);

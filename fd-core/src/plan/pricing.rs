@@ -15,7 +15,7 @@ use crate::traffic::{DAY_SECONDS, Metric, Series, Traffic};
 pub(super) struct Flows {
     pub(super) from_edges: Traffic<f64>,
     pub(super) origin: Traffic<f64>,
-    /// It may be left at 0 if it has no price.
+    /// The 95th percentile of the bandwidth. It may be left at 0 if it has no price.
     pub(super) p95_bits_per_second: f64,
 }
 
@@ -33,12 +33,13 @@ impl Tried {
 
 pub(super) struct Pricing<'a> {
     pub(super) spec: &'a PlanSpec,
-    /// These are the flows with no cache at all, which are what clients ask for.
+    /// The flows with no cache at all, which are what clients ask for.
     pub(super) uncached: Flows,
     /// Whether the month is priced at a whole day's demand, and not at the warm part's own.
     pub(super) is_by_whole_day: bool,
-    /// They turn the warm part's traffic into a month's mean rate, and its 95th percentile into a month's.
+    /// Turns the warm part's traffic into a month's mean rate.
     per_second: Traffic<f64>,
+    /// Turns the warm part's 95th percentile into a month's.
     p95_factor: f64,
 }
 

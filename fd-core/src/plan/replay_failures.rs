@@ -95,7 +95,7 @@ impl LossReplay<'_> {
             ParentCache::new(finalists, losses.design, shard, (options, spec), Servers::new);
         let sizes = &finalists.designs[losses.design].edges;
         let period_ms = |index: usize| finalists.warm.period_ms(losses.losses[index].start);
-        // Those that were put off come in any order.
+        // The caches that were put off to this wave come in any order.
         wave.caches.sort_by_key(|(index, _)| *index);
         let mut ids = Ids::new(spec);
         let (mut passed, mut lines) = (Vec::new(), Vec::new());

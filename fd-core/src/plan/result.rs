@@ -26,13 +26,13 @@ pub struct Plan {
     pub best: Costed,
     /// What each edge does in the best design.
     pub each_edge: BTreeMap<String, Answer>,
-    /// It is `None` if no parent was considered.
+    /// The best design that has no parent, or `None` if no parent was considered.
     pub without_parent: Option<Costed>,
     pub equal_edges: Option<Costed>,
-    /// It is there if the best design adds admission to spare some disks.
+    /// The best design without admission, if `best` adds admission to spare some disks.
     pub without_admission: Option<Costed>,
     pub today: Option<Costed>,
-    /// These are of the best design.
+    /// What happens to the best design when a server, a site or the parent is lost.
     pub failures: Failures,
     /// The best design with less storage and with more, by rising size.
     pub scaled: Vec<Costed>,
@@ -52,14 +52,14 @@ pub struct Plan {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Costed {
     pub edges: BTreeMap<String, u64>,
-    /// It is 0 if there is no parent.
+    /// The parent's size, or 0 if there is no parent.
     pub parent_bytes: u64,
     pub cost: Cost,
     /// The least and the most that the total may be, if what the origin gets has an interval.
     pub cost_interval: Option<Interval>,
-    /// In a plan of machines, there is one for each edge and for any [parent](PARENT).
+    /// In a plan of machines, what is bought for each edge and for any [parent](PARENT).
     pub machines: BTreeMap<String, Bought>,
-    /// It is false if any site is past a limit, and `breach` then has the worst.
+    /// False if any site is past a limit, in which case `breach` has the worst.
     pub meets_goal: bool,
     pub breach: Option<Breach>,
     /// What both tiers together keep from the origin.
@@ -102,7 +102,7 @@ pub struct Failures {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
-    /// These say which edge was lost, and which of its servers if it has several.
+    /// The edge that was lost. If it has several servers, `server` says which of them.
     pub edge: Option<String>,
     pub server: Option<u64>,
     /// The Unix second at which the period begins that has this load.

@@ -12,7 +12,7 @@ use crate::post::Post;
 use crate::replay::{Options, Outcome};
 use crate::traffic::{Series, Window};
 
-/// The edges go by name.
+/// What each edge did, in the order of the edges' names.
 pub(super) struct EdgeOutcomes {
     pub(super) names: Vec<String>,
     outcomes: Vec<Outcome>,

@@ -18,7 +18,7 @@ const SEARCHED_LINES: u64 = 300_000;
 /// Which objects the search sees. A few large ones can hold most of the bytes, so those are kept more often.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Thinning {
-    /// It keeps one in so many of the objects of up to `plain_size`.
+    /// One in `rate` of the objects of up to `plain_size` is kept.
     pub(super) rate: u64,
     plain_size: u64,
 }

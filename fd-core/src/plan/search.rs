@@ -22,7 +22,7 @@ use crate::post::Post;
 const SMALLEST_SHARE: u64 = 4096;
 /// A grid of sizes reaches down so many halvings from its largest, at most.
 const MAX_HALVINGS: u32 = 20;
-/// From so many lines up, the sizes of a first look are a whole doubling apart.
+/// In a trace of at least this many lines, the sizes of a first look are a whole doubling apart.
 const LINES_FOR_A_DOUBLING: f64 = 250_000.0;
 /// Below this spacing, replays are so cheap that each set of edges gets a parent search of its own.
 const FINE_SPACING: f64 = 0.25;
@@ -31,7 +31,7 @@ const FINE_SPACING: f64 = 0.25;
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Split {
     Equal,
-    /// It goes for the fewest misses, where requests count for this share and bytes for the rest.
+    /// Aims for the fewest misses, weighing requests by `of_requests` and bytes by the rest.
     ByMisses {
         of_requests: f64,
     },
@@ -120,7 +120,7 @@ impl<'a> Search<'a> {
         self.grid.size(enough)
     }
 
-    /// The same sizes, but none below its edge's least.
+    /// Raises each size to the least that its edge may have.
     pub(super) fn at_least(&self, sizes: &[u64]) -> Vec<u64> {
         sizes.iter().zip(&self.least_sizes).map(|(size, least)| *size.max(least)).collect()
     }

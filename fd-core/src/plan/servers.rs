@@ -15,7 +15,7 @@ use crate::traffic::DeviceUse;
 /// How a site is built.
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
-    /// These two are of one server.
+    /// The model of one server. `cache_bytes` is one server's too.
     pub(super) model: Model,
     pub(super) cache_bytes: u64,
     pub(super) servers: Shards,
@@ -96,8 +96,9 @@ impl Ids {
     }
 }
 
-/// It has those of a site's servers that hold any objects of its scope. Where one also holds others, a
-/// like share of its storage stands for it, and the replay is then an estimate.
+/// The servers of a site that hold any objects of the replay's scope. A server that also holds
+/// other objects is replayed with a matching share of its storage, and the result is then an
+/// estimate.
 #[derive(Clone, Debug)]
 pub(super) struct Servers {
     servers: Vec<OneServer>,
@@ -105,7 +106,7 @@ pub(super) struct Servers {
     first: usize,
     placement: Placement,
     warm: WarmPart,
-    /// This is of the warm part.
+    /// What the servers asked of their devices during the warm part.
     pub(super) device_use: DeviceUse,
 }
 
@@ -114,7 +115,8 @@ struct OneServer {
     filter: AdmissionFilter,
     store: Store,
     first_ms: Option<u64>,
-    /// For each of the latest uses that is its own: the use's index, and its object's number here.
+    /// The latest uses that go to this server, each as its index and its object's number on this
+    /// server.
     waiting: Vec<(u32, u32)>,
 }
 
@@ -130,7 +132,7 @@ impl Servers {
         Self::with_stores(layout, scope, Store::one)
     }
 
-    /// They never evict, which is far cheaper to replay.
+    /// Servers that never evict, which are far cheaper to replay.
     pub(super) fn unlimited(layout: &Layout, scope: ReplayScope) -> Self {
         Self::with_stores(layout, scope, |model, _| Store::Unlimited(Unlimited::new(model)))
     }

@@ -18,11 +18,11 @@ const MAX_SIZE: u64 = 1 << 56;
 pub struct PlanSpec {
     pub prices: Option<Prices>,
     pub currency: Option<String>,
-    /// With none, it buys storage of any size.
+    /// The machines that the plan may buy. If there are none, it buys storage of any size.
     pub machines: Vec<Machine>,
     pub survives_server: bool,
     pub edge: Model,
-    /// It is `None` if there is to be no parent.
+    /// The parent's cache model, or `None` if there is to be no parent.
     pub parent: Option<Model>,
     pub step_bytes: Option<u64>,
     pub goal: Goal,

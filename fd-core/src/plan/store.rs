@@ -68,7 +68,7 @@ impl Placement {
 pub(super) enum Store {
     One(Box<dyn Cache>),
     Unlimited(Unlimited),
-    /// It has a cache for each shard.
+    /// One cache for each shard.
     Site(Vec<Box<dyn Cache>>, Arc<Placement>),
     /// One cache stands for all the shards, but takes only the objects that one of those alone could.
     Pooled {
@@ -97,7 +97,7 @@ impl Store {
         }
     }
 
-    /// It works as [`Cache::serve`] does.
+    /// Serves the accesses as [`Cache::serve`] does.
     pub(super) fn serve(&mut self, accesses: &[Access], objects: usize, served: &mut Vec<Served>) {
         match self {
             Self::One(cache) => cache.serve(accesses, objects, served),

@@ -16,7 +16,7 @@ use crate::text::quoted;
 pub struct Today {
     pub edge: Option<String>,
     pub bytes: u64,
-    /// It is there in a plan of machines.
+    /// The machines that the edge has today, in a plan of machines.
     pub order: Option<Order>,
     /// An earlier plan may have an edge that these logs have not. That is then left out.
     pub may_be_gone: bool,

@@ -23,14 +23,14 @@ const LINES_AT_ONCE: usize = 16_384;
 
 #[derive(Debug)]
 pub(super) struct Trace {
-    /// These go by name.
+    /// The edges, sorted by name.
     pub(super) edges: Vec<Edge>,
     /// There is one for each use that counts at its edge, in their final order.
     pub(super) arrivals: Vec<Arrival>,
     /// The numbers of the parent's objects are below this.
     pub(super) object_bound: usize,
     pub(super) placement: Arc<Placement>,
-    /// It has the id of each of those objects.
+    /// The id of each of the parent's objects.
     pub(super) ids: Vec<u64>,
     pub(super) shards: Shards,
     pub(super) rules: RunRules,
@@ -71,7 +71,8 @@ pub(super) struct Recipe<'a> {
     pub(super) rules: RunRules,
     pub(super) shards: Shards,
     pub(super) has_machines: bool,
-    /// These are of the sample that the user asked for, and of the one that is drawn from that.
+    /// The weights of the sample that the user asked for. `thinning` draws the search's sample from
+    /// that one.
     pub(super) weights: Weights,
     pub(super) thinning: Thinning,
 }

@@ -27,7 +27,7 @@ impl<K, C> Wave<K, C> {
         self.fit_some(fixed, |_| true, memory_of, post)
     }
 
-    /// The same, where only the caches whose keys pass the test take any memory now.
+    /// Like [`fit`](Self::fit), but only the caches whose keys pass `is_active` take any memory now.
     pub(super) fn fit_some(
         &mut self,
         fixed: usize,

@@ -8,11 +8,11 @@ const PACKED: &str = "mp4 m4s m4a m4v ts webm mkv mov mp3 aac ogg flac zip gz tg
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum ContentKind {
-    /// It is packed already, so it has one size.
+    /// The content is compressed already, so it has one size.
     Packed,
-    /// It may be sent in the format that each client takes.
+    /// An image may be sent in whichever format each client takes.
     Image,
-    /// It may be compressed on the way, or be made anew for each request.
+    /// The content may be compressed on the way, or be made anew for each request.
     Other,
 }
 

@@ -31,7 +31,7 @@ pub enum Detected {
     Certain(Format),
     /// The format cannot read it as it is, but can say what it needs.
     Likely(Format),
-    /// It has no requests to go by.
+    /// The file has no requests to detect a format from.
     Empty,
     Unknown,
 }

@@ -40,7 +40,7 @@ pub(super) fn identify<'a>(
     let without_fields = Options { fields: Vec::new(), ..options.clone() };
     let mut kinds = Vec::new();
     for (heads, Sampled { sample, vendor }) in pools {
-        // So does it report a name in `--columns` that this file lacks.
+        // The scan also reports a name in `--columns` that this file lacks.
         let Ok(given) = given(&sample.header, vendor, &without_fields) else { continue };
         let found = assign(&sample, &given);
         let names = |columns: &[usize]| {

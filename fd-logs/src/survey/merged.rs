@@ -26,7 +26,7 @@ const MIN_RATIO: f64 = 1.25;
 /// The fields with these words in their names follow from the response or the client, and choose no object.
 const CONSEQUENCES: &str = "bytes size length len time duration ratio gzip encoding compression etag modified md5 hash checksum \
                             type mime accept agent ua user client session cookie referer referrer status code result range";
-/// These name a site by something other than its host.
+/// Words in the names of fields that identify a site.
 const SITES: &str = "host hostname vhost domain site tenant zone bucket service app customer account project namespace \
                      backend upstream ingress router frontend distribution";
 

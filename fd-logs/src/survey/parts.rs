@@ -23,7 +23,8 @@ const MIN_SIZES_FOR_A_NUMBER: usize = 10;
 pub(super) struct Part {
     pub(super) joining: Joining,
     pub(super) cure: Cure,
-    /// It is empty if the part has none. Its values are never shown, since they may be live tokens.
+    /// The part's name, or empty if it has none. Its values are never shown, since they may be live
+    /// tokens.
     pub(super) name: String,
     /// Whether its values look like hashes, and whether they have a time, as a token's expiry is.
     pub(super) is_random: bool,

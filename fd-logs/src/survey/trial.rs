@@ -12,7 +12,7 @@ use crate::sizes::{SizeTest, is_same_size};
 use crate::url::Url;
 use crate::witness::share;
 
-/// So many requests have enough repeats to show what moves a hit ratio, and take a few milliseconds.
+/// This many requests have enough repeats to show what moves a hit ratio, and take a few milliseconds.
 const MAX_REQUESTS: usize = 16_000;
 
 pub(super) struct Request {
@@ -22,12 +22,12 @@ pub(super) struct Request {
     pub(super) id: u64,
     /// The text of its id, such as `host/path?query`. It is empty if the log has numbers for ids.
     pub(super) name: Box<[u8]>,
-    /// It is `None` unless the line shows the whole object's.
+    /// The whole object's size, if the line shows it.
     pub(super) size: Option<u64>,
     pub(super) has_status: bool,
     pub(super) hit: Option<bool>,
     pub(super) lost_doubtful_signature: bool,
-    /// The index of its head.
+    /// The index of the file head that the request was read from.
     pub(super) file: usize,
     /// The values of [`Trial::field_names`].
     pub(super) fields: Vec<Box<[u8]>>,

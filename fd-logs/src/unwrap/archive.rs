@@ -27,7 +27,8 @@ pub(crate) fn for_each_log<E: From<io::Error>>(
         let member = member?;
         let path = String::from_utf8_lossy(&member.path_bytes()).into_owned();
         let path = path.trim_start_matches("./");
-        // As in a folder, names that start so are hidden. macOS adds such a file for each real one.
+        // As in a folder, a name that starts with `.` or `_` is hidden. macOS adds such a file for
+        // each real one.
         let is_hidden = path.split('/').any(|name| name != ".." && name.starts_with(['.', '_']));
         if member.header().entry_type().is_file() && !is_hidden {
             take(Some(path), &mut unpack(BufReader::new(member))?)?;

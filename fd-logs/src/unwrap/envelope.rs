@@ -10,7 +10,7 @@ use crate::witness::{Field, Kind, Rank, has_a_request};
 
 #[derive(Clone)]
 pub(super) enum Envelope {
-    /// It extracts the line, and then the time if that is kept.
+    /// `extractor` gives the line, and then the time if `keeps_time` is set.
     Json {
         extractor: FieldExtractor,
         keeps_time: bool,

@@ -9,7 +9,7 @@ use crate::head::{HEAD_BYTES, whole_lines};
 use crate::json::{self, is_json, keys};
 use crate::witness::{Kind, time_in};
 
-/// So much of a head shows how it is framed.
+/// This many bytes of a file are enough to show how it is framed.
 const BYTES_TRIED: usize = 4 * HEAD_BYTES;
 const MAX_KEYS_TRIED: usize = 6;
 const MAX_KEY_BYTES: usize = 64;

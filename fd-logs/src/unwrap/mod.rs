@@ -22,7 +22,7 @@ use crate::lines::{Blocks, TooLong};
 
 /// A batch of Docker's lines, with a prefix and colours, has four.
 const MAX_WRAPPERS: usize = 6;
-/// So many lines show a wrapper.
+/// This many lines are enough to show a wrapper.
 const LINES_TRIED: usize = 40;
 
 #[derive(Clone)]
@@ -66,7 +66,7 @@ pub(crate) fn unwrap<'a>(
     Ok(text)
 }
 
-/// From the outermost in.
+/// The wrappers around the log's lines, from the outermost in.
 fn wrappers_of(head: &[u8], description: &impl Description) -> io::Result<Vec<Wrapper>> {
     let suited = |layers: &[(Wrapper, Vec<u8>)]| {
         layers.iter().rposition(|(_, inside)| description.suits(inside)).map(|deepest| deepest + 1)

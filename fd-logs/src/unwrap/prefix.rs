@@ -101,7 +101,7 @@ impl Prefix {
             && !requests.map(|(before, _)| self.tag(before)).all_equal()
     }
 
-    /// It is the prefix's last name, except in RFC 5424, where three fields follow it.
+    /// The tag is the prefix's last name, except in RFC 5424, where three fields follow it.
     fn tag<'a>(&self, before: &'a [u8]) -> Option<&'a [u8]> {
         let mut words = before.split(|byte| b" \t[]:|\"\\".contains(byte));
         if self.pattern == RFC_5424 {

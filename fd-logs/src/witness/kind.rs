@@ -97,7 +97,7 @@ impl Kind {
                 .map(|_| Self::Integer)
                 .or(thousandths(value).map(|_| Self::Decimal));
         }
-        // These are the years from 2001 to 2036, in seconds, milli-, micro- and nanoseconds.
+        // A Unix time lies in the years from 2001 to 2036, in seconds, milli-, micro- or nanoseconds.
         let is_unix_time =
             matches!(digits, 10 | 13 | 16 | 19) && matches!(value, [b'1', ..] | [b'2', b'0', ..]);
         // A data frame writes `200.0` for a column of whole numbers that has gaps.

@@ -6,11 +6,11 @@ use crate::roles::{Role, normalize};
 /// How well a name speaks for a role, the best first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rank {
-    /// It is at this index among the role's [usual names](Role::headers).
+    /// The name is at this index among the role's [usual names](Role::headers).
     Usual(usize),
     Suggests,
     Silent,
-    /// It names the same thing on the way to the origin.
+    /// The name is for the same thing on the way to the origin.
     Upstream,
     Denies,
 }

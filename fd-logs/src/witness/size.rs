@@ -74,7 +74,7 @@ impl<'a> Counts<'a> {
     }
 }
 
-/// It may have its digits in groups, as in `1,500`.
+/// A whole number may have its digits in groups, as in `1,500`.
 fn is_whole_number(field: &Field<'_>) -> bool {
     let is_grouped = |value: &[u8]| {
         let mut groups = value.split(|byte| b",. ".contains(byte));
@@ -162,7 +162,7 @@ pub(super) fn find<'a>(witnesses: &mut Witnesses<'a>) {
         }
         _ => witnesses.take(Role::Bytes, bytes.first().copied()),
     }
-    // It gives the whole size of a download that was cut off.
+    // The response's length gives the whole size of a download that was cut off.
     let lengths = witnesses.candidates(Role::Length, |field, _| {
         field.name.is_responses_length() && is_convincing(field)
     });

@@ -141,7 +141,7 @@ impl<'a> Witnesses<'a> {
         self.roles().any(|(_, columns)| columns.contains(&field.column))
     }
 
-    /// Its name, and an example of its values.
+    /// The field's name, and an example of its values.
     fn shown(&self, field: &Field<'_>) -> String {
         let example = field.present().next().unwrap_or_default();
         let name = self.header.name_of(field.column);

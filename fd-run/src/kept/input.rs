@@ -22,15 +22,15 @@ const OF_SAMPLES: [&str; 4] = ["sample", "sample-seed", "sample-on-attempt", "sa
 /// A job may have its own of these, unless the requests are a sample.
 const NARROWING: [&str; 5] =
     ["start-time", "end-time", "where", "misses-only", "served-and-misses"];
-/// These have no effect on kept requests, and do no harm.
+/// Settings that have no effect on kept requests, and do no harm.
 const HARMLESS: [&str; 3] = ["allow-overlap", "max-malformed", "skip-unreadable"];
 
-/// These would change a job that did not ask for them.
+/// Settings that are not inherited, since they would change a job that did not ask for them.
 const NOT_INHERITED: [&str; 4] = ["allow-overlap", "start-time", "end-time", "served-and-misses"];
 
 #[derive(Debug)]
 pub struct KeptRuns {
-    /// They go by their logs' paths, as simultaneous requests do.
+    /// The runs, in the order of their logs' paths, which is also the order of simultaneous requests.
     runs: Vec<Source>,
 }
 

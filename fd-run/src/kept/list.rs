@@ -25,7 +25,7 @@ pub(crate) struct KeptList {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Naming {
     pub(crate) id_flags: BTreeSet<String>,
-    /// It tells one file of groups, or one map, from another.
+    /// Tells one file of groups, or one map, from another.
     pub(crate) routing_checksum: String,
 }
 

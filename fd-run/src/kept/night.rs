@@ -19,7 +19,7 @@ use crate::spec::RunSpec;
 
 /// With the routing and the selection, these decide which caches there are, and what each remembers.
 const OF_CACHES: [&str; 4] = ["where", "shards", "ttl", "entry-probability"];
-/// These select by time, so each night has its own.
+/// The settings that select by time, which therefore differ from night to night.
 const OF_ONE_NIGHT: [&str; 3] = ["start-time", "end-time", "path-filter-file"];
 /// Fewer late requests than this share change no answer visibly.
 const NOTABLE_LATE_SHARE: f64 = 0.001;

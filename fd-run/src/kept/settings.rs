@@ -10,7 +10,7 @@ use crate::spec::RunSpec;
 /// Two logs may share so much of their time, since some lines are always delivered late.
 pub(super) const MAX_LATE_SHARE: f64 = 0.01;
 
-/// These decide what one request is, and which objects there are.
+/// The settings that decide what one request is, and which objects there are.
 pub(super) const OF_OBJECTS: [&str; 8] = [
     "object-size",
     "tier",

@@ -19,7 +19,7 @@ pub struct EstimateRecord(pub Estimate);
 #[derive(Serialize, Deserialize)]
 struct StoredEstimate {
     log: Range<u64>,
-    /// These are the parts of the log that are no gaps. Version 2 does not have them.
+    /// The parts of the log between its gaps. Version 2 does not have them.
     #[serde(default)]
     covered: Option<Vec<Range<u64>>>,
     counted_from: u64,

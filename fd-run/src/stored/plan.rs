@@ -179,17 +179,18 @@ struct EdgeSums {
 }
 
 impl PlanRecord {
-    /// It is what a run keeps.
+    /// The record that a run keeps.
     pub fn to_store(plan: &Plan) -> Self {
         Self::of(plan, Basis::Estimated)
     }
 
-    /// It has every design's basis, and leaves out the traffic over time, which only the page draws.
+    /// The record to print. It has every design's basis, and leaves out the traffic over time,
+    /// which only the page draws.
     pub fn to_print(plan: &Plan) -> Self {
         Self { over_time: Vec::new(), ..Self::of(plan, Basis::Simulated) }
     }
 
-    /// It names the bases from `named_from` on.
+    /// A design's basis is recorded only from `named_from` on.
     fn of(plan: &Plan, named_from: Basis) -> Self {
         let design = |design: &Costed| StoredDesign::of(design, named_from);
         let Failures { server, site, parent } = plan.failures.clone();

@@ -29,14 +29,14 @@ const HELD_IN_MEMORY: usize = 8 << 20;
 pub(crate) struct ParseLogs {
     pub(super) rules: Arc<Rules>,
     pub(super) input: Input,
-    /// Those of the output and of the filter. The rules' fields are read besides.
+    /// The columns that the output and the filter need. The rules' fields are read besides.
     pub(super) columns: Vec<Column>,
     /// The names of the output's columns.
     pub(super) output: Vec<String>,
     /// A logical expression, as protobuf.
     pub(super) filter: Option<Vec<u8>>,
     pub(super) batch_rows: usize,
-    /// Of all the logs, and how many threads they are for.
+    /// The size of all the logs, which `threads` threads are to read.
     pub(super) bytes: u64,
     pub(super) threads: usize,
 }

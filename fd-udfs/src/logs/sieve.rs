@@ -16,7 +16,7 @@ use super::compile::physical;
 use crate::error::failure;
 
 pub(super) struct Sieve {
-    /// Of the rows that it takes and gives.
+    /// The schema of the rows that the sieve takes and gives.
     pub(super) schema: SchemaRef,
     classifier: Option<Classifier>,
     condition: Option<Arc<dyn PhysicalExpr>>,

@@ -19,7 +19,7 @@ pub(crate) struct Inbox {
     file: NamedTempFile,
     end: u64,
     stage: u8,
-    /// They go by their stage and route, and then by their label.
+    /// The parcels by stage and route, and then by label.
     parcels: BTreeMap<(u8, u32), BTreeMap<Vec<u8>, Parcel>>,
     /// How many pieces it has taken.
     pub(crate) received: u64,

@@ -31,7 +31,7 @@ pub(crate) fn schema() -> SchemaRef {
 
 pub(super) struct Pieces<'a> {
     pub(super) route: &'a [u32],
-    /// It says which step is to open the parcel.
+    /// Says which step is to open the parcel.
     pub(super) stage: &'a [u8],
     pub(super) label: &'a BinaryArray,
     /// These are the whole parcel's length, and where the piece begins in it.

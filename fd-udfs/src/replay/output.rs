@@ -102,10 +102,10 @@ fn as_list(table: Table) -> Result<ArrayRef> {
 /// The rows of `stack_distance(…, exact => true)` or of `cache_plan`, as a run needs them.
 pub struct ClassRows<'a> {
     rows: &'a Spool,
-    /// These are each class's batch and row. They go by name, so that a run's files do not depend on
-    /// which task ended first.
+    /// Each class's batch and row, sorted by name so that a run's files do not depend on which task
+    /// ended first.
     positions: Vec<(usize, usize)>,
-    /// These are the same for each file that the run is to keep, in their order.
+    /// The batch and row of each file that the run is to keep, in the files' order.
     kept: Vec<(Part, (usize, usize))>,
     /// Whether any class has a counted request.
     pub has_descriptor: bool,

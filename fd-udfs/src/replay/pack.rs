@@ -64,7 +64,7 @@ const FLAGS: [(&str, u64); 8] = [
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Pack {
     pub(super) replay: ReplayId,
-    /// Of the replay above, which decide the memory that an object needs.
+    /// The options of the replay above, which decide the memory that an object needs.
     pub(super) options: Options,
     pub(super) cardinality: CardinalityEstimate,
     /// Shards are dealt out to so many partitions in turn.
@@ -147,7 +147,7 @@ impl Step for Pack {
 
 /// Counts the rows that leave, and gives those of shards their routes.
 struct Output {
-    /// It is that of the rows before they have a route.
+    /// The schema of the rows before they have a route.
     schema: SchemaRef,
     routes: Option<Routes>,
     counts: ReplayCounts,

@@ -26,7 +26,7 @@ pub(crate) struct Task {
     pub(crate) context: Arc<TaskContext>,
     pub(crate) host: Arc<Host>,
     pub(crate) runtime: Handle,
-    /// Of the batches that it sends.
+    /// The schema of the batches that the task sends.
     pub(crate) schema: SchemaRef,
     input: Receiver<Message>,
     output: Sender<Message>,
