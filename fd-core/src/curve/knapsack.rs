@@ -8,6 +8,8 @@
 /// The partial solutions that are kept, times the number of groups. With more groups each matters less.
 const WORK: usize = 20_000;
 const MAX_PRICE: f64 = 1e200;
+/// The search for the price ignores this many of a float's last bits, which make no difference.
+const IGNORED_PRICE_BITS: u32 = 28;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Choice {
@@ -30,10 +32,10 @@ pub(crate) fn cheapest(groups: &[Vec<Choice>], max_load: f64) -> Option<Vec<usiz
     if !fits(MAX_PRICE) {
         return None;
     }
-    // Positive floats are ordered as their bits are. The last 28 make no difference.
+    // Positive floats are ordered as their bits are.
     let mut too_low = 0;
     let mut enough = MAX_PRICE.to_bits();
-    while enough - too_low > 1 << 28 {
+    while enough - too_low > 1 << IGNORED_PRICE_BITS {
         let middle = too_low.midpoint(enough);
         if fits(f64::from_bits(middle)) {
             enough = middle;

@@ -12,7 +12,7 @@ use super::parameters::SizeEvidence;
 use super::retention::Retention;
 
 /// At most this many longer TTLs are tried, and as many ignored parameters.
-const OF_A_KIND: usize = 3;
+const MAX_TRIES_PER_KIND: usize = 3;
 /// A TTL is raised to the first of these seconds that is at least so many times as long.
 const LONGER_TTLS: [u64; 7] = [10, 60, 600, 3600, 86_400, 7 * 86_400, 30 * 86_400];
 const LEAST_FACTOR: u64 = 4;
@@ -37,7 +37,8 @@ pub(super) fn worth_trying(
     let parameters = harmless
         .sorted_by_key(|(_, sizes)| Reverse(sizes.same))
         .map(|(name, _)| Change::Ignore(name.clone()));
-    let free: Vec<_> = ttls.take(OF_A_KIND).chain(parameters.take(OF_A_KIND)).collect();
+    let free: Vec<_> =
+        ttls.take(MAX_TRIES_PER_KIND).chain(parameters.take(MAX_TRIES_PER_KIND)).collect();
 
     let evicts = retentions.values().any(|retention| retention.unused_ms.is_some());
     let shield = (retentions.len() > 1 || evicts).then_some(Change::Shield(None));

@@ -32,6 +32,9 @@ const MIN_SKILL: f64 = 0.5;
 const LONGEST_FETCH_MS: u64 = 30_000;
 /// How many quick misses of larger objects it takes to find a limit on an object's size.
 const MIN_OVERSIZED: u64 = 20;
+/// A few hits are logged before the miss that fetched their copy, so even a site that began cold may
+/// show a hit on one in this many of the objects that it sees for the first time.
+const FIRST_SIGHTS_PER_STRAY_HIT: u64 = 1000;
 
 /// What a log's verdicts say about the caches that wrote it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -162,8 +165,8 @@ fn fit(mut groups: Groups, sums: ReviewSums, spec: &ExplainSpec) -> Result<Fit, 
     let mut undecided: u64 = groups.groups.iter().map(|group| group.undecided).sum();
     let mut retentions = BTreeMap::new();
     for ((name, site), repeats) in sums.sites.iter().zip(by_site) {
-        // A few hits are logged before the miss that fetched their copy.
-        let began_warm = site.first_sights.hits > site.first_sights.count() / 1000;
+        let began_warm =
+            site.first_sights.hits > site.first_sights.count() / FIRST_SIGHTS_PER_STRAY_HIT;
         let of_groups = site.repeats.values().map(|repeats| repeats.survivals.longest_idle_ms());
         let longest_idle_ms = of_groups.fold(repeats.left_over.total().last_hit, u64::max);
         let (mut retention, of_retention) =

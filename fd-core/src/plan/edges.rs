@@ -156,7 +156,7 @@ impl<'a> Edges<'a> {
     }
 
     /// What the edges fetch together, both in the warm part and in the long run.
-    pub(super) fn both(&self, sizes: &[u64]) -> FromEdges {
+    pub(super) fn fetched_and_steady(&self, sizes: &[u64]) -> FromEdges {
         let each =
             sizes.iter().enumerate().map(|(edge, size)| (*size, self.fetched_at(edge, *size)));
         self.forecasts.of_edges(each, IntervalEnd::Middle)

@@ -9,6 +9,8 @@ use crate::base::edge_at_or_above;
 /// Between two sizes that are nearer than this factor and rank alike, none is much better.
 const NEAR: f64 = 1.1;
 const ALIKE: f64 = 0.001;
+/// Up to this many steps, one step is about 1% of the size or more, so every multiple is on the grid.
+const MAX_SINGLE_STEPS: u64 = 128;
 
 /// Sizes in rising order, from 0. They are about 1% apart, or one step.
 #[derive(Debug)]
@@ -52,7 +54,11 @@ impl Grid {
     pub(super) fn new(smallest: u64, largest: u64, step: u64) -> Self {
         let rounded = |size: u64| {
             let size = size.next_multiple_of(step);
-            if size / step <= 128 { size } else { edge_at_or_above(size).next_multiple_of(step) }
+            if size / step <= MAX_SINGLE_STEPS {
+                size
+            } else {
+                edge_at_or_above(size).next_multiple_of(step)
+            }
         };
         let after = |size: &u64| (*size < largest).then(|| rounded(smallest.max(size + 1)));
         Self(std::iter::successors(Some(0), after).collect())

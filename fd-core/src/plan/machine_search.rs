@@ -17,6 +17,7 @@ use super::machine::Order;
 use super::machine_options::{MachineOptions, exceeds_endurance};
 use super::machine_parent::{EdgeTier, ParentChoices, TriedOrder};
 use super::pricing::Tried;
+use super::search::work_of_replay;
 use super::spec::Goal;
 use crate::cache::Model;
 use crate::curve::knapsack::{Choice, cheapest};
@@ -241,9 +242,7 @@ impl<'a> MachineSearch<'a> {
 
     fn move_edges(&mut self, parent: Option<&Model>) -> Result<(), PlanError> {
         let count = self.options.edges.count();
-        // With no parent a try is far cheaper, but it is not free.
-        let work_of_try =
-            self.options.edges.trace.arrivals.len() / if parent.is_some() { 1 } else { 8 };
+        let work_of_try = work_of_replay(self.options.edges.trace.arrivals.len(), parent);
         let mut work = 0;
         while let Some((best, rank)) =
             self.best_behind(parent).filter(|_| work < MAX_WORK && count <= MAX_MOVED_EDGES)

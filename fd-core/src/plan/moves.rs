@@ -7,13 +7,15 @@
 use super::design::Design;
 use super::error::PlanError;
 use super::grid::Rank;
-use super::search::{ParentStart, Search};
+use super::search::{ParentStart, Search, work_of_replay};
 use crate::cache::Model;
 
 /// More edges than this move in groups.
 const MAX_GROUPS: usize = 16;
 /// The factors by which each round tries sizes around the best so far.
 const SPREADS: [f64; 4] = [2.0, 1.5, 1.2, 1.07];
+/// The factors by which each round tries the parent's size around the best so far.
+const PARENT_FACTORS: [f64; 6] = [0.7, 0.85, 0.95, 1.05, 1.2, 1.4];
 /// The rounds end once their designs have had the parent serve so many requests in all.
 const MAX_WORK: usize = 60_000_000;
 /// Pairs of edges are moved too if they are this few, and their requests times their number below the other.
@@ -38,9 +40,7 @@ impl<'a> Search<'a> {
                     .iter()
                     .map(|group| self.tries(&best, group, spread, round == 0))
                     .collect();
-                // With no parent a try is far cheaper, but it is not free.
-                work += tries.iter().map(Vec::len).sum::<usize>() * lines
-                    / if parent.is_some() { 1 } else { 8 };
+                work += work_of_replay(tries.iter().map(Vec::len).sum::<usize>() * lines, parent);
                 self.combine(&best, &tries, parent)?;
                 has_improved =
                     self.best_behind(parent).is_some_and(|(_, now)| now.is_much_better_than(&rank));
@@ -129,10 +129,8 @@ impl<'a> Search<'a> {
         parent: Option<&'a Model>,
     ) -> Result<(), PlanError> {
         // The parent is one more group, whose changes pay for the edges' under a target or a budget.
-        let of_parent = [0.7, 0.85, 0.95, 1.05, 1.2, 1.4]
-            .into_iter()
-            .filter(|_| parent.is_some())
-            .map(|factor| Design {
+        let of_parent =
+            PARENT_FACTORS.into_iter().filter(|_| parent.is_some()).map(|factor| Design {
                 parent: self.parent_size_near((best.parent as f64 * factor) as u64),
                 ..best.clone()
             });

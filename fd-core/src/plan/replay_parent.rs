@@ -21,7 +21,7 @@ use crate::replay::Options;
 struct Candidate {
     design: usize,
     /// Until all objects together take more than this, it is replayed as an unlimited cache, which is far cheaper.
-    ample_until: Option<u64>,
+    unlimited_until: Option<u64>,
 }
 
 pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result<(), PlanError> {
@@ -38,20 +38,22 @@ pub(super) fn run(options: &Options, spec: &PlanSpec, post: &dyn Post) -> Result
     }
     let finalists: Finalists = post.open_value(&Label::Finalists)?;
     let weights = options.weights(finalists.provenance.weight());
-    let may_be_ample = model.max_objects == u64::MAX && model.ram == 0 && spec.machines.is_empty();
+    let may_be_unlimited =
+        model.max_objects == u64::MAX && model.ram == 0 && spec.machines.is_empty();
     let candidate = |design: usize| {
         let size = finalists.designs[design].parent;
-        let is_thought_ample = may_be_ample && size >= finalists.ample_parent;
+        let is_thought_unlimited = may_be_unlimited && size >= finalists.ample_parent;
         Candidate {
             design,
-            ample_until: is_thought_ample.then(|| model.largest_room(options.shards.each(size))),
+            unlimited_until: is_thought_unlimited
+                .then(|| model.largest_room(options.shards.each(size))),
         }
     };
     let mut fetched = vec![Fetched::default(); finalists.designs.len()];
     let sent = sent_by_shard(&labels, &finalists.names);
     for of_shard in sent.chunk_by(|a, b| a.server.shard == b.server.shard) {
-        let start = |Candidate { design, ample_until }: &Candidate| {
-            let servers = if ample_until.is_some() { Servers::unlimited } else { Servers::new };
+        let start = |Candidate { design, unlimited_until }: &Candidate| {
+            let servers = if unlimited_until.is_some() { Servers::unlimited } else { Servers::new };
             ParentCache::new(
                 &finalists,
                 *design,
@@ -87,7 +89,7 @@ fn replay_wave(
     arrivals.read(&mut lines, |_| {})?;
     while !lines.is_empty() && !wave.caches.is_empty() {
         wave.postpone_if(|candidate| {
-            candidate.ample_until.take_if(|room| arrivals.footprint > *room).is_some()
+            candidate.unlimited_until.take_if(|room| arrivals.footprint > *room).is_some()
         });
         arrivals.note_ids(&mut ids);
         let objects = arrivals.objects.object_bound();

@@ -14,6 +14,8 @@ use crate::replay::{Options, Site};
 /// A log of up to so many requests is searched whole. The number is fixed, so that no plan depends on
 /// the memory that it was given.
 const SEARCHED_LINES: u64 = 300_000;
+/// An object of more than this many times the mean size is sampled in proportion to its size.
+const PLAIN_SIZE_IN_MEANS: u64 = 4;
 
 /// Which objects the search sees. A few large ones can hold most of the bytes, so those are kept more often.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +29,7 @@ impl Thinning {
     pub(super) fn of(census: &Census) -> Self {
         Self {
             rate: census.lines().div_ceil(SEARCHED_LINES).max(1),
-            plain_size: 4 * census.mean_size().max(1),
+            plain_size: PLAIN_SIZE_IN_MEANS * census.mean_size().max(1),
         }
     }
 

@@ -26,6 +26,17 @@ const MAX_HALVINGS: u32 = 20;
 const LINES_FOR_A_DOUBLING: f64 = 250_000.0;
 /// Below this spacing, replays are so cheap that each set of edges gets a parent search of its own.
 const FINE_SPACING: f64 = 0.25;
+/// However short the trace is, its spacing is at least this many doublings.
+const MIN_SPACING: f64 = 0.125;
+/// The most doublings between the sizes of a first look at one edge.
+const MAX_EDGE_SPACING: f64 = 0.7;
+/// A try with no parent is far cheaper than one with a parent, by about this factor, but is not free.
+const SPEEDUP_WITHOUT_PARENT: usize = 8;
+
+/// What trying designs on this many lines in all counts against a search's limit on work.
+pub(super) fn work_of_replay(lines: usize, parent: Option<&Model>) -> usize {
+    if parent.is_some() { lines } else { lines / SPEEDUP_WITHOUT_PARENT }
+}
 
 /// How a total of storage is shared among the edges.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,7 +88,7 @@ impl<'a> Search<'a> {
             grid: Grid::new(smallest, largest, spec.step_bytes.unwrap_or(1)),
             post,
             largest_parent,
-            spacing: length.sqrt().clamp(0.125, 1.0),
+            spacing: length.sqrt().clamp(MIN_SPACING, 1.0),
             tried: Tried::default(),
         }
     }
@@ -146,7 +157,11 @@ impl<'a> Search<'a> {
                 return Ok(self.flows_of_edges(&design.edges));
             };
             let parent = Parent::behind(&self.edges, &design.edges, model)?;
-            Ok(self.flows_behind(self.edges.both(&design.edges), &parent, design.parent))
+            Ok(self.flows_behind(
+                self.edges.fetched_and_steady(&design.edges),
+                &parent,
+                design.parent,
+            ))
         };
         let all = designs
             .par_iter()
@@ -160,7 +175,7 @@ impl<'a> Search<'a> {
     }
 
     fn flows_of_edges(&self, sizes: &[u64]) -> Flows {
-        let from_edges = self.edges.both(sizes);
+        let from_edges = self.edges.fetched_and_steady(sizes);
         let p95 = self.pricing.p95_if_priced(|| self.edges.fetched_by_period(sizes));
         self.edges.forecasts.flows(from_edges, 0, from_edges.measured, p95)
     }
@@ -176,10 +191,10 @@ impl<'a> Search<'a> {
         self.grid.size(self.grid.index_of(wanted.clamp(1, self.largest_parent.max(1))))
     }
 
-    /// One edge is far cheaper to replay than a design, so its first look is finer: at most 0.7
-    /// doublings between sizes, and less the smaller the trace is.
+    /// One edge is far cheaper to replay than a design, so its first look is finer, and the more so the
+    /// smaller the trace is.
     fn measure_edges(&mut self) {
-        let doublings = 0.7 * self.spacing.powi(2);
+        let doublings = MAX_EDGE_SPACING * self.spacing.powi(2);
         let mut wanted = Vec::new();
         for (edge, useful) in self.edges.largest_useful.iter().enumerate() {
             let indexes = self.grid.coarse(useful / SMALLEST_SHARE, *useful, doublings);
@@ -253,7 +268,7 @@ impl<'a> Search<'a> {
             return Ok(self.tried.0[&design[0]]);
         };
         self.edges.simulate_design(&sizes);
-        let from_edges = self.edges.both(&sizes);
+        let from_edges = self.edges.fetched_and_steady(&sizes);
         let parent = Parent::behind(&self.edges, &sizes, model)?;
         let design_at = |index: usize| Design::of_sizes(sizes.clone(), self.grid.size(index));
         let rank_at = |index: &usize| {

@@ -11,6 +11,9 @@ use super::machine::{MAX_MACHINES, Machine, Order};
 use super::spec::{BadPlanSpec, PlanSpec};
 use crate::text::quoted;
 
+/// The error for an unknown edge lists at most this many of the known ones, to stay readable.
+const MAX_NAMES_SHOWN: usize = 20;
+
 /// The size of one edge, or of all that are not named.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Today {
@@ -137,7 +140,7 @@ pub fn check_todays_names(today: &[Today], names: &[String]) -> Result<(), PlanE
     let mut named =
         today.iter().filter(|today| !today.may_be_gone).filter_map(|today| today.edge.as_ref());
     let Some(name) = named.find(|name| !names.contains(name)) else { return Ok(()) };
-    let known: Vec<_> = names.iter().take(20).map(|name| quoted(name)).collect();
+    let known: Vec<_> = names.iter().take(MAX_NAMES_SHOWN).map(|name| quoted(name)).collect();
     Err(PlanError::NoSuchEdge { name: quoted(name), known: known.join(", ") })
 }
 
