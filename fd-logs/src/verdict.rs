@@ -4,6 +4,12 @@ use fd_core::explain::CacheStatus;
 
 use crate::field::{split_once, switch};
 
+/// The words for a response that the edge made itself.
+const MADE_AT_EDGE: &[&str] =
+    &["synth", "constructed", "functiongeneratedresponse", "lambdageneratedresponse"];
+/// The words for a request that the edge turned away.
+const TURNED_AWAY: &[&str] = &["redirect", "denied", "limitexceeded", "capacityexceeded"];
+
 /// Each phrase has its words in lower case, with spaces between. A value has the verdict of the first
 /// phrase that it starts with, so a longer phrase stands before a shorter one.
 const PHRASES: &[(CacheStatus, &[&str])] = &[
@@ -57,12 +63,8 @@ const PHRASES: &[(CacheStatus, &[&str])] = &[
             "hitmiss",
             "hit for pass",
             "hit for miss",
-            // The edge made these itself.
-            "synth",
+            // The edge made this itself, though the phrase starts as a hit does.
             "hit synth",
-            "constructed",
-            "functiongeneratedresponse",
-            "lambdageneratedresponse",
             // Apache gives only its reason for these.
             "cache miss cache unwilling",
             "cache control no store present",
@@ -75,6 +77,7 @@ const PHRASES: &[(CacheStatus, &[&str])] = &[
             "vary header contains",
         ],
     ),
+    (CacheStatus::Uncacheable, MADE_AT_EDGE),
     (
         CacheStatus::Hit,
         &[
@@ -108,22 +111,8 @@ const PHRASES: &[(CacheStatus, &[&str])] = &[
             "partial hit",
         ],
     ),
-    (
-        CacheStatus::Unknown,
-        &[
-            "error",
-            "err",
-            "none",
-            "tag none",
-            "n a",
-            "unknown",
-            "redirect",
-            "denied",
-            "tunnel",
-            "limitexceeded",
-            "capacityexceeded",
-        ],
-    ),
+    (CacheStatus::Unknown, &["error", "err", "none", "tag none", "n a", "unknown", "tunnel"]),
+    (CacheStatus::Unknown, TURNED_AWAY),
 ];
 
 /// `None` for a word that is not in the table.
@@ -185,22 +174,11 @@ fn of_phrase(value: &[u8]) -> Option<CacheStatus> {
 
 /// Whether the word says that the edge turned the request away or made the answer, so that the origin never saw it.
 pub(crate) fn is_edges_own_answer(word: &[u8]) -> bool {
-    const STARTS: [&str; 9] = [
-        "redirect",
-        "denied",
-        "limitexceeded",
-        "capacityexceeded",
-        "synth",
-        "hit-synth",
-        "constructed",
-        "functiongeneratedresponse",
-        "lambdageneratedresponse",
-    ];
     let word = word.strip_prefix(b"TCP_").unwrap_or(word);
     let starts_with = |start: &&str| {
         word.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start.as_bytes()))
     };
-    STARTS.iter().any(starts_with)
+    TURNED_AWAY.iter().chain(MADE_AT_EDGE).chain(&["hit-synth"]).any(starts_with)
 }
 
 /// Whether a `Cache-Control` header has one of these directives, which have spaces between them.

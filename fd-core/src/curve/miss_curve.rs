@@ -128,23 +128,9 @@ impl MissCurve {
         .with_objects(ObjectCounts::of_descriptor(descriptor))
     }
 
-    /// Nothing is known of when its requests came, but that they took so many seconds.
+    /// The curve of a stack whose requests took `seconds` in all, with nothing else known of their times.
     pub(super) fn of_stack(stack: StackCurve, basis: Basis, seconds: u64) -> Self {
-        Self {
-            demand: stack.demand,
-            seconds,
-            gap_seconds: 0,
-            basis,
-            are_ages_inflated: false,
-            smallest_object: 0,
-            stack: Some(stack.into()),
-            history: None,
-            objects: None,
-            scope: Scope::default(),
-            origin: Vec::new(),
-            devices: DeviceCurve::default(),
-            forecast: None,
-        }
+        Self { demand: stack.demand, seconds, stack: Some(stack.into()), ..Self::empty(basis) }
     }
 
     /// The curve of all the counted requests.
@@ -175,7 +161,11 @@ impl MissCurve {
     }
 
     fn untimed(history: History, basis: Basis) -> Self {
-        let unsummed = Self {
+        Self::empty(basis).summed(history.into())
+    }
+
+    fn empty(basis: Basis) -> Self {
+        Self {
             demand: Traffic::default(),
             seconds: 0,
             gap_seconds: 0,
@@ -189,8 +179,7 @@ impl MissCurve {
             origin: Vec::new(),
             devices: DeviceCurve::default(),
             forecast: None,
-        };
-        unsummed.summed(history.into())
+        }
     }
 
     pub(super) fn with_stack(self, stack: Option<StackCurve>) -> Self {
