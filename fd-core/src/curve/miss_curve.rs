@@ -47,20 +47,20 @@ pub struct MissCurve {
     /// At least one of `stack` and `history` is present.
     stack: Option<Arc<StackCurve>>,
     history: Option<Arc<History>>,
-    /// It is there for plain LRU. A simulation counts its own objects.
+    /// Present only for plain LRU, since a simulation counts its own objects.
     objects: Option<Arc<ObjectCounts>>,
     scope: Scope,
     /// What the origin gets within the scope, at each of the history's points.
     origin: Vec<Traffic<f64>>,
     devices: DeviceCurve,
-    /// It is there only in a [steady](Self::steady) curve.
+    /// Present only in a [steady](Self::steady) curve.
     pub(super) forecast: Option<Arc<Forecast>>,
 }
 
 /// Which of a class's requests a curve is of.
 #[derive(Clone, Debug, Default)]
 struct Scope {
-    /// With none, it is all the counted requests.
+    /// The part of the log that is summed, or `None` for all the counted requests.
     window: Option<Window>,
     /// The stack knows just the counted requests, so these say how far it can be trusted here.
     lacks_counted: bool,
@@ -128,23 +128,9 @@ impl MissCurve {
         .with_objects(ObjectCounts::of_descriptor(descriptor))
     }
 
-    /// Nothing is known of when its requests came, but that they took so many seconds.
+    /// The curve of a stack whose requests took `seconds` in all, with nothing else known of their times.
     pub(super) fn of_stack(stack: StackCurve, basis: Basis, seconds: u64) -> Self {
-        Self {
-            demand: stack.demand,
-            seconds,
-            gap_seconds: 0,
-            basis,
-            are_ages_inflated: false,
-            smallest_object: 0,
-            stack: Some(stack.into()),
-            history: None,
-            objects: None,
-            scope: Scope::default(),
-            origin: Vec::new(),
-            devices: DeviceCurve::default(),
-            forecast: None,
-        }
+        Self { demand: stack.demand, seconds, stack: Some(stack.into()), ..Self::empty(basis) }
     }
 
     /// The curve of all the counted requests.
@@ -175,7 +161,11 @@ impl MissCurve {
     }
 
     fn untimed(history: History, basis: Basis) -> Self {
-        let unsummed = Self {
+        Self::empty(basis).summed(history.into())
+    }
+
+    fn empty(basis: Basis) -> Self {
+        Self {
             demand: Traffic::default(),
             seconds: 0,
             gap_seconds: 0,
@@ -189,8 +179,7 @@ impl MissCurve {
             origin: Vec::new(),
             devices: DeviceCurve::default(),
             forecast: None,
-        };
-        unsummed.summed(history.into())
+        }
     }
 
     pub(super) fn with_stack(self, stack: Option<StackCurve>) -> Self {
@@ -279,7 +268,7 @@ impl MissCurve {
         (blend.basis != Basis::Rough).then(|| blend.of(at_point))
     }
 
-    /// It is `None` unless the curve is of a warm part.
+    /// The warm part that the curve is of, if it is of one.
     pub fn window(&self) -> Option<&Window> {
         self.scope.window.as_ref()
     }
@@ -389,7 +378,8 @@ impl MissCurve {
         Some(of_log + self.forecast_for(size).map_or(0.0, |forecast| forecast.more_objects(size)))
     }
 
-    /// It is `None` unless the cache was simulated. A forecast's writes fall as its fetches do.
+    /// The load on disks and RAM, if the cache was simulated. A forecast's writes fall as its
+    /// fetches do.
     pub(super) fn devices(&self, cache_bytes: u64) -> Option<Devices> {
         let devices = self.devices.at(cache_bytes)?;
         let (origin, _) = self.at(cache_bytes);

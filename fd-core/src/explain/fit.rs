@@ -30,8 +30,11 @@ const FEW_ERRORS: f64 = 0.01;
 const MIN_SKILL: f64 = 0.5;
 /// No fetch is taken to last longer than this.
 const LONGEST_FETCH_MS: u64 = 30_000;
-/// It takes so many quick misses of larger objects to find a largest one.
+/// How many quick misses of larger objects it takes to find a limit on an object's size.
 const MIN_OVERSIZED: u64 = 20;
+/// A few hits are logged before the miss that fetched their copy, so even a site that began cold may
+/// show a hit on one in this many of the objects that it sees for the first time.
+const FIRST_SIGHTS_PER_STRAY_HIT: u64 = 1000;
 
 /// What a log's verdicts say about the caches that wrote it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,7 +67,7 @@ pub struct Fit {
 pub enum Unexplained {
     /// So many requests missed soon after their site had served a fresh copy, or go against their TTL.
     EarlyMisses(u64),
-    /// It gives the verdicts little better than a guess does.
+    /// The fitted model predicts the log's verdicts little better than a guess does.
     NoSkill,
 }
 
@@ -100,7 +103,7 @@ impl Fit {
     }
 }
 
-/// It gives the fit if the job ends here.
+/// Returns the fit if the job ends with this stage.
 pub(super) fn run(spec: &ExplainSpec, post: &dyn Post) -> Result<Option<Fit>, ExplainError> {
     let labels: Vec<Label> = post.sorted_labels()?;
     let mut sums = ReviewSums::default();
@@ -162,8 +165,8 @@ fn fit(mut groups: Groups, sums: ReviewSums, spec: &ExplainSpec) -> Result<Fit, 
     let mut undecided: u64 = groups.groups.iter().map(|group| group.undecided).sum();
     let mut retentions = BTreeMap::new();
     for ((name, site), repeats) in sums.sites.iter().zip(by_site) {
-        // A few hits are logged before the miss that fetched their copy.
-        let began_warm = site.first_sights.hits > site.first_sights.count() / 1000;
+        let began_warm =
+            site.first_sights.hits > site.first_sights.count() / FIRST_SIGHTS_PER_STRAY_HIT;
         let of_groups = site.repeats.values().map(|repeats| repeats.survivals.longest_idle_ms());
         let longest_idle_ms = of_groups.fold(repeats.left_over.total().last_hit, u64::max);
         let (mut retention, of_retention) =

@@ -17,6 +17,7 @@ use super::machine::Order;
 use super::machine_options::{MachineOptions, exceeds_endurance};
 use super::machine_parent::{EdgeTier, ParentChoices, TriedOrder};
 use super::pricing::Tried;
+use super::search::work_of_replay;
 use super::spec::Goal;
 use crate::cache::Model;
 use crate::curve::knapsack::{Choice, cheapest};
@@ -40,9 +41,9 @@ const MAX_THOROUGH_WORK: usize = 4_000_000;
 pub(super) struct MachineSearch<'a> {
     pub(super) options: MachineOptions<'a>,
     pub(super) tried: Tried,
-    /// It has the parent's utilisation in each design that has been tried with one.
+    /// The parent's utilisation in each design that has been tried with a parent.
     parent_utilisations: BTreeMap<Design, Utilisation>,
-    /// These edges have had their parent searched for, in the current search.
+    /// The edges' orders for which the current search has already looked for a parent.
     searched: BTreeMap<Vec<Order>, Rank>,
     with_admission: bool,
     post: &'a dyn Post,
@@ -60,7 +61,7 @@ impl<'a> MachineSearch<'a> {
         }
     }
 
-    /// It first searches without admission, so that what that saves is known.
+    /// Searches without admission first, so that the plan can say what admission saves.
     pub(super) fn run(&mut self) -> Result<(), PlanError> {
         self.options.add_first_look()?;
         self.search_both_ways()?;
@@ -241,9 +242,7 @@ impl<'a> MachineSearch<'a> {
 
     fn move_edges(&mut self, parent: Option<&Model>) -> Result<(), PlanError> {
         let count = self.options.edges.count();
-        // With no parent a try is far cheaper, but it is not free.
-        let work_of_try =
-            self.options.edges.trace.arrivals.len() / if parent.is_some() { 1 } else { 8 };
+        let work_of_try = work_of_replay(self.options.edges.trace.arrivals.len(), parent);
         let mut work = 0;
         while let Some((best, rank)) =
             self.best_behind(parent).filter(|_| work < MAX_WORK && count <= MAX_MOVED_EDGES)
