@@ -1,0 +1,5 @@
+mod launch;
+
+fn main() -> std::process::ExitCode {
+    launch::launch("footprint-executor")
+}
