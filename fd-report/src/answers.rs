@@ -42,6 +42,8 @@ pub struct Finding {
     pub shortfall: Option<String>,
     /// In a cache's row for a target, this is its part of the fleet's storage.
     pub in_fleet_bytes: Option<u64>,
+    /// Beside a forecast, this is what the same sizes did in the warm part of the logs.
+    pub measured: Option<Box<Answer>>,
 }
 
 impl AnswerRow {
@@ -117,7 +119,17 @@ fn rows(group: &Group<'_>, question: &Question) -> Vec<AnswerRow> {
     let row = |ask: &dyn Fn(&Fleet<'_>) -> Answer| {
         let finding = |part: &Group<'_>| {
             let answer = ask(&part.fleet);
-            Finding { shortfall: shortfall(part, &answer), answer, in_fleet_bytes: None }
+            Finding {
+                shortfall: shortfall(part, &answer),
+                answer,
+                in_fleet_bytes: None,
+                measured: None,
+            }
+        };
+        let with_measured = |forecast: Finding| {
+            let measured =
+                warm.as_ref().map(|warm| warm.fleet.totals(&forecast.answer.sizes).into());
+            Box::new(Finding { measured, ..forecast })
         };
         let warm = warm.as_ref().map(finding);
         // A fleet may reach a target with less, by giving more to a cache that is forecast to gain.
@@ -136,7 +148,7 @@ fn rows(group: &Group<'_>, question: &Question) -> Vec<AnswerRow> {
             stream: group.stream(),
             whole: finding(group),
             warm,
-            forecast: forecast.filter(|finding| finding.answer.reach.is_some()).map(Box::new),
+            forecast: forecast.filter(|finding| finding.answer.reach.is_some()).map(with_measured),
             sites: None,
             servers: None,
             files_left_out: None,

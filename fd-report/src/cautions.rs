@@ -5,6 +5,7 @@ use fd_logs::{Route, Skip, Split};
 use fd_run::{Manifest, Stream};
 use itertools::Itertools;
 
+use crate::note::Note;
 use crate::units::{counted, percent, period};
 
 /// The log's verdicts cast doubt on the ids if at least so many of them, and such a share, disagree.
@@ -75,18 +76,22 @@ pub fn left_out(name: &str, files: usize) -> String {
 }
 
 /// Says how much time the figures leave out, if any.
-pub(crate) fn gaps(gap_seconds: u64) -> Option<String> {
-    (gap_seconds > 0).then(|| {
-        format!(
-            "The logs have gaps of {} in all, with no lines or only stray ones. That time is left out of every \
-             mean, percentile and month. If no lines are missing, compute with --complete-logs.",
-            period(gap_seconds as f64)
-        )
-    })
+pub(crate) fn gaps(gap_seconds: u64) -> Option<Note> {
+    let fact = format!(
+        "The logs have gaps of {} in all, with no lines or only stray ones. That time is left out of every \
+         mean, percentile and month.",
+        period(gap_seconds as f64)
+    );
+    (gap_seconds > 0)
+        .then(|| Note::new(fact, "If no lines are missing, read the logs with --complete-logs."))
 }
 
 /// Says how many sites and servers each cache stands for, since that decides what it models.
 pub fn pooling(run: &Manifest) -> String {
+    pooling_note(run).to_string()
+}
+
+pub(crate) fn pooling_note(run: &Manifest) -> Note {
     let skipped = run.lines.skipped.get(Skip::NothingToSplitBy.name()).map(|lines| {
         format!(
             "{} had no value to split by, so no cache here serves them.",
@@ -97,10 +102,12 @@ pub fn pooling(run: &Manifest) -> String {
     let shards = shards.are_several().then(|| {
         format!("Each cache is {} equal servers, and a size is the sum of theirs.", shards.count())
     });
-    [places(run)].into_iter().chain(shards).chain(skipped).chain(run.ungrouped.clone()).join(" ")
+    let Note { fact, advice } = places(run);
+    let advice = [advice].into_iter().chain(run.ungrouped.clone()).join(" ");
+    Note::new([fact].into_iter().chain(shards).chain(skipped).join(" "), advice.trim())
 }
 
-fn places(run: &Manifest) -> String {
+fn places(run: &Manifest) -> Note {
     let counts = [(run.sites, "site"), (run.servers, "server")].into_iter();
     let mut named = counts.filter(|(number, _)| *number > 0).map(|(n, thing)| counted(n, thing));
     let named = named.join(" and ");
@@ -110,30 +117,32 @@ fn places(run: &Manifest) -> String {
         } else {
             "each class is one cache"
         };
-        return format!("The logs name no site or server; {pooled}.");
+        return format!("The logs name no site or server; {pooled}.").into();
     }
     match run.split_by {
         None if run.spec.logs.route() == Route::Sql => {
-            format!("The logs come from {named}; each class of --split-by is one cache.")
+            format!("The logs come from {named}; each class is one cache.").into()
         }
-        Some(Split::Server) if run.spec.logs.route() == Route::UrlBucket => format!(
-            "The logs come from {named}. The descriptors are URL buckets of each server; servers \
-             are pooled if there are more buckets in all than --reducers."
+        Some(Split::Server) if run.spec.logs.route() == Route::UrlBucket => Note::new(
+            format!("The logs come from {named}. Each cache is one bucket of a server's URLs."),
+            "Servers are pooled if there are more buckets in all than --reducers.",
         ),
         Some(Split::Server) => {
-            format!("The logs come from {named}, and each server has a descriptor of its own.")
+            format!("The logs come from {named}, and each server is one cache.").into()
         }
         Some(Split::Site) => {
-            format!("The logs come from {named}; each descriptor pools the servers of one site.")
+            format!("The logs come from {named}; the servers of a site share one cache.").into()
         }
-        Some(Split::Host | Split::Map | Split::Cpcode) | None => {
-            if run.sites.max(run.servers) == 1 {
-                return format!("The logs come from {named}.");
-            }
+        Some(Split::Host | Split::Map | Split::Cpcode) | None
+            if run.sites.max(run.servers) == 1 =>
+        {
+            format!("The logs come from {named}.").into()
+        }
+        Some(Split::Host | Split::Map | Split::Cpcode) | None => Note::new(
             format!(
-                "This pools {named}, so it models a shield or a perfectly shared cluster, not an \
-                 edge. For edges, compute with --split-by site or --split-by server."
-            )
-        }
+                "This pools {named}, so it models a shield or a perfectly shared cluster, not an edge."
+            ),
+            "For edges, compute with --split-by site or --split-by server.",
+        ),
     }
 }

@@ -73,6 +73,11 @@ impl<'a> Group<'a> {
         Self::of(self.warm()?.caches, self.model, Part::Steady)
     }
 
+    /// All the counted requests, whichever part it is of.
+    pub(crate) fn requests(&self) -> f64 {
+        self.caches.iter().map(|cache| Self::of_one(cache).fleet.demand().requests).sum()
+    }
+
     /// The share of its requests that are in the warm part.
     pub(crate) fn warm_share(&self) -> Option<f64> {
         Some(self.share_in(&self.warm()?))

@@ -2,7 +2,7 @@
 
 use fd_core::curve::Answer;
 
-use crate::units::{count, size};
+use crate::units::{counted, size};
 
 /// nginx's manual gives about 8,000 keys for a megabyte of `keys_zone`.
 const KEYS_IN_A_MEGABYTE: f64 = 8000.0;
@@ -20,9 +20,9 @@ pub(crate) fn needs(answer: &Answer) -> Option<String> {
     let bytes = answer.needed_bytes()?;
     let mean_size = bytes as f64 / objects;
     let mut note = format!(
-        "{} holds about {} objects, and its index must have room for them: {} of nginx's keys_zone",
+        "{} holds about {}, and its index must have room for them: {} of nginx's keys_zone",
         size(bytes),
-        count(objects.round() as u64),
+        counted(objects.round() as usize, "object"),
         size(keys_zone_bytes(answer)?)
     );
     if mean_size < STOCK_AVERAGE_OBJECT_BYTES {

@@ -3,6 +3,7 @@
 use fd_core::curve::{Answer, Basis, Reach, WarmFigures};
 use itertools::Itertools;
 
+use crate::note::Note;
 use crate::units::{bit_rate, percent, period, sentence, size};
 
 /// Why a byte hit ratio can be below 0. It ends with no full stop, as a row's note does.
@@ -25,40 +26,45 @@ pub(crate) fn basis(basis: Basis) -> &'static str {
     }
 }
 
-fn meaning(basis: Basis) -> Option<&'static str> {
-    Some(match basis {
+fn meaning(of: Basis) -> Option<Note> {
+    let (fact, advice) = match of {
         Basis::Exact => return None,
-        Basis::Simulated => "exact for that model, which was run at this very size.",
-        Basis::Interpolated => {
-            "between two exact sizes. Those of LRU over the whole log are 1.6% apart, and any others up \
-             to a doubling; compute with --sizes to make a size exact."
-        }
-        Basis::LowerBound => {
-            "objects are or grow larger than this cache, and one that passes them on may do better. \
-             For an exact answer, compute with --cache lru and this size in --sizes."
-        }
-        Basis::Rough => {
-            "this needs a simulation, and no size near it had one, so it may be far off. Compute again \
-             with this cache in --cache, even if it is lru, and this size in --sizes."
-        }
-        Basis::Warmed => {
-            "--warm-from restores plain LRU exactly, unless a night is missing or lacked requests or sizes. Other \
-             caches may be several points off; for those, give the nights' runs to compute as its --input."
-        }
-        Basis::Ranges => "the logs do not give the whole size of some objects.",
-        Basis::Partial => {
-            "measured, but some requests are missing: logs could not be read, or an older release kept nothing of a class's pre-warming."
-        }
-        Basis::Sampled => {
-            "from a sample of the objects. The truth is within the brackets 95 times in 100; where there are none, the error is not known. A sample overstates the origin's peak."
-        }
-        Basis::Estimated => {
-            "from mean distances. The brackets are a mix's own measured error; where there are none, it can be several points off a real LRU cache."
-        }
-        Basis::Forecast => {
-            "the log is too short to fill this cache in time, so the fall of its misses with size is continued. The brackets are meant to hold the truth four times in five, if the traffic stays as it was and has no cycle longer than the log. The peak is the measured one."
-        }
-    })
+        Basis::Simulated => ("exact for that model, which was run at this very size.", ""),
+        Basis::Interpolated => (
+            "read off between two sizes that are exact.",
+            "To make a size exact, compute with it in --sizes.",
+        ),
+        Basis::LowerBound => (
+            "some objects are or grow larger than this cache, so a real one may do better.",
+            "For an exact answer, compute with --cache lru and this size in --sizes.",
+        ),
+        Basis::Rough => (
+            "no size near this one was simulated, so it may be far off.",
+            "Compute again with this cache in --cache, even if it is lru, and this size in --sizes.",
+        ),
+        Basis::Warmed => (
+            "the cache did not begin just as the earlier nights left it, so it may be several points off.",
+            "--warm-from is exact only for plain LRU, with no night missing. For an exact answer, give the nights' runs to compute as its --input.",
+        ),
+        Basis::Ranges => ("the logs do not give the whole size of some objects.", ""),
+        Basis::Partial => (
+            "measured, but some requests are missing: logs could not be read, or an older release kept nothing of a class's pre-warming.",
+            "",
+        ),
+        Basis::Sampled => (
+            "from a sample of the objects. The truth is within the brackets 95 times in 100; where there are none, the error is not known. A sample overstates the origin's peak.",
+            "",
+        ),
+        Basis::Estimated => (
+            "worked out from a summary of the requests, not by replaying them. The brackets are a mix's own measured error; where there are none, it can be several points off a real LRU cache.",
+            "",
+        ),
+        Basis::Forecast => (
+            "the log is too short to fill this cache, so the trend of its misses is continued. The brackets are meant to hold the truth four times in five, if the traffic stays as it was and has no cycle longer than the log. The peak is the measured one.",
+            "",
+        ),
+    };
+    Some(Note::new(format!("{}: {fact}", basis(of)), advice))
 }
 
 /// A rate of the origin's busiest periods. It has a mark if it is an estimate.
@@ -106,24 +112,6 @@ pub(crate) fn daily_peaks(warm: &WarmFigures) -> Option<String> {
     ))
 }
 
-/// What a sentence puts after an answer's ratios.
-pub(crate) fn when(answer: &Answer) -> &'static str {
-    match (answer.reach, answer.warm) {
-        (Some(_), _) => " in the long run",
-        (None, Some(_)) => " when warm",
-        (None, None) => "",
-    }
-}
-
-/// What a headline puts before an answer's ratios.
-pub(crate) fn hedge(answer: &Answer) -> &'static str {
-    match answer.basis {
-        Basis::Forecast => "a forecast ",
-        basis if basis > Basis::Interpolated => "an estimated ",
-        _ => "",
-    }
-}
-
 /// The time that a peak is the worst of, such as `5 min in 3.0 days`.
 pub(crate) fn peak_time(answer: &Answer) -> Option<String> {
     Some(format!(
@@ -134,13 +122,13 @@ pub(crate) fn peak_time(answer: &Answer) -> Option<String> {
 }
 
 /// The notes for a page or a text that shows these answers.
-pub(crate) fn legend(answers: &[&Answer]) -> Vec<String> {
-    let mut notes = Vec::from_iter(origin_load(answers));
+pub(crate) fn legend(answers: &[&Answer]) -> Vec<Note> {
+    let mut notes = Vec::from_iter(origin_load(answers).map(Note::from));
     if answers.iter().any(|answer| !answer.fills && answer.reach.is_none()) {
         notes.push(NEVER_FULL.into());
     }
     if answers.iter().any(|answer| answer.fills && answer.is_still_filling()) {
-        notes.push(STILL_FILLING.into());
+        notes.push(Note::new(STILL_FILLING, "Use a longer log, or a later --after."));
     }
     if answers
         .iter()
@@ -149,9 +137,9 @@ pub(crate) fn legend(answers: &[&Answer]) -> Vec<String> {
         notes.push(NO_AGE.into());
     }
     let bases = answers.iter().map(|answer| answer.basis).sorted().dedup();
-    notes.extend(bases.filter_map(|one| Some(format!("{}: {}", basis(one), meaning(one)?))));
+    notes.extend(bases.filter_map(meaning));
     if answers.iter().any(|answer| answer.byte_hit_ratio() < 0.0) {
-        notes.push(sentence(NEGATIVE_BYTES));
+        notes.push(sentence(NEGATIVE_BYTES).into());
     }
     notes
 }
@@ -160,8 +148,7 @@ fn origin_load(answers: &[&Answer]) -> Option<String> {
     let warm = || answers.iter().filter_map(|answer| Some((*answer, answer.warm?)));
     let (finest, _) = warm().min_by_key(|(_, warm)| warm.period_seconds)?;
     let mut note = format!(
-        "Origin peak: its busiest {}; a longer log may have a busier one. p95: the busiest that is left \
-         when the busiest 5% are dropped, as links are billed.",
+        "Peak: the origin's busiest {}; a longer log may have a busier one. p95: its 95th percentile, as links are billed.",
         peak_time(finest)?
     );
     // The largest cache's days differ most, since only its bursts are left.
@@ -188,4 +175,4 @@ const NO_AGE: &str = "Cache age: it is not given where the time of the gaps woul
 const NEVER_FULL: &str = "never full: the log is too short to fill a cache this large, or its objects \
                           expire first. A longer log may show a higher hit ratio.";
 const STILL_FILLING: &str = "still filling: the cache was not yet full when the warm part began, so \
-                             a real one would do better. Use a longer log, or a later --after.";
+                             a real one would do better.";

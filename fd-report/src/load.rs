@@ -17,12 +17,13 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::cache::{Cache, Modelled};
-use crate::cautions::{doubts, pooling};
+use crate::cautions::{doubts, pooling_note};
+use crate::note::Note;
 use crate::subject::Subject;
 use crate::units::period;
 
-const NO_WARM_PART: &str = "There are no warm figures, since --prewarm is longer than the time that the logs cover, \
-                            not counting gaps. Compute with a shorter one.";
+const NO_WARM_PART: &str = "There are no warm figures, since pre-warming is longer than the time that the logs cover, \
+                            not counting gaps.";
 
 /// What a question leaves out.
 #[derive(Clone, Debug, Default)]
@@ -94,7 +95,10 @@ impl Subject {
         let is_used_up = window.is_none()
             && curves.clock.as_ref().is_some_and(|clock| clock.prewarmed_until.is_some());
         Ok(Self {
-            notes: Vec::from_iter(is_used_up.then(|| NO_WARM_PART.into())),
+            notes: Vec::from_iter(
+                is_used_up.then(|| Note::new(NO_WARM_PART, "Compute with a shorter --prewarm.")),
+            ),
+            doubts: doubts(&run.manifest),
             label: label.into(),
             manifest: Some(run.manifest.clone()),
             files_left_out: run.manifest.unreadable.len(),
@@ -111,10 +115,14 @@ impl Subject {
         let found = Descriptors::open(storage, location)?;
         let mut subject = match found.source() {
             Some(run) if found.is_one_file => {
-                let mut notes = vec![pooling(&run.manifest)];
-                notes.extend(doubts(&run.manifest));
-                notes.push(format!("Its run has measured answers: ask about {}.", found.folder));
-                Self { notes, files_left_out: run.manifest.unreadable.len(), ..Self::default() }
+                let measured =
+                    format!("Its run has measured answers: ask about {}.", found.folder.name());
+                Self {
+                    notes: vec![pooling_note(&run.manifest), Note::technical(measured)],
+                    doubts: doubts(&run.manifest),
+                    files_left_out: run.manifest.unreadable.len(),
+                    ..Self::default()
+                }
             }
             Some(run) => Self::of_run(run, scope)?,
             None => Self::default(),
@@ -161,13 +169,7 @@ impl Subject {
     ) -> Result<Vec<Cache>, LoadError> {
         for run in &record.runs {
             self.files_left_out = self.files_left_out.max(run.files_left_out);
-            self.notes.extend(
-                run.doubts
-                    .iter()
-                    .filter(|doubt| !self.notes.contains(doubt))
-                    .cloned()
-                    .collect_vec(),
-            );
+            self.doubts = self.doubts.iter().chain(&run.doubts).unique().cloned().collect();
         }
         let mut classes = Vec::new();
         let stream = cache.stream;

@@ -10,8 +10,9 @@ use fd_run::{Manifest, Stream};
 use fd_store::StoredFile;
 
 use crate::cache::Cache;
-use crate::cautions::{doubts, gaps, left_out, pooling};
+use crate::cautions::{gaps, left_out, pooling_note};
 use crate::group::Group;
+use crate::note::Note;
 use crate::units::percent;
 
 #[derive(Clone, Debug, Default)]
@@ -34,7 +35,9 @@ pub struct Subject {
     /// Whether it has mixes whose classes could be shown one by one.
     pub(crate) has_classes_inside: bool,
     /// What its loader has to tell the reader.
-    pub(crate) notes: Vec<String>,
+    pub(crate) notes: Vec<Note>,
+    /// Each reason to think that its objects or requests are not those of the real cache.
+    pub(crate) doubts: Vec<String>,
 }
 
 impl Subject {
@@ -62,33 +65,43 @@ impl Subject {
     }
 
     /// What a reader must know before acting on any of its numbers.
-    pub(crate) fn cautions(&self) -> Vec<String> {
-        let groups = self.groups();
+    pub(crate) fn cautions(&self) -> Vec<Note> {
         let mut notes = self.notes.clone();
         match &self.manifest {
             Some(run) => {
-                notes.push(pooling(run));
-                notes.extend(doubts(run));
+                notes.push(pooling_note(run));
                 if run.classes.iter().all(|class| class.stream == Stream::Miss) {
                     notes.push(ONLY_MISSES.into());
                 }
             }
-            None if groups.iter().any(|group| group.fleet.has_several()) => {
+            None if self.groups().iter().any(|group| group.fleet.has_several()) => {
                 notes.push(NO_MANIFEST.into())
             }
             None => {}
         }
+        notes.extend(self.doubts.iter().map(Note::technical));
         notes.extend(self.leading().and_then(|group| gaps(group.fleet.gap_seconds())));
-        let warm_share = groups.first().and_then(Group::warm_share);
-        if let Some(share) = warm_share.filter(|share| *share < MIN_WARM_SHARE) {
-            notes.push(format!(
-                "The warm part has only {} of the requests, too few to decide on. Begin it earlier with \
-                 --after, or leave out stray late lines with --end-time.",
-                percent(share)
-            ));
-        }
+        notes.extend(self.scant_warm_share().map(|share| {
+            Note::new(
+                format!(
+                    "The warm part has only {} of the requests, too few to decide on.",
+                    percent(share)
+                ),
+                "Begin it earlier with --after, or leave out stray late lines with --end-time.",
+            )
+        }));
         notes.extend(self.left_out());
         notes
+    }
+
+    /// The warm part's share of the requests, if that is too small to decide on.
+    pub(crate) fn scant_warm_share(&self) -> Option<f64> {
+        self.groups().first()?.warm_share().filter(|share| *share < MIN_WARM_SHARE)
+    }
+
+    /// The Unix second at which its logs begin, not counting stray lines.
+    pub fn logs_start(&self) -> u64 {
+        self.coverage.body().start
     }
 
     /// A plan keeps its figures and not its requests, so what format version 2 got wrong cannot be mended.
@@ -96,11 +109,11 @@ impl Subject {
         self.plan.is_some() && self.manifest.as_ref().is_some_and(|run| run.format_version <= 2)
     }
 
-    pub(crate) fn left_out(&self) -> Option<String> {
-        (self.files_left_out > 0).then(|| left_out(&self.label, self.files_left_out))
+    pub(crate) fn left_out(&self) -> Option<Note> {
+        (self.files_left_out > 0).then(|| left_out(&self.label, self.files_left_out).into())
     }
 }
 
 const ONLY_MISSES: &str = "The run describes the miss stream, which is what a parent tier sees.";
-const NO_MANIFEST: &str = "With no manifest, the fleet takes these descriptors for caches that work \
+const NO_MANIFEST: &str = "Nothing records how these files were made, so the fleet takes them for caches that work \
                            side by side. If they are alternatives, such as mixes, it means nothing.";

@@ -1,121 +1,205 @@
-//! The answers of `size` as text: its tables, and the notes that go under them.
+//! The answers of `size` as text: the one to act on in a sentence, its table, and the notes that bear on it.
 
 use fd_core::curve::{Answer, LRU};
+use fd_core::traffic::Metric;
 use itertools::Itertools;
 
 use crate::answers::{AnswerRow, Finding};
 use crate::cells::{HEADINGS, WARM_HEADINGS, cells};
 use crate::index;
-use crate::legend::{legend, past_reach, when};
+use crate::legend::{legend, past_reach};
+use crate::sentences::{needs, serves, when};
 use crate::subject::Subject;
-use crate::table::Rows;
+use crate::table::{Cell, Rows};
 use crate::units::{clock, percent, size};
 
+const MAX_LEADING_SENTENCES: usize = 3;
 const MAX_NOTES_ON_ROWS: usize = 5;
 const MAX_SHARES: usize = 8;
 
-/// A row, and that one of its two findings which a table shows.
+/// A row, and that one of its findings which a table shows.
 type Shown<'a> = (&'a AnswerRow, &'a Finding);
 
+/// It gives only the answer to act on, which is for the long run wherever that is known.
 pub fn text(subject: &Subject, rows: &[AnswerRow]) -> String {
-    let names_models = rows.iter().any(|row| row.cache != LRU);
-    let warm = rows.iter().filter_map(|row| Some((row, row.warm.as_ref()?))).collect_vec();
-    // After pre-warming, the two tables may have the same ratios.
-    let shows_whole = warm.len() < rows.len() || !subject.is_all_warm;
-    let whole = rows.iter().filter(|_| shows_whole).map(|row| (row, &row.whole)).collect_vec();
+    lay_out(subject, &decisive(subject, rows), &[], Vec::new())
+}
 
-    let mut parts = Vec::new();
-    if shows_whole {
-        let title = if warm.is_empty() { "" } else { "All counted requests:\n" };
-        parts.push(format!("{title}{}", table(&HEADINGS, &whole, names_models)));
+/// It also gives the answers for all counted requests and for the warm part, and every note.
+pub fn detailed_text(subject: &Subject, rows: &[AnswerRow]) -> String {
+    let decisive = decisive(subject, rows);
+    let mut others = Vec::new();
+    for (row, shown) in &decisive {
+        // After pre-warming, the warm part may be all that was counted.
+        let whole = Some(&row.whole).filter(|_| !subject.is_all_warm);
+        let findings = whole.into_iter().chain(&row.warm);
+        others.extend(
+            findings
+                .filter(|finding| finding.answer != shown.answer)
+                .map(|finding| (*row, finding)),
+        );
     }
-    if let Some(figures) = warm.iter().find_map(|(_, finding)| finding.answer.warm) {
-        let table = table(&WARM_HEADINGS, &warm, names_models);
-        parts.push(format!("When warm, from {} UTC:\n{table}", clock(figures.start)));
-    }
-    let forecast = rows.iter().filter_map(|row| Some((row, row.forecast.as_deref()?)));
-    let forecast = forecast.filter(|(_, finding)| finding.answer.reach.is_some()).collect_vec();
-    if !forecast.is_empty() {
-        let table = table(&WARM_HEADINGS, &forecast, names_models);
-        parts.push(format!("In the long run, where that differs:\n{table}"));
-    }
-
-    let mut notes = comparisons(rows);
-    for (shown, when) in [(&whole, ""), (&warm, ", when warm"), (&forecast, ", in the long run")] {
-        let of_table = shown.iter().filter_map(|shown| shortfall(*shown, names_models, when));
-        // The last ones are kept, since the fleet's come last.
-        notes.extend(of_table.tail(MAX_NOTES_ON_ROWS));
-    }
-    if rows.iter().any(AnswerRow::is_of_fleet) {
-        notes.extend(fleet_notes(subject, rows));
-    }
-    let at_sizes = forecast
-        .iter()
-        .map(|(_, finding)| &finding.answer)
-        .filter(|answer| answer.solution.is_none());
-    notes.extend(
-        at_sizes.filter_map(past_reach).next_back().map(|note| format!("past its reach: {note}.")),
-    );
-    notes.extend(legend(
-        &whole
-            .iter()
-            .chain(&warm)
-            .chain(&forecast)
-            .map(|(_, finding)| &finding.answer)
-            .collect_vec(),
-    ));
-    let last_table = if warm.is_empty() { &whole } else { &warm };
     let of_single_caches =
-        last_table.iter().filter(|(row, _)| !row.is_of_fleet()).map(|(_, finding)| &finding.answer);
+        decisive.iter().filter(|(row, _)| !row.is_of_fleet()).map(|(_, finding)| &finding.answer);
     let fullest = of_single_caches
         .filter(|answer| answer.needed_bytes().is_some())
         .max_by_key(|answer| answer.objects.map(|objects| objects as u64));
-    notes.extend(fullest.and_then(index::needs));
+    let mut notes = Vec::from_iter(fullest.and_then(index::needs));
     if subject.has_classes_inside {
         notes.push("--by-class gives each class's hit ratio inside a mix's cache.".into());
     }
-    notes.extend(subject.cautions());
-    format!("{}\n\n{}\n", parts.join("\n\n"), notes.join("\n"))
+    lay_out(subject, &decisive, &others, notes)
+}
+
+fn decisive<'a>(subject: &Subject, rows: &'a [AnswerRow]) -> Vec<Shown<'a>> {
+    let has_enough = subject.scant_warm_share().is_none();
+    rows.iter()
+        .map(|row| (row, row.steady().filter(|_| has_enough).unwrap_or(&row.whole)))
+        .collect()
+}
+
+fn lay_out(
+    subject: &Subject,
+    decisive: &[Shown<'_>],
+    others: &[Shown<'_>],
+    more_notes: Vec<String>,
+) -> String {
+    let names_models = decisive.iter().any(|(row, _)| row.cache != LRU);
+    let all = [decisive, others].concat();
+    let answers = all.iter().map(|(_, finding)| &finding.answer).collect_vec();
+    let shortfalls = all.iter().filter_map(|shown| shortfall(*shown, names_models));
+    // The last ones are kept, since the fleet's come last.
+    let mut notes = shortfalls.tail(MAX_NOTES_ON_ROWS).collect_vec();
+    notes.extend(fleet_notes(subject, decisive));
+    let at_sizes = answers.iter().copied().filter(|answer| answer.solution.is_none());
+    notes.extend(
+        at_sizes.filter_map(past_reach).next_back().map(|note| format!("past its reach: {note}.")),
+    );
+    notes.extend(legend(&answers).iter().map(ToString::to_string));
+    notes.extend(more_notes);
+    notes.extend(subject.cautions().iter().map(ToString::to_string));
+
+    let mut parts = vec![lead(decisive).join("\n")];
+    parts.extend(tables(decisive, names_models));
+    parts.extend(tables(others, names_models));
+    parts.push(notes.join("\n"));
+    let printable = |letter: char| letter.is_control() && letter != '\n';
+    parts.iter().filter(|part| !part.is_empty()).join("\n\n").replace(printable, "\u{fffd}") + "\n"
+}
+
+/// It speaks of the fleet if there is one, and says nothing where a table says it better.
+fn lead(shown: &[Shown<'_>]) -> Vec<String> {
+    let fleet = shown.iter().map(|(row, _)| row).find(|row| row.is_of_fleet());
+    let is_leading =
+        |(row, _): &&Shown<'_>| fleet.is_none_or(|fleet| row.descriptor == fleet.descriptor);
+    let leading = shown.iter().filter(is_leading).collect_vec();
+    let has_one_name = leading.iter().map(|(row, _)| &row.descriptor).all_equal();
+    let has_one_model = leading.iter().map(|(row, _)| &row.cache).all_equal();
+    let has_targets = leading.iter().all(|(_, finding)| finding.answer.solution.is_some());
+    if has_one_name && has_targets && !has_one_model {
+        return comparisons(&leading);
+    }
+    let sentence = |(row, finding): &&Shown<'_>| {
+        let name = if has_one_name { String::new() } else { format!("{}: ", row.descriptor) };
+        name + &serves(&finding.answer, &row.cache)
+    };
+    if leading.len() > MAX_LEADING_SENTENCES {
+        Vec::new()
+    } else {
+        leading.iter().map(sentence).collect()
+    }
+}
+
+/// Says for each target what each model needs.
+fn comparisons(shown: &[&Shown<'_>]) -> Vec<String> {
+    let target_of =
+        |answer: &Answer| answer.solution.map(|solution| percent(solution.target.ratio));
+    let targets = shown.iter().filter_map(|(_, finding)| target_of(&finding.answer)).unique();
+    let compare = |target: String| {
+        let for_it = shown
+            .iter()
+            .filter(|(_, finding)| target_of(&finding.answer).as_ref() == Some(&target));
+        let least_sure =
+            for_it.clone().map(|(_, finding)| &finding.answer).max_by_key(|answer| answer.basis);
+        let each = for_it.map(|(row, finding)| format!("{} {}", row.cache, needs(&finding.answer)));
+        format!("To reach {target}{}: {}.", least_sure.map_or("", when), each.unique().join("; "))
+    };
+    targets.map(compare).collect()
+}
+
+/// Answers for a warm part have other columns than those for all counted requests, so each kind has a table.
+fn tables(shown: &[Shown<'_>], names_models: bool) -> Vec<String> {
+    let (warm, whole): (Vec<_>, Vec<_>) =
+        shown.iter().partition(|(_, finding)| finding.answer.warm.is_some());
+    let mut tables = Vec::new();
+    if let Some(figures) = warm.iter().find_map(|(_, finding): &Shown<'_>| finding.answer.warm) {
+        let has_forecast = warm.iter().any(|(_, finding)| finding.answer.reach.is_some());
+        let title = if has_forecast { "In the long run, by the logs" } else { "When warm," };
+        tables.push(format!(
+            "{title} from {} UTC:\n{}",
+            clock(figures.start),
+            table(&WARM_HEADINGS, &warm, names_models)
+        ));
+    }
+    if !whole.is_empty() {
+        tables.push(format!("All counted requests:\n{}", table(&HEADINGS, &whole, names_models)));
+    }
+    tables
 }
 
 fn table(headings: &[&str], shown: &[Shown<'_>], names_models: bool) -> String {
     let names = if names_models { 2 } else { 1 };
-    let with_names = |(row, finding): &Shown<'_>| {
-        [row.descriptor.clone(), row.cache.clone()]
-            .into_iter()
-            .take(names)
-            .chain(cells(&finding.answer))
-            .collect()
+    let has_measured = shown.iter().any(|(_, finding)| finding.measured.is_some());
+    let row = |(row, finding): &Shown<'_>| {
+        let mut all: Vec<Cell> = vec![row.descriptor.clone().into(), row.cache.clone().into()];
+        all.truncate(names);
+        all.extend(cells(&finding.answer));
+        all.extend(has_measured.then(|| measured(finding)));
+        all
     };
-    let all_headings = [&["Descriptor", "Cache"][..names], headings].concat();
-    // The last column is the basis, which is a word.
-    Rows::new(&all_headings, shown.iter().map(with_names)).text(names..all_headings.len() - 1)
+    let mut all_headings = [&["Descriptor", "Cache"][..names], headings].concat();
+    // The basis is a word, and so is aligned to the left.
+    let numbers = names..all_headings.len() - 1;
+    all_headings.extend(has_measured.then_some("In the logs"));
+    Rows::new(&all_headings, shown.iter().map(row)).text(numbers)
 }
 
-fn shortfall((row, finding): Shown<'_>, names_models: bool, when: &str) -> Option<String> {
+/// The ratio that a forecast's sizes had in the logs: of bytes if the target is, and otherwise of requests.
+fn measured(finding: &Finding) -> Cell {
+    let metric =
+        finding.answer.solution.map_or(Metric::Requests, |solution| solution.target.metric);
+    let text =
+        |measured: &Answer| format!("{} of {}", percent(measured.ratio(metric)), metric.noun());
+    finding.measured.as_deref().map(text).unwrap_or_default().into()
+}
+
+fn shortfall((row, finding): Shown<'_>, names_models: bool) -> Option<String> {
     let model = if names_models { format!(" as {}", row.cache) } else { String::new() };
-    Some(format!("{:?}{model}{when}: {}.", row.descriptor, finding.shortfall.as_ref()?))
+    Some(format!(
+        "{:?}{model}{}: {}.",
+        row.descriptor,
+        when(&finding.answer),
+        finding.shortfall.as_ref()?
+    ))
 }
 
-/// Says what a fleet's rows are, and how each total for a target is shared out.
-fn fleet_notes(subject: &Subject, rows: &[AnswerRow]) -> Vec<String> {
-    let meaning = if rows.iter().any(|row| row.whole.answer.solution.is_some()) {
-        "(fleet): the least storage in all that reaches the target overall. Each other row is one cache that reaches it alone, so those do not add up to it."
-    } else {
-        "(fleet): all the caches together, each at that size."
-    };
-    let mut notes = vec![meaning.to_owned()];
+/// Says how each total for a target is shared out.
+fn fleet_notes(subject: &Subject, shown: &[Shown<'_>]) -> Vec<String> {
+    let mut notes = Vec::new();
     for group in subject.groups().iter().filter(|group| group.fleet.has_several()) {
         let names = group.caches.iter().map(|cache| cache.name.as_str()).collect_vec();
-        let of_group = rows.iter().filter(|row| row.is_of_fleet() && row.stream == group.stream());
-        notes.extend(of_group.filter_map(|row| shares(row, &names)));
+        let of_group =
+            shown.iter().filter(|(row, _)| row.is_of_fleet() && row.stream == group.stream());
+        notes.extend(of_group.filter_map(|shown| shares(*shown, &names)));
+    }
+    if let Some(last) = notes.last_mut() {
+        *last += " Each other row is one cache that reaches the target alone, so those do not add up to it.";
     }
     notes
 }
 
 /// `names` are those of the fleet's caches. `None` unless the row reaches a target.
-fn shares(row: &AnswerRow, names: &[&str]) -> Option<String> {
-    let answer = &row.steady().unwrap_or(&row.whole).answer;
+fn shares((row, Finding { answer, .. }): Shown<'_>, names: &[&str]) -> Option<String> {
     let target = percent(answer.solution?.target.ratio);
     let total = size(answer.needed_bytes()?);
     let when = when(answer);
@@ -142,42 +226,4 @@ fn shares(row: &AnswerRow, names: &[&str]) -> Option<String> {
         note += " Those sizes may fall a little short; `plan --hit-ratio` replays its own.";
     }
     Some(note)
-}
-
-/// Says for each target what each model needs. It is of the fleet, if there is one.
-fn comparisons(rows: &[AnswerRow]) -> Vec<String> {
-    let Some(first) = rows.iter().find(|row| row.is_of_fleet()).or(rows.first()) else {
-        return Vec::new();
-    };
-    let of_first = rows.iter().filter(|row| row.descriptor == first.descriptor).collect_vec();
-    let is_warm = of_first.iter().all(|row| row.warm.is_some());
-    let need = |row: &&AnswerRow| {
-        let answer: &Answer = &row.steady().filter(|_| is_warm).unwrap_or(&row.whole).answer;
-        match answer.needed_bytes() {
-            Some(bytes) if answer.basis.is_exact() => {
-                format!("{} needs {}", row.cache, size(bytes))
-            }
-            Some(bytes) => format!("{} needs about {}", row.cache, size(bytes)),
-            None => format!("{} cannot", row.cache),
-        }
-    };
-    let target_of = |row: &AnswerRow| Some(row.whole.answer.solution?.target.ratio);
-    let compare = |target: f64| {
-        let needs = of_first
-            .iter()
-            .filter(|row| target_of(row) == Some(target))
-            .map(need)
-            .unique()
-            .collect_vec();
-        let is_forecast =
-            of_first.iter().any(|row| target_of(row) == Some(target) && row.forecast.is_some());
-        let when = match is_warm {
-            true if is_forecast => " in the long run",
-            true => " when warm",
-            false => "",
-        };
-        (needs.len() > 1)
-            .then(|| format!("To reach {}{when}: {}.", percent(target), needs.join("; ")))
-    };
-    of_first.iter().filter_map(|row| compare(target_of(row)?)).unique().collect()
 }

@@ -1,6 +1,6 @@
 //! The descriptors at a location: one file, a run, or a folder of files from anywhere.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use fd_core::Descriptor;
 use fd_core::text::{decode, quoted};
@@ -95,6 +95,25 @@ impl Descriptors {
             Some(file) => Self::one_file(storage, file),
             None => Self::whole_folder(storage, location),
         }
+    }
+
+    /// The location itself if it has descriptors. Otherwise the folders that have them below it, or that
+    /// it matches as a glob, such as a run for each night.
+    pub fn folders_at(storage: &Storage, location: &Location) -> Result<Vec<Location>, StoreError> {
+        let is_descriptor =
+            |file: &StoredFile| FileKind::Stdtime.suffix_of(file.location.plain_name()).is_some();
+        if storage.file_if_any(location)?.is_some()
+            || Folder::open(storage, location)?.files().iter().any(is_descriptor)
+        {
+            return Ok(vec![location.clone()]);
+        }
+        let files = storage.find(location)?.into_iter().map(|found| found.file);
+        let folders: BTreeSet<_> =
+            files.filter(is_descriptor).map(|file| file.location.parent()).collect();
+        if folders.is_empty() {
+            return Err(RunFault::NoDescriptors.at(location));
+        }
+        Ok(folders.into_iter().collect())
     }
 
     /// Of several locations, each class is named `FOLDER/CLASS`, by the last part of its location.

@@ -42,7 +42,9 @@ pub enum RunFault {
     NotARun(String),
     #[error("the run did not measure the table {0}")]
     NoSuchTable(&'static str),
-    #[error("it is neither a descriptor nor a folder with stdtime.* files")]
+    #[error(
+        "no run, mix or descriptor is there: expected a stdtime.* file, or the folder that holds it"
+    )]
     NoDescriptors,
     #[error("two files hold the class {0}; remove one")]
     ClassTwice(String),

@@ -222,6 +222,18 @@ impl<'a> Fleet<'a> {
         Some(self.totals(&sizes))
     }
 
+    /// For each of these totals, the sizes within it that have the highest ratio.
+    pub fn shared_out(&self, totals: &[u64], metric: Metric) -> Vec<Vec<u64>> {
+        let sharing = self.sharing(metric);
+        let best_within = |total: &u64| {
+            let equal = self.equal_sizes(total / self.curves.len() as u64);
+            let ratio = |sizes: &[u64]| self.totals(sizes).ratio(metric);
+            let by_need = sharing.as_ref().and_then(|sharing| sharing.least_loss(*total));
+            by_need.filter(|by_need| ratio(by_need) > ratio(&equal)).unwrap_or(equal)
+        };
+        totals.iter().map(best_within).collect()
+    }
+
     /// Takes the less of storage that is shared out by need, and of the `equal` size for each cache.
     fn least_sizes(
         &self,
@@ -391,6 +403,18 @@ mod tests {
         );
         let ceiling = fleet.reaching(HitTarget::of_requests(0.41));
         assert_eq!((ceiling.hit_ratio(), ceiling.solution.unwrap().is_reached), (0.4, false));
+    }
+
+    #[test]
+    fn a_total_goes_where_it_gains_most() {
+        let curves = small_and_large();
+        let fleet = Fleet::new(curves.iter().collect(), Errors::Independent);
+        let sizes = fleet.shared_out(&[10 << 20, 120 << 20], Metric::Requests);
+        assert_eq!(
+            sizes.iter().map(|sizes| fleet.totals(sizes).hit_ratio()).collect::<Vec<_>>(),
+            [0.3, 0.4]
+        );
+        assert!(total_size(sizes[0].iter().copied()) <= 10 << 20);
     }
 
     #[test]

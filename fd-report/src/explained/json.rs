@@ -167,7 +167,11 @@ impl Explained<'_> {
                 .map(|(site, kept)| (site.as_str(), kept.unused_ms.map(|ms| ms as f64 / 1000.0)))
                 .collect(),
             tried: explanation.tried.iter().map(TriedJson::of).collect(),
-            notes: [self.notes_on_fit(), self.notes_on_cures(), self.notes_on_logs()].concat(),
+            notes: [self.notes_on_fit(), self.notes_on_cures(), self.notes_on_logs()]
+                .concat()
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
         })
     }
 }

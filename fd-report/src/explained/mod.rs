@@ -11,8 +11,8 @@ use fd_core::traffic::Metric;
 use fd_settings::{Period, Value};
 use itertools::Itertools;
 
-use crate::table::Rows;
-use crate::units::{clock, count, money, percent, period, size};
+use crate::table::{Cell, Rows};
+use crate::units::{clock, count, money, percent, period};
 
 /// A cause is traced to its folders and the like if it has this share of the requests.
 const LEAST_TRACED: f64 = 0.001;
@@ -24,6 +24,7 @@ type BlamedOf = fn(&Misses) -> &[Blamed];
 #[derive(Clone, Copy, Debug)]
 pub struct Explained<'a> {
     pub(crate) explanation: &'a Explanation,
+    pub(crate) currency: Option<&'a str>,
 }
 
 /// A cause's name, and what it means.
@@ -70,18 +71,27 @@ pub(crate) fn changes_in_words(changes: &Changes) -> String {
 }
 
 /// It is one figure if the forecast has one, and otherwise both ends.
-fn figure(forecast: &Forecast, metric: Metric, show: impl Fn(f64) -> String) -> String {
-    let Interval { low, high } = forecast.hit_ratios[metric];
-    forecast.ratio(metric).map_or_else(|| format!("{} to {}", show(low), show(high)), &show)
+fn figure(one: Option<f64>, Interval { low, high }: Interval, cell: impl Fn(f64) -> Cell) -> Cell {
+    one.map_or_else(|| Cell::between(cell(low), cell(high)), &cell)
 }
 
-fn signed_money(amount: f64) -> String {
-    format!("{}{}", if amount < 0.0 { "-" } else { "" }, money(amount.abs()))
+fn signed_money(amount: f64) -> Cell {
+    Cell::number(amount, format!("{}{}", if amount < 0.0 { "-" } else { "" }, money(amount.abs())))
 }
 
 impl<'a> Explained<'a> {
     pub fn new(explanation: &'a Explanation) -> Self {
-        Self { explanation }
+        Self { explanation, currency: None }
+    }
+
+    /// `currency` is the one that the prices name, if any.
+    pub fn in_currency(self, currency: Option<&'a str>) -> Self {
+        Self { currency, ..self }
+    }
+
+    /// The heading of a column of amounts, with their currency.
+    fn of_amounts(&self, heading: &str) -> String {
+        self.currency.map_or(heading.into(), |currency| format!("{heading}, {currency}"))
     }
 
     fn share(&self, misses: &Misses) -> f64 {
@@ -144,13 +154,14 @@ impl<'a> Explained<'a> {
         let row = |misses: &Misses| {
             let cells = [
                 cause_in_words(misses.cause).0.into(),
-                count(misses.traffic.requests),
-                percent(self.share(misses)),
-                size(misses.traffic.bytes),
+                Cell::count(misses.traffic.requests as f64),
+                Cell::ratio(self.share(misses)),
+                Cell::size(misses.traffic.bytes),
             ];
-            cells.into_iter().chain(misses.monthly_cost.map(money)).collect()
+            cells.into_iter().chain(misses.monthly_cost.map(Cell::money)).collect_vec()
         };
-        let headings = ["Cause", "Requests", "Of all", "From the origin", "A month"];
+        let headings =
+            ["Cause", "Requests", "Of all", "From the origin", &self.of_amounts("A month")];
         Rows::new(
             &headings[..4 + usize::from(self.explanation.prices.is_some())],
             self.commonest().map(row),
@@ -220,7 +231,11 @@ impl<'a> Explained<'a> {
                     format!("none, or over {}", period(oldest_hit_ms as f64 / 1000.0))
                 }
             };
-            vec![group.name(), ttl, count(group.repeats)]
+            let ttl = match group.expiry {
+                Expiry::After(after) => Cell::period(after.seconds as f64).shown_as(ttl),
+                Expiry::NeverCached | Expiry::Unseen { .. } => ttl.into(),
+            };
+            vec![group.name().into(), ttl, Cell::count(group.repeats as f64)]
         });
         let rows = Rows::new(&["Objects", "TTL", "Repeated requests"], rows);
         (fit.unexplained.is_none() && !rows.rows.is_empty()).then_some(rows)
@@ -240,22 +255,25 @@ impl<'a> Explained<'a> {
         let today = self.explanation.warm_hit_ratios().requests;
         let row = |Tried { changes, forecast }: &Tried| {
             let forecast = forecast.as_ref()?;
-            let cells = [
-                changes.to_string(),
-                figure(forecast, Metric::Requests, percent),
-                figure(forecast, Metric::Requests, |ratio| {
-                    format!("{:+.1}", 100.0 * (ratio - today))
-                }),
-                figure(forecast, Metric::Bytes, percent),
+            let of = |metric, cell: &dyn Fn(f64) -> Cell| {
+                figure(forecast.ratio(metric), forecast.hit_ratios[metric], cell)
+            };
+            let points = |ratio: f64| {
+                Cell::number(100.0 * (ratio - today), format!("{:+.1}", 100.0 * (ratio - today)))
+            };
+            let mut cells = vec![
+                changes.to_string().into(),
+                of(Metric::Requests, &Cell::ratio),
+                of(Metric::Requests, &points),
+                of(Metric::Bytes, &Cell::ratio),
             ];
-            let saving =
-                forecast.monthly_saving.map(|Interval { low, high }| match forecast.saving() {
-                    Some(saving) => signed_money(saving),
-                    None => format!("{} to {}", signed_money(low), signed_money(high)),
-                });
-            Some(cells.into_iter().chain(saving).collect())
+            cells.extend(
+                forecast.monthly_saving.map(|ends| figure(forecast.saving(), ends, signed_money)),
+            );
+            Some(cells)
         };
-        let headings = ["Change", "Hit ratio", "Points", "Byte hit ratio", "Saves a month"];
+        let headings =
+            ["Change", "Hit ratio", "Points", "Byte hit ratio", &self.of_amounts("Saves a month")];
         let rows = self.explanation.tried.iter().filter_map(row);
         let rows = Rows::new(&headings[..4 + usize::from(self.explanation.prices.is_some())], rows);
         (!rows.rows.is_empty()).then_some(rows)
@@ -269,12 +287,13 @@ impl<'a> Explained<'a> {
         parts.extend(
             self.cures().map(|rows| format!("{}\n{}", self.cures_title(), rows.text(1..5))),
         );
-        parts.push(self.notes_on_cures().join("\n"));
-        parts.extend(self.culprits().map(|rows| {
-            Rows { headings: vec!["Where".into(), "Share of that cause".into()], ..rows }.text(0..0)
-        }));
+        parts.push(self.notes_on_cures().iter().join("\n"));
+        parts.extend(
+            self.culprits()
+                .map(|rows| rows.with_headings(&["Where", "Share of that cause"]).text(0..0)),
+        );
         parts.extend(self.ttls().map(|rows| rows.text(2..3)));
-        parts.push([self.notes_on_fit(), self.notes_on_logs()].concat().join("\n"));
+        parts.push([self.notes_on_fit(), self.notes_on_logs()].concat().iter().join("\n"));
         let printable = |letter: char| letter.is_control() && letter != '\n';
         parts.iter().filter(|part| !part.is_empty()).join("\n\n").replace(printable, "\u{fffd}")
             + "\n"

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::Explained;
 use crate::cautions::gaps;
+use crate::note::Note;
 use crate::units::{count, counted, percent, period, size};
 
 const MOST_SITES_NAMED: usize = 6;
@@ -13,7 +14,7 @@ const MOST_SITES_NAMED: usize = 6;
 const LEAST_UNSENT_SHARE: f64 = 0.02;
 
 impl Explained<'_> {
-    pub(crate) fn notes_on_fit(&self) -> Vec<String> {
+    pub(crate) fn notes_on_fit(&self) -> Vec<Note> {
         let fit = &self.explanation.fit;
         let agreement = percent(fit.agreement().unwrap_or(0.0));
         let trouble = match fit.unexplained {
@@ -32,14 +33,18 @@ impl Explained<'_> {
                 "TTLs and evictions give {agreement} of the verdicts, which is little better than a guess"
             ),
         };
-        vec![format!(
-            "The fit does not explain these logs, so there is no forecast: {trouble}. The logs may be of several caches \
-             (try --site-from folder, or --split-by server). A cache may store an object only after several requests, or be purged. TTLs may differ within a folder, or have changed (narrow the logs with --where or --start-time). \
-             Or the cache's key has more than the URL (name it with --columns vary=FIELD)."
+        vec![Note::new(
+            format!(
+                "The fit does not explain these logs, so there is no forecast: {trouble}. The logs may be of several caches. \
+                 A cache may store an object only after several requests, or be purged. TTLs may differ within a folder, or \
+                 have changed. Or the cache's key may have more than the URL."
+            ),
+            "For several caches, try --site-from folder or --split-by server. For TTLs, narrow the logs with --where or \
+             --start-time. Name the rest of a key with --columns vary=FIELD.",
         )]
     }
 
-    fn notes_on_retention(&self, agreement: &str) -> Vec<String> {
+    fn notes_on_retention(&self, agreement: &str) -> Vec<Note> {
         let fit = &self.explanation.fit;
         let limits = fit
             .retentions
@@ -61,10 +66,10 @@ impl Explained<'_> {
                 )
             }
         };
-        let mut notes = vec![format!(
+        let mut notes = vec![Note::from(format!(
             "{retention} With the TTLs, that gives {agreement} of the verdicts on {} repeated requests.",
             count(fit.judged)
-        )];
+        ))];
         if fit.may_hide_ttls {
             notes.push("Many copies are dropped before any TTL could show, so they may have been past one too.".into());
         }
@@ -74,7 +79,7 @@ impl Explained<'_> {
         notes
     }
 
-    pub(crate) fn notes_on_cures(&self) -> Vec<String> {
+    pub(crate) fn notes_on_cures(&self) -> Vec<Note> {
         let fit = &self.explanation.fit;
         let forecasts =
             self.explanation.tried.iter().filter(|tried| tried.forecast.is_some()).collect_vec();
@@ -97,17 +102,23 @@ impl Explained<'_> {
             .flat_map(|tried| tried.forecast)
             .any(|forecast| forecast.ratio(Metric::Requests).is_none())
         {
-            notes.push(
+            notes.push(Note::new(
                 "Where a change has two figures, the logs cannot say where between them the truth is. They do not show what was \
                  asked for before they began, whether a site has room to keep copies for longer than it does today, or how a \
-                 cache that is not LRU would evict. Longer logs narrow the first, and compute --cache with your size settles the rest."
-                    .into(),
-            );
+                 cache that is not LRU would evict.",
+                "Longer logs narrow the first, and compute --cache with your size settles the rest.",
+            ));
         }
         if changes.iter().any(|change| matches!(change, Change::Ttl { .. })) {
             notes.push("A log cannot say how often content changes, and so how stale a longer TTL would leave it.".into());
         }
-        notes.extend(changes.iter().filter_map(|change| self.note_on_parameter(change)).unique());
+        notes.extend(
+            changes
+                .iter()
+                .filter_map(|change| self.note_on_parameter(change))
+                .unique()
+                .map(Note::from),
+        );
         let ages = forecasts.iter().filter_map(|tried| tried.changes.shield(fit.shield_age));
         notes.extend(ages.map(note_on_shield).unique());
         if self.explanation.prices.is_some_and(|prices| prices.origin_p95 > 0.0) {
@@ -143,42 +154,43 @@ impl Explained<'_> {
         })
     }
 
-    pub(crate) fn notes_on_logs(&self) -> Vec<String> {
+    pub(crate) fn notes_on_logs(&self) -> Vec<Note> {
         let explanation = self.explanation;
         let mut notes = Vec::new();
         if explanation.refreshing_hits > 0 {
             let hits = count(explanation.refreshing_hits);
-            notes.push(format!("The logs call {hits} requests hits that were served a stale copy while a new one was fetched. They count as expired."));
+            notes.push(format!("The logs call {hits} requests hits that were served a stale copy while a new one was fetched. They count as expired.").into());
         }
         if explanation.unsent_bytes as f64 > LEAST_UNSENT_SHARE * explanation.origin.bytes as f64 {
-            notes.push(format!(
+            let fact = format!(
                 "{} of the origin's bytes are the rest of objects of which a client took only a part. nginx and Varnish \
-                 fetch all of that. If your cache fetches only the slices that it needs, pass --slice.",
+                 fetch all of that.",
                 size(explanation.unsent_bytes)
+            );
+            notes.push(Note::new(
+                fact,
+                "If your cache fetches only the slices that it needs, pass --slice.",
             ));
         }
         if explanation.without_verdict > 0 {
-            notes.push(format!(
-                "No figure counts the {} with no verdict.",
-                counted(explanation.without_verdict as usize, "line")
-            ));
+            let lines = counted(explanation.without_verdict as usize, "line");
+            notes.push(format!("No figure counts the {lines} with no verdict.").into());
         }
-        notes.extend(
-            gaps(explanation.fit.coverage.gap_seconds_from(0))
-                .map(|note| note.replace("compute with", "pass")),
-        );
+        notes.extend(gaps(explanation.fit.coverage.gap_seconds_from(0)));
         notes
     }
 }
 
-fn note_on_shield(age: ShieldAge) -> String {
-    let sites = match age {
-        ShieldAge::Obeyed => {
-            "A site's copy expires when the shield's does, as the Age header asks; for nginx, try shield=ignore-age"
-        }
-        ShieldAge::Ignored => {
-            "A site starts each TTL anew, as nginx does; for other caches, try shield=obey-age"
-        }
+fn note_on_shield(age: ShieldAge) -> Note {
+    let (sites, advice) = match age {
+        ShieldAge::Obeyed => (
+            "A site's copy expires when the shield's does, as the Age header asks.",
+            "For nginx, try shield=ignore-age.",
+        ),
+        ShieldAge::Ignored => (
+            "A site starts each TTL anew, as nginx does.",
+            "For other caches, try shield=obey-age.",
+        ),
     };
-    format!("The shield has the same TTLs, and evicts nothing. {sites}.")
+    Note::new(format!("The shield has the same TTLs, and evicts nothing. {sites}"), advice)
 }

@@ -1,6 +1,7 @@
 // Told apart by people with any common colour blindness (after Okabe and Ito), on white and on black.
 const COLOURS = ["#1a85c8", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8f6bd0", "#8c8c8c"];
 const LONGEST_NAME = 32;
+const MOST_MARKERS = 31;
 const AXIS = { automargin: true, fixedrange: true, ticks: "outside", ticklen: 7 };
 
 // The library reads tags in names.
@@ -57,7 +58,7 @@ function drawChart(element) {
     y: line.points.map(([, y]) => y),
     text: line.points.map(([, , text]) => `${asText(line.name)}: ${text}`),
     hoverinfo: "text",
-    mode: line.points.length > 1 ? "lines" : "markers",
+    mode: marks && line.points.length > 1 || line.points.length > MOST_MARKERS ? "lines" : "lines+markers",
   }));
   const xaxis = marks
     ? { type: "log", title: { text: "Cache size" }, tickvals: marks.map(([x]) => x), ticktext: marks.map(([, text]) => text) }

@@ -4,6 +4,7 @@ use fd_core::curve::{Answer, Fleet, WarmFigures};
 use fd_core::traffic::Metric;
 use serde::Serialize;
 
+use crate::sentences::hedge;
 use crate::units::{bit_rate, percent, period, size};
 
 /// More lines than this cannot be told apart.
@@ -66,11 +67,24 @@ impl ChartedAnswers {
     }
 
     fn ratios(&self, name: &str, metric: Metric) -> ChartLine {
-        self.series(name, |answer| Some((answer.ratio(metric), percent(answer.ratio(metric)))))
+        self.series(name, |answer| {
+            let ratio = answer.ratio(metric);
+            Some((ratio, format!("{}{}", hedge(answer.basis), percent(ratio))))
+        })
     }
 }
 
 impl Chart {
+    /// The line's points are by Unix milliseconds.
+    pub(super) fn by_time(
+        title: &'static str,
+        y_format: &'static str,
+        y_suffix: &'static str,
+        line: ChartLine,
+    ) -> Self {
+        Self { title, size_marks: None, y_format, y_suffix, lines: vec![line], peak: None }
+    }
+
     /// Of all the figures, only a byte hit ratio can be below 0.
     pub(super) fn falls_below_zero(&self) -> bool {
         self.lines.iter().flat_map(|line| &line.points).any(|point| point.1 < 0.0)

@@ -4,15 +4,16 @@ use fd_core::curve::HitTarget;
 use fd_core::tables::Rate;
 use fd_core::traffic::{Coverage, Metric, TRAFFIC_PERIOD_SECONDS, Traffic};
 use fd_run::Stream;
-use fd_settings::Settings;
+use fd_settings::{Settings, Value};
+use fd_store::Location;
 use itertools::Itertools;
 
 use super::charts::{Chart, ChartLine};
 use super::section::Section;
 use crate::group::Group;
 use crate::subject::Subject;
-use crate::table::Rows;
-use crate::units::{bit_rate, clock, count, counted, percent, period, size};
+use crate::table::{Cell, Rows};
+use crate::units::{bit_rate, clock, count, counted, period, size};
 
 const MIN_PERIODS: u64 = 10;
 const MAX_LISTED: usize = 10;
@@ -36,7 +37,7 @@ pub(super) fn traffic(subject: &Subject, group: &Group<'_>) -> Option<Section> {
     };
     let points = subject.sent.get(&group.stream())?.iter().copied().map(point).collect_vec();
     let (time, rate, text) = points.iter().max_by(|a, b| a.1.total_cmp(&b.1))?.clone();
-    let lines = vec![ChartLine { name: "Sent".into(), points }];
+    let line = ChartLine { name: "Sent".into(), points };
     let peak = Some((time, rate, format!("Peak: {}", bit_rate(rate))));
     Some(Section {
         title: "Traffic over time".into(),
@@ -44,12 +45,8 @@ pub(super) fn traffic(subject: &Subject, group: &Group<'_>) -> Option<Section> {
             "This is what clients were sent, not the origin's load. The busiest five minutes had {text} UTC."
         )],
         charts: vec![Chart {
-            title: "Sent, by five minutes (UTC)",
-            size_marks: None,
-            y_format: "~s",
-            y_suffix: "bit/s",
-            lines,
             peak,
+            ..Chart::by_time("Sent, by five minutes (UTC)", "~s", "bit/s", line)
         }],
         ..Section::default()
     })
@@ -67,12 +64,12 @@ pub(super) fn observed(groups: &[(&Subject, Group<'_>)]) -> Option<Section> {
             let ratio = judged.hit_ratios(missed)[metric];
             let matching = group.fleet.least_storage(HitTarget { metric, ratio });
             rows.push(vec![
-                format!("{}, by {}", subject.label, metric.noun()),
-                percent(ratio),
+                format!("{}, by {}", subject.label, metric.noun()).into(),
+                Cell::ratio(ratio),
                 matching.map_or("none; the real cache may have started warm".into(), |answer| {
-                    size(answer.cache_bytes())
+                    Cell::size(answer.cache_bytes())
                 }),
-                percent(judged.share_of(group.fleet.demand()).requests),
+                Cell::ratio(judged.share_of(group.fleet.demand()).requests),
             ]);
         }
     }
@@ -104,13 +101,7 @@ pub(super) fn run(subject: &Subject) -> Option<Section> {
             .iter()
             .map(|(reason, lines)| row(&format!("Lines skipped: {reason}"), count(*lines))),
     );
-    rows.extend(
-        run.unreadable.iter().map(|(file, cause)| row("File left out", format!("{file}: {cause}"))),
-    );
     rows.push(row("Gaps in the logs", gaps(&subject.coverage)));
-    for (setting, texts) in run.spec.changed() {
-        rows.push(row(&format!("--{}", setting.name), texts.join(" ")));
-    }
     rows.push(row(
         "Computed",
         format!(
@@ -123,6 +114,28 @@ pub(super) fn run(subject: &Subject) -> Option<Section> {
     Some(Section {
         title: format!("How {} was computed", subject.label),
         table,
+        ..Section::default()
+    })
+}
+
+/// It has the settings that repeat the run. Of a path it has only the last part, since a page is passed around.
+pub(super) fn settings(subject: &Subject) -> Option<Section> {
+    let run = subject.manifest.as_ref()?;
+    let name_of = |path: &String| {
+        path.trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_owned()
+    };
+    let mut rows = Vec::new();
+    for (setting, texts) in run.spec.changed() {
+        let has_paths = [Location::PLACEHOLDER, "RUN"].contains(&setting.placeholder);
+        let value = if has_paths { texts.iter().map(name_of).join(" ") } else { texts.join(" ") };
+        rows.push(vec![format!("--{}", setting.name), value]);
+    }
+    let left_out = run.unreadable.iter().map(|(file, cause)| format!("{}: {cause}", name_of(file)));
+    rows.extend(left_out.map(|file| vec!["File left out".into(), file]));
+    Some(Section {
+        title: format!("Settings of {}", subject.label),
+        table: Some(Rows::new(&[], rows)),
+        is_technical: true,
         ..Section::default()
     })
 }

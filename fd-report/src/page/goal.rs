@@ -4,7 +4,7 @@ use std::fmt;
 
 use fd_core::curve::HitTarget;
 
-use crate::units::percent;
+use crate::sentences::target;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Goal {
@@ -21,6 +21,6 @@ impl Goal {
 
 impl fmt::Display for Goal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {}", percent(self.target.ratio), self.target.metric.noun())
+        f.write_str(&target(self.target))
     }
 }

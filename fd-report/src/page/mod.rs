@@ -2,12 +2,14 @@
 
 mod cards;
 mod charts;
+mod drift;
 mod facts;
 mod goal;
 mod models;
 mod of_explanation;
 mod of_plan;
 mod of_run;
+mod plans;
 mod section;
 mod side_by_side;
 mod slider;
@@ -21,6 +23,7 @@ use minijinja::{AutoEscape, Environment, Value, context};
 use crate::explained::Explained;
 use crate::group::Group;
 use crate::legend::NEGATIVE_BYTES;
+use crate::note::Note;
 use crate::planned::Planned;
 use crate::subject::Subject;
 use crate::units::sentence;
@@ -28,23 +31,28 @@ use charts::Chart;
 use goal::Goal;
 use section::Section;
 
+/// The page names so many of its subjects, and gives each of those sections of its own.
+const MAX_DESCRIBED: usize = 4;
+
 /// What a page's reader has asked for.
 #[derive(Clone, Debug, Default)]
 pub struct Choices {
     /// These are for each cache. With none, the page chooses.
     pub sizes: Vec<u64>,
     pub target: Option<HitTarget>,
+    pub title: Option<String>,
 }
 
 /// The first subject gives the headline.
 pub fn page(subjects: &[Subject], choices: &Choices) -> Result<String, minijinja::Error> {
     let (headline, sections) = content(subjects, choices).unwrap_or_default();
-    render(
-        "Cache sizing",
-        &subjects.iter().map(|subject| &subject.label).join(", "),
-        &headline,
-        sections,
-    )
+    let mut sources = subjects.iter().take(MAX_DESCRIBED).map(|subject| &subject.label).join(", ");
+    if subjects.len() > MAX_DESCRIBED {
+        sources += &format!(" and {} more", subjects.len() - MAX_DESCRIBED);
+    }
+    let title = choices.title.clone().unwrap_or_else(|| format!("Cache sizing: {sources}"));
+    let has_doubts = subjects.iter().any(|subject| !subject.doubts.is_empty());
+    render(&title, &headline, sections, has_doubts)
 }
 
 /// `sources` names the logs, and `cautions` are what the scan found amiss in them.
@@ -53,21 +61,23 @@ pub fn page_of_explanation(
     sources: &str,
     cautions: &[String],
 ) -> Result<String, minijinja::Error> {
+    let title = format!("Why the cache misses: {sources}");
     render(
-        "Why the cache misses",
-        sources,
+        &title,
         &explained.headline(),
         of_explanation::sections(explained, cautions),
+        !cautions.is_empty(),
     )
 }
 
+/// With `has_doubts`, the technical details are unfolded from the start, and so are printed too.
 fn render(
-    topic: &str,
-    sources: &str,
+    title: &str,
     headline: &str,
     mut sections: Vec<Section>,
+    has_doubts: bool,
 ) -> Result<String, minijinja::Error> {
-    let negative = sentence(NEGATIVE_BYTES);
+    let negative = Note::from(sentence(NEGATIVE_BYTES));
     for section in &mut sections {
         let is_negative = section.charts.iter().any(Chart::falls_below_zero)
             || section.facts.iter().any(|fact| fact.has_negative_ratio);
@@ -75,6 +85,9 @@ fn render(
             section.notes.push(negative.clone());
         }
     }
+    let with_advice =
+        sections.iter().flat_map(|section| &section.notes).filter(|note| !note.advice.is_empty());
+    let advice = with_advice.unique().map(Note::to_string).collect_vec();
     terms::explain(&mut sections);
 
     // The library's second script typesets TeX, which would make a formula of a name with dollar signs.
@@ -91,8 +104,9 @@ fn render(
         context! {
             headline,
             sections,
-            topic,
-            sources,
+            title,
+            advice,
+            has_doubts,
             library => trusted(library),
             style => trusted(include_str!("page.css")),
             script => trusted(concat!(include_str!("charts.js"), include_str!("slider.js"), include_str!("tables.js"))),
@@ -109,11 +123,20 @@ fn content(subjects: &[Subject], choices: &Choices) -> Option<(String, Vec<Secti
         Some(target) => Goal::given(target),
         None => Goal { target: chosen.to_decide_on().fleet.worthwhile_target(), is_given: false },
     };
-    let (headline, mut sections) = match first.plan.as_ref().map(Planned::new) {
-        Some(planned) => (planned.headline(), of_plan::sections(first, planned)),
+    let (headline, mut sections) = match first.plan.as_ref().zip(first.manifest.as_ref()) {
+        Some((plan, run)) => {
+            let planned = Planned::new(plan).beside(run);
+            (planned.headline(), of_plan::sections(first, planned))
+        }
         None => of_run::content(first, &chosen, &goal, &choices.sizes),
     };
-    sections[0].notes.extend(subjects[1..].iter().filter_map(Subject::left_out));
+    for other in &subjects[1..] {
+        let doubts =
+            other.doubts.iter().map(|doubt| Note::technical(format!("{}: {doubt}", other.label)));
+        sections[0].notes.extend(other.left_out().into_iter().chain(doubts));
+    }
+    // Whoever names several runs or plans wants them compared, so that comes right after the summary.
+    sections.splice(1..1, comparisons(subjects, &goal));
     let caches = if best.is_some() { "the edges alone" } else { "this traffic's cache" };
     sections.extend(models::section(&leading, &goal, caches));
     // A mix is one cache, so it stands for both tiers of a plan.
@@ -124,24 +147,47 @@ fn content(subjects: &[Subject], choices: &Choices) -> Option<(String, Vec<Secti
         &overall.map_or(goal, Goal::given),
     ));
 
-    let groups = subjects
-        .iter()
-        .flat_map(|subject| subject.groups().into_iter().map(move |group| (subject, group)))
-        .collect_vec();
-    let named = |(subject, group): &(&Subject, _)| {
-        (facts::label(subject, group), chosen_model(subject, group).to_decide_on())
-    };
-    let runs =
-        groups.iter().filter(|(subject, _)| subject.manifest.is_some()).map(named).collect_vec();
-    sections.extend(side_by_side::runs(&runs, &goal));
+    let described = if subjects.len() > MAX_DESCRIBED { &subjects[..1] } else { subjects };
+    let groups = groups_of(described);
     let fleets = groups
         .iter()
         .filter(|(subject, group)| group.fleet.has_several() && subject.plan.is_none());
     sections.extend(fleets.map(|fleet| side_by_side::caches(&named(fleet), &goal)));
     sections.extend(facts::traffic(first, &leading));
     sections.extend(facts::observed(&groups));
-    sections.extend(subjects.iter().filter_map(facts::run));
+    sections.extend(described.iter().filter_map(facts::run));
+    sections.extend(described.iter().filter_map(facts::settings));
     Some((headline, sections))
+}
+
+/// Plans are compared as designs. Runs are compared over time if they follow one another, and else side by side.
+fn comparisons(subjects: &[Subject], goal: &Goal) -> Vec<Section> {
+    let mut sections = plans::sections(subjects);
+    let is_run = |subject: &&Subject| {
+        subject.manifest.is_some() && (subject.plan.is_none() || sections.is_empty())
+    };
+    let runs = subjects.iter().filter(is_run).collect_vec();
+    let nights = runs
+        .iter()
+        .filter_map(|run| Some((*run, chosen_model(run, &run.leading()?).to_decide_on())))
+        .collect_vec();
+    if drift::are_a_series(&nights) {
+        sections.extend(drift::section(&nights, goal));
+    } else {
+        sections.extend(side_by_side::runs(&groups_of(runs).iter().map(named).collect_vec(), goal));
+    }
+    sections
+}
+
+/// Gives each subject once for each of its streams.
+fn groups_of<'a>(subjects: impl IntoIterator<Item = &'a Subject>) -> Vec<(&'a Subject, Group<'a>)> {
+    let with_subject =
+        |subject: &'a Subject| subject.groups().into_iter().map(move |group| (subject, group));
+    subjects.into_iter().flat_map(with_subject).collect()
+}
+
+fn named<'a>((subject, group): &(&Subject, Group<'a>)) -> side_by_side::Named<'a> {
+    (facts::label(subject, group), chosen_model(subject, group).to_decide_on())
 }
 
 /// The hit ratio that a plan reaches, if it has any hits.

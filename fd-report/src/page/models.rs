@@ -8,8 +8,8 @@ use super::section::Section;
 use crate::cells::{WARM_HEADINGS, cells};
 use crate::group::Group;
 use crate::legend::legend;
+use crate::sentences::{needs, when};
 use crate::table::Rows;
-use crate::units::size;
 
 /// `caches` says in words what the group is.
 pub(super) fn section(group: &Group<'_>, goal: &Goal, caches: &str) -> Option<Section> {
@@ -19,11 +19,8 @@ pub(super) fn section(group: &Group<'_>, goal: &Goal, caches: &str) -> Option<Se
     }
     let answers = models.iter().map(|model| model.fleet.reaching(goal.target)).collect_vec();
     let by_spec = || models.iter().map(Group::spec).zip(&answers);
-    let needs = by_spec().map(|(spec, answer)| match answer.needed_bytes() {
-        Some(bytes) => format!("{spec} needs {}", size(bytes)),
-        None => format!("{spec} cannot, and is shown at its best"),
-    });
-    let cells = by_spec().map(|(spec, answer)| [vec![spec.to_owned()], cells(answer)].concat());
+    let needs = by_spec().map(|(spec, answer)| format!("{spec} {}", needs(answer)));
+    let cells = by_spec().map(|(spec, answer)| [vec![spec.into()], cells(answer)].concat());
     let sizes = group.fleet.useful_sizes();
     let curves = models
         .iter()
@@ -33,7 +30,8 @@ pub(super) fn section(group: &Group<'_>, goal: &Goal, caches: &str) -> Option<Se
     Some(Section {
         title: "Cache models".into(),
         paragraphs: vec![format!(
-            "Caches differ in what they let in and what they drop, so they need different sizes. For {caches} to serve {goal} when warm: {}.",
+            "Caches differ in what they let in and what they drop, so they need different sizes. For {caches} to serve {goal}{}: {}.",
+            answers.iter().max_by_key(|answer| answer.basis).map_or("", when),
             needs.format("; ")
         )],
         table: Some(Rows::new(&[&["Cache"][..], &WARM_HEADINGS].concat(), cells)),

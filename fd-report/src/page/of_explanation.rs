@@ -1,18 +1,26 @@
 //! The sections of an explanation's page.
 
 use fd_core::traffic::Metric;
+use itertools::Itertools;
 
 use super::section::{Fact, Section};
 use crate::explained::{Explained, cause_in_words, changes_in_words};
+use crate::note::Note;
 use crate::units::{count, money, percent, period, sentence};
 
 /// `cautions` are what the scan found amiss in the logs.
 pub(super) fn sections(explained: Explained<'_>, cautions: &[String]) -> Vec<Section> {
     let titled = |title: &str| Section { title: title.into(), ..Section::default() };
-    let notes = [explained.notes_on_logs(), cautions.to_vec()].concat();
+    let mut notes = explained.notes_on_logs();
+    if !cautions.is_empty() {
+        notes.push(
+            "Some lines may have been misread; the technical details at the end say why.".into(),
+        );
+    }
+    notes.extend(cautions.iter().map(Note::technical));
     let mut sections = vec![Section { facts: facts(explained), notes, ..Section::default() }];
     if explained.commonest().next().is_some() {
-        let notes = explained.meanings().collect();
+        let notes = explained.meanings().map(Note::from).collect();
         sections.push(Section {
             table: Some(explained.causes()),
             notes,
@@ -34,7 +42,7 @@ pub(super) fn sections(explained: Explained<'_>, cautions: &[String]) -> Vec<Sec
         });
     }
     sections.push(Section {
-        paragraphs: explained.notes_on_fit(),
+        notes: explained.notes_on_fit(),
         table: explained.ttls(),
         ..titled("What the logs show of the caches")
     });
@@ -66,7 +74,10 @@ fn facts(explained: Explained<'_>) -> Vec<Fact> {
     facts.extend(
         explanation
             .monthly_cost()
-            .map(|cost| Fact::new("Misses cost", money(cost), "A month, at these logs' traffic.")),
+            .map(|cost| {
+                [money(cost)].into_iter().chain(explained.currency.map(String::from)).join(" ")
+            })
+            .map(|cost| Fact::new("Misses cost", cost, "A month, at these logs' traffic.")),
     );
     facts
 }

@@ -1,13 +1,15 @@
 //! The top of the page for a plan.
 
-use fd_core::plan::Costed;
+use fd_core::plan::{Costed, Goal};
 use itertools::Itertools;
 
 use super::cards::{how_sure, origin_peak, served};
 use super::charts::{ChartLine, by_size};
 use super::section::{Fact, Section, Stop};
 use super::slider;
+use crate::note::Note;
 use crate::planned::Planned;
+use crate::sentences::target;
 use crate::subject::Subject;
 use crate::units::{money, percent, size};
 
@@ -15,29 +17,36 @@ pub(super) fn sections(subject: &Subject, planned: Planned<'_>) -> Vec<Section> 
     let plan = planned.plan;
     let mut facts = facts(planned, &plan.best);
     facts[0].about = format!("{} {}", facts[0].about, planned.reason());
-    facts.push(how_sure(subject, &plan.best.overall, plan.spec.edge.spec()));
-    let notes = planned
-        .as_replayed()
-        .into_iter()
-        .chain([planned.method()])
-        .chain(planned.cautions())
-        .chain(subject.cautions())
-        .unique();
-    let stops = plan
-        .scaled
-        .iter()
-        .zip(&plan.over_time)
-        .map(|(design, moments)| Stop::new(self::facts(planned, design), moments));
+    let mut sureness = how_sure(subject, &plan.best.overall, plan.spec.edge.spec());
+    let doubt = planned.doubt_about_today();
+    if doubt.is_some() {
+        sureness.about += " Today's caches do not act as they were described, so any saving is in doubt; see the note below.";
+    }
+    facts.push(sureness);
+    let notes = doubt.into_iter().chain(planned.cautions()).chain(planned.as_replayed());
+    let notes = notes.chain([planned.method().into()]).chain(subject.cautions()).unique();
+    let stop = |(design, moments): (&Costed, &Vec<_>)| {
+        Stop::new(
+            design.total_bytes(),
+            self::facts(planned, design),
+            fault(planned, design),
+            moments,
+        )
+    };
+    let stops = plan.scaled.iter().zip(&plan.over_time).map(stop);
     let chosen = plan.index_of_best().unwrap_or(0);
-    let period_seconds = plan.best.overall.warm.map(|warm| warm.period_seconds);
-    let alternatives =
-        "Each is the same traffic in another design, which is why their sizes differ.";
+    let alternatives = "Each row is another way to serve the same traffic.";
     let sections = [
-        Some(Section { facts, notes: notes.collect(), ..Section::default() }),
+        Some(Section {
+            paragraphs: vec![planned.outcome()],
+            facts,
+            notes: notes.collect(),
+            ..Section::default()
+        }),
         planned.order().map(|order| Section {
             title: "What to order".into(),
             table: Some(order),
-            notes: planned.admission().into_iter().collect(),
+            notes: planned.admission().into_iter().map(Note::from).collect(),
             ..Section::default()
         }),
         Some(Section {
@@ -63,19 +72,24 @@ pub(super) fn sections(subject: &Subject, planned: Planned<'_>) -> Vec<Section> 
                 "",
                 cost_lines(&plan.scaled),
             )],
-            notes: vec![format!(
-                "Costs are in {}.",
-                plan.spec.currency.as_deref().unwrap_or("the currency of the prices")
-            )],
+            notes: vec![match &plan.spec.currency {
+                Some(currency) => {
+                    format!("Costs are in {currency}, for a month of 30 days.").into()
+                }
+                None => Note::new(
+                    "Costs are in the currency of the prices, for a month of 30 days.",
+                    "To name it, put currency = \"EUR\" or the like in the prices.",
+                ),
+            }],
             ..Section::default()
         }),
         planned.failures().map(|failures| Section {
             title: "If a part is lost".into(),
             table: Some(failures),
-            notes: planned.failures_method().into_iter().collect(),
+            notes: planned.failures_method().into_iter().map(Note::from).collect(),
             ..Section::default()
         }),
-        Some(slider::section(stops.collect(), chosen, period_seconds)),
+        Some(slider::section(stops.collect(), chosen, &plan.best.overall)),
         Some(Section {
             title: "Other designs".into(),
             paragraphs: vec![alternatives.into()],
@@ -84,6 +98,18 @@ pub(super) fn sections(subject: &Subject, planned: Planned<'_>) -> Vec<Section> 
         }),
     ];
     sections.into_iter().flatten().collect()
+}
+
+/// Says how the design fails the plan's goal or its limits, if it does.
+fn fault(planned: Planned<'_>, design: &Costed) -> Option<String> {
+    let fault = planned.fault_of(design)?;
+    Some(match (&design.breach, planned.plan.spec.goal) {
+        (None, Goal::Budget(budget)) => {
+            format!("This is over the budget of {} a month.", planned.money(budget))
+        }
+        (None, Goal::Reach(goal)) => format!("This misses the target of {}.", target(goal)),
+        (Some(_), _) | (None, Goal::LeastCost) => format!("This cannot be used: {fault}."),
+    })
 }
 
 fn facts(planned: Planned<'_>, design: &Costed) -> Vec<Fact> {
@@ -116,9 +142,10 @@ fn facts(planned: Planned<'_>, design: &Costed) -> Vec<Fact> {
                     money(ends.high)
                 ))
             );
-            Fact::new("Monthly cost", planned.cost_against_best(design), about)
+            let cost = planned.money(design.monthly_cost()) + &planned.change_from_best(design);
+            Fact::new("Monthly cost", cost, about)
         } else {
-            Fact::new("Monthly cost", "Not priced", "Give footprint plan --prices for that.")
+            Fact::new("Monthly cost", "Not priced", "No prices were given.")
         },
     ]
 }

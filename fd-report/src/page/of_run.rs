@@ -1,21 +1,22 @@
 //! The top of the page for a run or an estimate, which has no prices.
 
 use fd_core::base::total_size;
-use fd_core::curve::{Answer, Fleet, LRU};
-use fd_core::traffic::Metric;
+use fd_core::curve::{Answer, Fleet};
 use itertools::Itertools;
 
 use super::cards::{how_sure, origin_peak, served};
 use super::goal::Goal;
 use super::section::{Fact, Section, Stop};
 use super::{charts, slider};
-use crate::cells::{HEADINGS, WARM_HEADINGS, cells, ratio};
+use crate::cells::{HEADINGS, WARM_HEADINGS, cells, storage};
 use crate::group::Group;
 use crate::index;
-use crate::legend::{basis, hedge, legend, limit_of, on_these_logs, when};
+use crate::legend::{legend, limit_of, on_these_logs};
+use crate::note::Note;
+use crate::sentences::serves;
 use crate::subject::Subject;
 use crate::table::Rows;
-use crate::units::{clock, counted, percent, size};
+use crate::units::{clock, percent, size};
 
 /// Gives the headline and its sections. `whole` is of every counted request, and `asked` are sizes
 /// for each cache.
@@ -29,39 +30,29 @@ pub(super) fn content(
     let fleet = &group.fleet;
     let chosen = fleet.reaching(goal.target);
     let asked = if asked.is_empty() { subject.usual_sizes(whole) } else { asked.into() };
-    let headline = headline(&group, &chosen, goal);
+    let headline = headline(subject, &group, &chosen);
     let top = top(subject, &group, &chosen, goal);
     (
         headline,
-        vec![top, by_size(&subject.label, fleet, &asked), other_sizes(fleet, &chosen, &asked)],
+        vec![
+            top,
+            by_size(&subject.label, fleet, &asked),
+            other_sizes(fleet, &chosen, goal, &asked),
+        ],
     )
 }
 
-fn headline(group: &Group<'_>, chosen: &Answer, goal: &Goal) -> String {
+fn headline(subject: &Subject, group: &Group<'_>, chosen: &Answer) -> String {
+    // A folder may hold several mixes, and the page is about its first.
+    let name = match &group.caches[..] {
+        [only] if only.record.is_some() => format!("The mix {}: ", only.name),
+        [only] if subject.caches.len() > 1 && !only.in_fleet => format!("{}: ", only.name),
+        _ => String::new(),
+    };
     if group.fleet.ceiling().hit_ratio() <= 0.0 {
-        return "No cache of any size would serve any of these requests.".into();
+        return name + "No cache of any size would serve any of these requests.";
     }
-    let short = if chosen.reaches(goal.target) {
-        String::new()
-    } else {
-        let verb = if chosen.reach.is_some() { "is forecast to serve" } else { "serves" };
-        format!("No size {verb} {goal}. At best: ")
-    };
-    let storage = size(chosen.cache_bytes());
-    let caches = if group.fleet.has_several() {
-        let used = chosen.sizes.iter().filter(|size| **size > 0).count();
-        format!("{storage}, shared out among {},", counted(used, "cache"))
-    } else {
-        format!("A cache of {storage}")
-    };
-    let about = hedge(chosen);
-    let requests = ratio(chosen, Metric::Requests);
-    let bytes = ratio(chosen, Metric::Bytes);
-    let when = when(chosen);
-    let model = if group.spec() == LRU { String::new() } else { format!(", as {}", group.spec()) };
-    format!(
-        "{short}{caches} serves {about}{requests} of requests and {bytes} of bytes{when}{model}."
-    )
+    name + &serves(chosen, group.spec())
 }
 
 fn top(subject: &Subject, group: &Group<'_>, chosen: &Answer, goal: &Goal) -> Section {
@@ -70,7 +61,9 @@ fn top(subject: &Subject, group: &Group<'_>, chosen: &Answer, goal: &Goal) -> Se
             Some(reach) => format!("The forecast ends here, at the size {}.", limit_of(reach)),
             None => "More would add nothing.".into(),
         },
-        (true, true) => format!("The least that serves {goal}."),
+        (true, _) if chosen.cache_bytes() == 0 => "No storage is needed.".into(),
+        (true, true) if chosen.basis.is_exact() => format!("The least that serves {goal}."),
+        (true, true) => format!("About the least that serves {goal}."),
         (true, false) => format!(
             "The least that gets nine tenths of the best that any size does, which is {}.",
             percent(group.fleet.ceiling().hit_ratio())
@@ -85,35 +78,29 @@ fn top(subject: &Subject, group: &Group<'_>, chosen: &Answer, goal: &Goal) -> Se
         );
     }
     let mut facts = facts(chosen, why);
-    facts.push(Fact::new(
-        "Monthly cost",
-        "Not priced",
-        "footprint plan finds the cheapest sizes for your prices.",
-    ));
+    facts.push(Fact::new("Monthly cost", "Not priced", "No prices were given."));
     facts.push(how_sure(subject, chosen, group.spec()));
     let warm = chosen.warm.map(|warm| {
         format!("These figures are of the warm part of the logs, from {} UTC. What came before only fills the cache.", clock(warm.start))
     });
     let measured =
         chosen.reach.map(|_| on_these_logs(&group.as_measured().fleet.answer(&chosen.sizes)));
-    Section {
-        facts,
-        notes: warm
-            .into_iter()
-            .chain(measured)
-            .chain(index::needs(chosen))
-            .chain(subject.cautions())
-            .collect(),
-        ..Section::default()
-    }
+    let mut notes = warm.into_iter().chain(measured).map(Note::from).collect_vec();
+    notes.extend(index::needs(chosen).map(Note::technical));
+    notes.extend(subject.cautions());
+    Section { facts, notes, ..Section::default() }
 }
 
-fn facts(answer: &Answer, about_storage: String) -> Vec<Fact> {
-    vec![
-        Fact::new("Storage", size(answer.cache_bytes()), about_storage),
-        served(answer, &format!("Basis: {}.", basis(answer.basis))),
-        origin_peak(answer),
-    ]
+fn facts(answer: &Answer, mut about_storage: String) -> Vec<Fact> {
+    // A size for a target has an interval where its ratio does.
+    let value = match answer.solution.filter(|solution| solution.is_reached) {
+        Some(_) => storage(answer).text,
+        None => size(answer.cache_bytes()),
+    };
+    if answer.sizes.len() > 1 {
+        about_storage.insert_str(0, "In all. ");
+    }
+    vec![Fact::new("Storage", value, about_storage), served(answer, ""), origin_peak(answer)]
 }
 
 fn by_size(label: &str, fleet: &Fleet<'_>, sizes: &[u64]) -> Section {
@@ -136,22 +123,40 @@ fn by_size(label: &str, fleet: &Fleet<'_>, sizes: &[u64]) -> Section {
     }
 }
 
-fn other_sizes(fleet: &Fleet<'_>, chosen: &Answer, asked: &[u64]) -> Section {
+/// Every stop is shared out by need, as the headline's is, so that a step up is never a step back.
+fn other_sizes(fleet: &Fleet<'_>, chosen: &Answer, goal: &Goal, asked: &[u64]) -> Section {
+    let metric = goal.target.metric;
     let smallest = fleet.smallest_helpful_size().unwrap_or(0);
     let with_halfway = fleet.useful_sizes().into_iter().flat_map(|size| [size / 4 * 3, size]);
-    let equal = with_halfway.filter(|size| *size >= smallest).chain(asked.iter().copied());
-    let all = [chosen.sizes.clone()].into_iter().chain(equal.map(|each| fleet.equal_sizes(each)));
-    let all = all.unique().sorted_by_key(|sizes| total_size(sizes.iter().copied())).collect_vec();
-    let stop = |sizes: &Vec<u64>| {
-        let answer = fleet.answer(sizes);
-        let sharing = match answer.equal_bytes() {
-            Some(each) => format!("{} × {}.", sizes.len(), size(each)),
-            None if fleet.has_several() => "Shared out unevenly, for the most hits.".into(),
-            None => "In one cache.".into(),
+    let for_each = with_halfway.filter(|size| *size >= smallest).chain(asked.iter().copied());
+    let totals = for_each.map(|each| total_size(fleet.equal_sizes(each))).unique().collect_vec();
+    let others = fleet.shared_out(&totals, metric).into_iter().map(|sizes| fleet.answer(&sizes));
+    let mut answers =
+        [chosen.clone()].into_iter().chain(others).unique_by(Answer::cache_bytes).collect_vec();
+    answers.sort_by_key(Answer::cache_bytes);
+    if fleet.has_several() {
+        // The search for the best shares is not exact, so a stop can fall just short of the one before it.
+        let mut best = f64::NEG_INFINITY;
+        answers.retain(|answer| {
+            best = best.max(answer.ratio(metric));
+            answer.ratio(metric) == best || answer.sizes == chosen.sizes
+        });
+    }
+    let stop = |answer: &Answer| {
+        let sharing = match &answer.sizes[..] {
+            [_] => "In one cache.".into(),
+            sizes if sizes.iter().all_equal() => format!("{} × {}.", sizes.len(), size(sizes[0])),
+            _ => "Shared out among the caches for the most hits.".into(),
         };
-        Stop::new(facts(&answer, sharing), &fleet.moments(sizes))
+        let misses = goal.is_given && !answer.reaches(goal.target);
+        let fault = misses.then(|| format!("This misses the target of {goal}."));
+        Stop::new(
+            answer.cache_bytes(),
+            facts(answer, sharing),
+            fault,
+            &fleet.moments(&answer.sizes),
+        )
     };
-    let index = all.iter().position(|sizes| *sizes == chosen.sizes).unwrap_or(0);
-    let period_seconds = fleet.window().map(|window| window.clock.period_seconds);
-    slider::section(all.iter().map(stop).collect(), index, period_seconds)
+    let index = answers.iter().position(|answer| answer.sizes == chosen.sizes).unwrap_or(0);
+    slider::section(answers.iter().map(stop).collect(), index, chosen)
 }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::charts::Chart;
+use crate::note::Note;
 use crate::table::Rows;
 
 #[derive(Debug, Default, Serialize)]
@@ -13,7 +14,9 @@ pub(super) struct Section {
     pub(super) slider: Option<Slider>,
     pub(super) table: Option<Rows>,
     pub(super) charts: Vec<Chart>,
-    pub(super) notes: Vec<String>,
+    pub(super) notes: Vec<Note>,
+    /// Whether it goes in the folded part at the end, where commands and flags may be named.
+    pub(super) is_technical: bool,
 }
 
 /// The sizes that a reader can try.
@@ -23,12 +26,18 @@ pub(super) struct Slider {
     pub(super) stops: Vec<Stop>,
     /// The index of the headline's.
     pub(super) chosen: usize,
+    /// The indices of the stops whose sizes are written under the slider.
+    pub(super) labelled: Vec<usize>,
 }
 
 #[derive(Debug, Serialize)]
 pub(super) struct Stop {
-    /// The first is its size.
+    pub(super) size: String,
+    /// The first is its storage.
     pub(super) facts: Vec<Fact>,
+    /// Says whether it is the headline's size, or how it fails the goal. It may be empty.
+    pub(super) verdict: String,
+    pub(super) fails_goal: bool,
     /// These have an item for each moment: its Unix second, the origin's bits a second, and the hit ratio.
     pub(super) starts: Vec<u64>,
     pub(super) origin: Vec<f32>,

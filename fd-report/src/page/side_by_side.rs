@@ -6,27 +6,29 @@ use itertools::Itertools;
 use super::charts::{self, Chart, MAX_LINES};
 use super::goal::Goal;
 use super::section::Section;
-use crate::cells::ratio_if_any;
+use crate::cells::{ratio, ratio_if_any, storage};
 use crate::group::Group;
 use crate::legend::basis;
-use crate::table::Rows;
-use crate::units::{count, percent, size};
+use crate::note::Note;
+use crate::table::{Cell, Rows};
+use crate::units::{count, size};
 
 /// A group, of the part of its logs that decisions rest on, with its label.
 pub(super) type Named<'a> = (String, Group<'a>);
 
 /// Runs are all measured, so they compare as they are.
 pub(super) fn runs(runs: &[Named<'_>], goal: &Goal) -> Option<Section> {
-    let row = |(name, Group { fleet, .. }): &Named<'_>| {
-        let answer = fleet.least_storage(goal.target);
-        let ceiling = fleet.ceiling();
+    let row = |(name, group): &Named<'_>| {
+        let fleet = &group.fleet;
+        let answer = fleet.reaching(goal.target);
         vec![
-            name.clone(),
-            count(fleet.curves().len() as u64),
-            count(fleet.demand().requests as u64),
-            percent(ceiling.hit_ratio()),
-            answer.as_ref().map_or("out of reach".into(), |answer| size(answer.cache_bytes())),
-            basis(answer.unwrap_or(ceiling).basis).into(),
+            name.clone().into(),
+            group.spec().into(),
+            Cell::count(fleet.curves().len() as f64),
+            Cell::count(fleet.demand().requests),
+            ratio(&fleet.ceiling(), Metric::Requests),
+            storage(&answer),
+            basis(answer.basis).into(),
         ]
     };
     let why = format!(
@@ -37,7 +39,7 @@ pub(super) fn runs(runs: &[Named<'_>], goal: &Goal) -> Option<Section> {
         title: "Runs side by side".into(),
         paragraphs: vec![why],
         table: Some(Rows::new(
-            &["Run", "Caches", "Requests", "Best hit ratio", "Size", "Basis"],
+            &["Run", "Model", "Caches", "Requests", "Best hit ratio", "Size", "Basis"],
             runs.iter().map(row),
         )),
         charts: charts_of(runs),
@@ -59,10 +61,10 @@ pub(super) fn caches((label, group): &Named<'_>, goal: &Goal) -> Section {
     let row = |(one, bytes): &(Group<'_>, &u64)| {
         let answer = one.fleet.at(**bytes);
         vec![
-            one.name(),
-            size(**bytes),
-            count(answer.demand.requests as u64),
-            size(answer.demand.bytes as u64),
+            one.name().into(),
+            Cell::size(**bytes),
+            Cell::count(answer.demand.requests),
+            Cell::size(answer.demand.bytes as u64),
             ratio_if_any(&answer, Metric::Requests),
             ratio_if_any(&one.fleet.ceiling(), Metric::Requests),
             basis(answer.basis).into(),
@@ -70,7 +72,7 @@ pub(super) fn caches((label, group): &Named<'_>, goal: &Goal) -> Section {
     };
     let sum = if answer.reaches(goal.target) {
         format!(
-            "These sizes add up to {}, the least that serves {goal} overall. Storage goes where it gains most{}.",
+            "These sizes add up to {}, the least that was found to serve {goal} overall. Storage goes where it gains most{}.",
             size(answer.cache_bytes()),
             if sizes.contains(&0) { ", so some caches get none" } else { "" }
         )
@@ -99,16 +101,16 @@ fn charts_of(named: &[Named<'_>]) -> Vec<Chart> {
     )
 }
 
-fn limits(named: &[Named<'_>]) -> Vec<String> {
+fn limits(named: &[Named<'_>]) -> Vec<Note> {
     let warm = named
         .iter()
         .any(|(_, group)| group.fleet.window().is_some())
-        .then(|| "The figures are of the warm part, where that is known, and are forecast at the sizes that the logs do not fill.".into());
+        .then(|| "The figures are of the warm part, where that is known, and are forecast at the sizes that the logs do not fill.".to_owned());
     let charted = (named.len() > MAX_LINES).then(|| {
         format!(
             "The charts show the first {MAX_LINES} of the table's {}.",
             count(named.len() as u64)
         )
     });
-    warm.into_iter().chain(charted).collect()
+    warm.into_iter().chain(charted).map(Note::from).collect()
 }

@@ -4,7 +4,10 @@ function connectSlider(slider) {
   const input = slider.querySelector("input");
   const show = () => {
     const stop = stops[input.value];
-    input.setAttribute("aria-valuetext", stop.facts[0].value);
+    input.setAttribute("aria-valuetext", `${stop.size}. ${stop.verdict}`.trim());
+    const verdict = slider.querySelector(".verdict");
+    verdict.textContent = stop.verdict;
+    verdict.classList.toggle("fails", stop.fails_goal);
     slider.querySelectorAll(".facts div").forEach((card, place) => {
       const [value, about] = card.querySelectorAll("dd");
       value.textContent = stop.facts[place].value;

@@ -37,6 +37,6 @@ pub(super) fn explain(sections: &mut [Section]) {
         let charts = section.charts.iter().map(|chart| chart.title);
         let words = headings.chain(facts).chain(prose).chain(charts).join(" ").to_lowercase();
         let used = unexplained.extract_if(.., |(word, _)| words.contains(*word));
-        section.notes.extend(used.map(|(_, note)| note.to_owned()));
+        section.notes.extend(used.map(|(_, note)| note.into()));
     }
 }

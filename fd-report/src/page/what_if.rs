@@ -3,6 +3,7 @@
 
 use fd_core::curve::{Fleet, LRU};
 use fd_core::descriptor::mix::Operation;
+use fd_core::traffic::Metric;
 use fd_run::{Baseline, EstimateRecord, MixRecord};
 use itertools::Itertools;
 
@@ -10,9 +11,12 @@ use super::charts::{Chart, ChartedAnswers, MAX_LINES, compared};
 use super::goal::Goal;
 use super::section::Section;
 use crate::cache::Cache;
+use crate::cells::ratio;
 use crate::group::Group;
+use crate::note::Note;
+use crate::sentences::needs;
 use crate::subject::Subject;
-use crate::table::Rows;
+use crate::table::{Cell, Rows};
 use crate::units::{count, percent, size};
 
 const MAX_COLUMNS: usize = 4;
@@ -87,14 +91,15 @@ fn comparison(
     let shown = &mixes[..mixes.len().min(MAX_COLUMNS)];
     let row = |at: &u64| {
         let before = warm(today).at(*at);
-        let mut cells = vec![size(*at), percent(before.hit_ratio())];
+        let mut cells = vec![Cell::size(*at), ratio(&before, Metric::Requests)];
         for (_, mix) in shown {
             let after = warm(mix).at(*at);
-            cells.push(format!(
+            let text = format!(
                 "{} ({})",
                 percent(after.hit_ratio()),
                 change(after.hit_ratio_over(&before))
-            ));
+            );
+            cells.push(ratio(&after, Metric::Requests).shown_as(text));
         }
         cells
     };
@@ -135,7 +140,7 @@ fn comparison(
         paragraphs,
         table: Some(Rows::new(&headings, sizes.iter().map(row))),
         charts: charts(&all),
-        notes,
+        notes: notes.into_iter().map(Note::from).collect(),
         ..Section::default()
     })
 }
@@ -145,18 +150,15 @@ fn warm(cache: &Cache) -> Fleet<'_> {
 }
 
 fn need(cache: &Cache, goal: &Goal) -> String {
-    let warm = warm(cache);
-    match warm.equal_size_for(goal.target) {
-        Some(bytes) => format!("needs about {} to serve {goal}", size(bytes)),
-        None => {
-            let best = warm.ceiling();
-            format!(
-                "cannot serve {goal} at any size; the most is {}, at {}",
-                percent(best.ratio(goal.target.metric)),
-                size(best.cache_bytes())
-            )
-        }
+    let answer = warm(cache).reaching(goal.target);
+    if answer.reaches(goal.target) {
+        return format!("{} to serve {goal}", needs(&answer));
     }
+    let best = ratio(&answer, goal.target.metric).text;
+    format!(
+        "cannot serve {goal} at any size; the most is {best}, at {}",
+        size(answer.cache_bytes())
+    )
 }
 
 /// How the mix differs from its baseline, in words.

@@ -4,10 +4,10 @@ use fd_core::plan::{ADMIT, Bought, Breach, Costed, Failure, Limit, MAX_MACHINES,
 use itertools::Itertools;
 
 use super::Planned;
-use crate::table::Rows;
-use crate::units::{bit_rate, clock, count, counted, money, percent, period, size};
+use crate::table::{Cell, Rows};
+use crate::units::{bit_rate, clock, count, counted, percent, period, size};
 
-/// A design's machines in all, such as `7 × small and 2 × large`.
+/// A design's machines in all, such as `7 × small and 2 × large in all, for 3 edges`.
 pub(crate) fn in_words(design: &Costed) -> String {
     let by_kind = design.machines.values().into_grouping_map_by(|bought| &bought.machine);
     let counts = by_kind.fold(0, |sum, _, bought| sum + bought.count);
@@ -15,20 +15,20 @@ pub(crate) fn in_words(design: &Costed) -> String {
         counts.into_iter().sorted_by_key(|(name, number)| (std::cmp::Reverse(*number), *name));
     let kinds = kinds.map(|(name, number)| format!("{} × {name}", count(number))).collect_vec();
     let parent = if design.parent_bytes > 0 { " and a parent" } else { "" };
-    format!("{}, for {}{parent}", kinds.join(" and "), counted(design.edges.len(), "edge"))
+    format!("{} in all, for {}{parent}", kinds.join(" and "), counted(design.edges.len(), "edge"))
 }
 
 pub(super) fn in_short(Breach { site, limit }: &Breach) -> String {
     match limit {
         Limit::Link => format!("too few links at {site}"),
-        Limit::Endurance => format!("wears out {site}"),
+        Limit::Endurance => format!("too many writes at {site}"),
         Limit::LeastSize => format!("too small at {site}"),
         Limit::LeastHitRatio => format!("too few hits at {site}"),
     }
 }
 
-pub(super) fn writes(per_day: f64) -> String {
-    format!("{per_day:.*}", if per_day < 10.0 { 2 } else { 0 })
+pub(super) fn writes(per_day: f64) -> Cell {
+    Cell::number(per_day, format!("{per_day:.*}", if per_day < 10.0 { 2 } else { 0 }))
 }
 
 impl Planned<'_> {
@@ -43,34 +43,29 @@ impl Planned<'_> {
             let most_writes = machine.and_then(|machine| machine.writes_per_day);
             let admission =
                 if bought.adds_admission { format!(", with admit={ADMIT}") } else { String::new() };
+            let of_links = link.map(|link| {
+                bought.peak_bits_per_second / link / bought.count.saturating_sub(spare) as f64
+            });
+            let mut writes = writes(bought.writes_per_day);
+            writes.text.extend(most_writes.map(|most| format!(" of {most}")));
             vec![
-                site.clone(),
-                format!("{} × {}{admission}", count(bought.count), bought.machine),
-                bit_rate(bought.peak_bits_per_second),
-                link.map_or("-".into(), |link| {
-                    percent(
-                        bought.peak_bits_per_second
-                            / link
-                            / bought.count.saturating_sub(spare) as f64,
-                    )
-                }),
-                writes(bought.writes_per_day)
-                    + &most_writes.map_or(String::new(), |most| format!(" of {most}")),
-                money(bought.monthly_cost),
+                site.clone().into(),
+                Cell::count(bought.count as f64),
+                format!("{}{admission}", bought.machine).into(),
+                Cell::bit_rate(bought.peak_bits_per_second),
+                of_links.map(Cell::ratio).into(),
+                writes,
+                Cell::money(bought.monthly_cost),
             ]
         };
         let sites = best.machines.iter().sorted_by_key(|(site, _)| *site == PARENT);
         let machines = best.machines.values().map(|bought| bought.count).sum::<u64>();
-        let total = [
-            "Total".into(),
-            counted(machines as usize, "machine"),
-            String::new(),
-            String::new(),
-            String::new(),
-            money(best.cost.storage()),
-        ];
-        let headings = ["Site", "Order", "Peak", of_links, "Writes a day", &self.a_month()];
-        (machines > 0).then(|| Rows::new(&headings, sites.map(row).chain([total.into()])))
+        let headings =
+            ["Site", "Count", "Machine", "Peak", of_links, "Writes a day", &self.a_month()];
+        let mut total = vec!["Total".into(), Cell::count(machines as f64)];
+        total.resize(headings.len() - 1, Cell::default());
+        total.push(Cell::money(best.cost.storage()));
+        (machines > 0).then(|| Rows::new(&headings, sites.map(row)).with_total(total))
     }
 
     /// What it saves to turn first requests away, if the plan does.
@@ -99,10 +94,12 @@ impl Planned<'_> {
         let row = |(what, failure): (&str, &Failure)| {
             let peak = failure.origin_peak_bits_per_second;
             vec![
-                failure.edge.as_ref().map_or(what.into(), |edge| format!("{what} {edge}")),
-                bit_rate(peak),
-                if usual > 0.0 { format!("{:.1}", peak / usual) } else { "-".into() },
-                clock(failure.start),
+                failure.edge.as_ref().map_or(what.into(), |edge| format!("{what} {edge}")).into(),
+                Cell::bit_rate(peak),
+                (usual > 0.0)
+                    .then(|| Cell::number(peak / usual, format!("{:.1}", peak / usual)))
+                    .into(),
+                clock(failure.start).into(),
             ]
         };
         let kinds = [
@@ -140,7 +137,7 @@ impl Planned<'_> {
                 )
             }
             Limit::Endurance => {
-                let writes = writes(bought.map_or(0.0, |bought| bought.writes_per_day));
+                let writes = writes(bought.map_or(0.0, |bought| bought.writes_per_day)).text;
                 format!(
                     "{too_small}, and the disks of {site:?} would still be written {writes} times a day"
                 )

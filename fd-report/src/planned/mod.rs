@@ -1,27 +1,36 @@
 //! A plan in words and tables, for the terminal and the page alike.
 
+mod headline;
 mod machines;
 mod notes;
 
 use fd_core::curve::Answer;
 use fd_core::plan::{Costed, Goal, PARENT, Plan};
 use fd_core::traffic::Metric;
-use fd_run::PlanRecord;
+use fd_run::{Manifest, PlanRecord};
 use itertools::Itertools;
 
-use crate::cells::{ratio, ratio_if_any};
-use crate::legend::{NEGATIVE_BYTES, basis, hedge, load, when};
-use crate::table::Rows;
-use crate::units::{count, counted, money, percent, sentence, size};
+use crate::cells::{peak, ratio, ratio_if_any};
+use crate::legend::{NEGATIVE_BYTES, basis};
+use crate::note::Note;
+use crate::table::{Cell, Rows};
+use crate::units::{money, sentence};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Planned<'a> {
     pub plan: &'a Plan,
+    /// The hit ratio that the real caches logged, if nearly all of the requests say.
+    logged_hit_ratio: Option<f64>,
 }
 
 impl<'a> Planned<'a> {
     pub fn new(plan: &'a Plan) -> Self {
-        Self { plan }
+        Self { plan, logged_hit_ratio: None }
+    }
+
+    /// The plan's run has the logs' own hits, against which today's design is then checked.
+    pub fn beside(self, run: &Manifest) -> Self {
+        Self { logged_hit_ratio: notes::logged_hit_ratio(run), ..self }
     }
 
     pub fn json(&self) -> serde_json::Result<String> {
@@ -39,16 +48,17 @@ impl<'a> Planned<'a> {
         let negative = self.has_negative_ratio().then(|| sentence(NEGATIVE_BYTES));
         let notes = [
             self.as_replayed(),
-            self.admission(),
-            self.flatness(),
-            Some(self.method()),
-            self.failures_method(),
-            negative,
+            self.admission().map(Note::from),
+            self.flatness().map(Note::from),
+            Some(self.method().into()),
+            self.failures_method().map(Note::from),
+            negative.map(Note::from),
         ];
         let notes = notes.into_iter().flatten().chain(self.cautions());
+        let doubt = self.doubt_about_today().map(|doubt| doubt.to_string());
         format!(
             "{}\n\n{}\n\n{}\n",
-            self.headline(),
+            [self.headline(), self.outcome()].into_iter().chain(doubt).format("\n"),
             tables.into_iter().flatten().map(|rows| rows.text(1..usize::MAX)).join("\n\n"),
             notes.format("\n")
         )
@@ -75,7 +85,7 @@ impl<'a> Planned<'a> {
     }
 
     /// The heading of a column of amounts.
-    fn a_month(&self) -> String {
+    pub(crate) fn a_month(&self) -> String {
         self.plan
             .spec
             .currency
@@ -83,76 +93,22 @@ impl<'a> Planned<'a> {
             .map_or("A month".into(), |currency| format!("{currency} a month"))
     }
 
-    pub(crate) fn headline(&self) -> String {
-        let best = &self.plan.best;
-        let buy = match (best.edge_bytes(), best.parent_bytes) {
-            _ if !best.machines.is_empty() => format!("Order {}", machines::in_words(best)),
-            (0, 0) => "Buy no cache".into(),
-            (0, parent) => format!("Buy a parent of {} and no edge storage", size(parent)),
-            (edges, 0) => format!("Buy {}", self.edges_in_words(edges)),
-            (edges, parent) => {
-                format!("Buy {}, and a parent of {}", self.edges_in_words(edges), size(parent))
-            }
-        };
-        let about = hedge(&best.overall);
-        let when = best.overall.reach.map_or("", |_| when(&best.overall));
-        let cost = if self.is_priced() {
-            format!(", for {} a month{}", self.money(best.monthly_cost()), cost_ends(best))
-        } else {
-            String::new()
-        };
-        format!(
-            "{buy}. That keeps {about}{} of requests and {} of bytes from the origin{when}{cost}.",
-            ratio(&best.overall, Metric::Requests),
-            ratio(&best.overall, Metric::Bytes)
-        )
-    }
-
-    fn edges_in_words(&self, bytes: u64) -> String {
-        let bought = self.plan.best.edges.iter().filter(|(_, size)| **size > 0).collect_vec();
-        let named = |(edge, bytes): (&String, &u64)| {
-            let noun = if edge.parse::<u64>().is_ok() { "edge " } else { "" };
-            format!("{} for {noun}{edge}", size(*bytes))
-        };
-        match bought[..] {
-            _ if self.plan.best.edges.len() == 1 => format!("a cache of {}", size(bytes)),
-            [only] => named(only),
-            [first, second] => format!("{} and {}", named(first), named(second)),
-            _ => format!("{} in all for {}", size(bytes), counted(bought.len(), "edge")),
-        }
-    }
-
-    /// Why this design, and no other.
-    pub(crate) fn reason(&self) -> String {
-        let least = if self.is_priced() { "The cheapest design" } else { "The least storage" };
-        match self.plan.spec.goal {
-            Goal::LeastCost => format!("{least} that was found, counting storage and traffic."),
-            Goal::Reach(target) => format!(
-                "{least} that was found to keep {} of {} from the origin.",
-                percent(target.ratio),
-                target.metric.noun()
-            ),
-            Goal::Budget(budget) => {
-                format!("The highest hit ratio that was found for {} a month.", self.money(budget))
-            }
-        }
-    }
-
     pub(crate) fn purchase(&self) -> Rows {
         // The list to order has the machines' writes.
         let has_machines = !self.plan.best.machines.is_empty();
         let last = if has_machines { "From RAM" } else { "Writes a day" };
         let row = |name: &str, answer: &Answer| {
+            let of_hardware = match has_machines {
+                true => answer.ram_hit_ratio().map(Cell::ratio),
+                false => answer.writes_per_day().map(machines::writes),
+            };
             vec![
                 name.into(),
-                size(answer.cache_bytes()),
-                count(answer.demand.requests.round() as u64),
+                Cell::size(answer.cache_bytes()),
+                Cell::count(answer.demand.requests),
                 ratio_if_any(answer, Metric::Requests),
                 ratio_if_any(answer, Metric::Bytes),
-                match has_machines {
-                    true => answer.ram_hit_ratio().map_or("-".into(), percent),
-                    false => answer.writes_per_day().map_or("-".into(), machines::writes),
-                },
+                of_hardware.into(),
             ]
         };
         let parent = self.plan.best.at_parent().map(|answer| row(PARENT, &answer));
@@ -168,22 +124,35 @@ impl<'a> Planned<'a> {
     }
 
     pub(crate) fn costs(&self) -> Option<Rows> {
-        let best = &self.plan.best;
-        let parts = best
-            .cost
-            .parts()
-            .into_iter()
-            .filter(|(_, cost)| *cost > 0.0)
-            .chain([("Total", best.monthly_cost())]);
-        let row = |(name, cost): (&str, f64)| {
-            let name = if best.machines.is_empty() {
-                name.into()
-            } else {
-                name.replace("storage", "machines")
-            };
-            vec![name, money(cost)]
+        let Plan { best, spec, .. } = self.plan;
+        let prices = spec.prices?;
+        // These are in the order of the cost's parts.
+        let unit_prices = [
+            (prices.edge_storage, "a TiB a month"),
+            (prices.parent_storage.unwrap_or(0.0), "a TiB a month"),
+            (prices.parent_transfer, "a GB"),
+            (prices.parent_requests, "a million"),
+            (prices.origin_transfer, "a GB"),
+            (prices.origin_requests, "a million"),
+            (prices.origin_p95, "a Mbit/s of the 95th percentile"),
+        ];
+        let currency =
+            spec.currency.as_ref().map_or(String::new(), |currency| format!(" {currency}"));
+        let row = |((name, cost), (price, unit)): ((&str, f64), (f64, &str))| match name
+            .strip_suffix("storage")
+            .filter(|_| !best.machines.is_empty())
+        {
+            Some(tier) => {
+                vec![format!("{tier}machines").into(), "as ordered".into(), Cell::money(cost)]
+            }
+            None => {
+                vec![name.into(), format!("{price}{currency} {unit}").into(), Cell::money(cost)]
+            }
         };
-        self.is_priced().then(|| Rows::new(&["Cost", &self.a_month()], parts.map(row)))
+        let parts =
+            best.cost.parts().into_iter().zip(unit_prices).filter(|((_, cost), _)| *cost > 0.0);
+        let total = vec!["Total".into(), Cell::default(), Cell::money(best.monthly_cost())];
+        Some(Rows::new(&["Cost", "Price", &self.a_month()], parts.map(row)).with_total(total))
     }
 
     /// The plan and those that it is compared with, each with its name.
@@ -201,52 +170,58 @@ impl<'a> Planned<'a> {
         designs.into_iter().filter_map(|(name, design)| Some((name, design?)))
     }
 
+    /// Says how a design fails the plan's goal or its limits, as in `over budget`.
+    pub(crate) fn fault_of(&self, design: &Costed) -> Option<String> {
+        match (&design.breach, self.plan.spec.goal) {
+            _ if design.meets_goal => None,
+            (Some(breach), _) => Some(machines::in_short(breach)),
+            (None, Goal::Budget(_)) => Some("over budget".into()),
+            (None, Goal::Reach(_) | Goal::LeastCost) => Some("misses the target".into()),
+        }
+    }
+
     pub(crate) fn alternatives(&self) -> Rows {
         let row = |(name, design): (&str, &Costed)| {
-            let verdict = match (&design.breach, self.plan.spec.goal) {
-                _ if design.meets_goal => String::new(),
-                (Some(breach), _) => format!(" ({})", machines::in_short(breach)),
-                (None, Goal::Budget(_)) => " (over budget)".into(),
-                (None, Goal::Reach(_) | Goal::LeastCost) => " (misses the target)".into(),
-            };
-            let mut cells = vec![
-                format!("{name}{verdict}"),
-                size(design.edge_bytes()),
-                Some(design.parent_bytes).filter(|bytes| *bytes > 0).map_or("none".into(), size),
-                percent(design.overall.hit_ratio()),
-                percent(design.overall.byte_hit_ratio()),
-                design
-                    .overall
-                    .warm
-                    .map_or("-".into(), |warm| load(&warm, warm.peak_bits_per_second)),
-            ];
-            cells.push(basis(design.overall.basis).into());
+            let fault = self.fault_of(design).map_or(String::new(), |fault| format!(" ({fault})"));
+            let mut cells = vec![format!("{name}{fault}").into()];
+            cells.extend(design_cells(design));
             cells.extend(self.is_priced().then(|| self.cost_against_best(design)));
             cells
         };
-        let headings = [
-            "Design",
-            "All edges",
-            "Parent",
-            "Hit ratio",
-            "Byte hit ratio",
-            "Origin peak",
-            "Basis",
-            &self.a_month(),
-        ];
-        Rows::new(&headings[..7 + usize::from(self.is_priced())], self.designs().map(row))
+        let a_month = self.a_month();
+        let mut headings = [&["Design"][..], &DESIGN_HEADINGS].concat();
+        headings.extend(self.is_priced().then_some(a_month.as_str()));
+        Rows::new(&headings, self.designs().map(row))
     }
 
-    pub(crate) fn cost_against_best(&self, design: &Costed) -> String {
-        let change = self.plan.extra_cost_of(design).filter(|share| share.abs() >= 0.0005);
-        let change = change.map_or(String::new(), |share| format!(" ({:+.1}%)", 100.0 * share));
-        money(design.monthly_cost()) + &change
+    pub(crate) fn cost_against_best(&self, design: &Costed) -> Cell {
+        let mut cost = Cell::money(design.monthly_cost()).within(design.cost_interval);
+        cost.text += &self.change_from_best(design);
+        cost
+    }
+
+    /// The share by which a design's cost differs from the plan's, in brackets. It is empty if they are the same.
+    pub(crate) fn change_from_best(&self, design: &Costed) -> String {
+        let change = self.plan.extra_cost_of(design).filter(|share| share.abs() >= SAME_COST);
+        change.map_or(String::new(), |share| format!(" ({:+.1}%)", 100.0 * share))
     }
 }
 
-/// The interval of a design's cost in brackets, if it has one.
-fn cost_ends(design: &Costed) -> String {
-    let ends = design.cost_interval.map(|ends| [ends.low, ends.high].map(money));
-    ends.filter(|[low, high]| low != high)
-        .map_or(String::new(), |[low, high]| format!(" ({low} to {high})"))
+/// Two costs that differ by a smaller share are the same to a reader.
+const SAME_COST: f64 = 0.0005;
+
+pub(crate) const DESIGN_HEADINGS: [&str; 6] =
+    ["All edges", "Parent", "Hit ratio", "Byte hit ratio", "Origin peak", "Basis"];
+
+/// It has a cell for each of [`DESIGN_HEADINGS`].
+pub(crate) fn design_cells(design: &Costed) -> [Cell; 6] {
+    let parent = Cell::size(design.parent_bytes);
+    [
+        Cell::size(design.edge_bytes()),
+        if design.parent_bytes > 0 { parent } else { parent.shown_as("none".into()) },
+        ratio(&design.overall, Metric::Requests),
+        ratio(&design.overall, Metric::Bytes),
+        peak(&design.overall),
+        basis(design.overall.basis).into(),
+    ]
 }

@@ -3,11 +3,29 @@
 use fd_core::base::Interval;
 use fd_core::curve::Basis;
 use fd_core::plan::{Goal, Plan};
+use fd_core::traffic::Traffic;
+use fd_run::{Manifest, Stream};
 
 use super::Planned;
 use crate::cautions::gaps;
 use crate::legend::{daily_peaks, on_these_logs, peak_time};
+use crate::note::Note;
 use crate::units::{bit_rate, clock, percent, period, size};
+
+/// The logs' own hit ratio is known if this share of their requests say whether they hit.
+const MIN_JUDGED_SHARE: f64 = 0.9;
+/// A model of today's caches is far from the real ones if their hit ratios differ by more than this.
+const MAX_DIFFERENCE_FROM_LOGS: f64 = 0.05;
+
+/// `None` unless nearly all of the run's requests say whether they hit.
+pub(super) fn logged_hit_ratio(run: &Manifest) -> Option<f64> {
+    let served = || run.classes.iter().filter(|class| class.stream == Stream::Served);
+    let judged: Traffic<f64> = served().map(|class| class.summary.observed.demand()).sum();
+    let missed = served().map(|class| class.summary.observed.origin()).sum();
+    let requests: u64 = served().map(|class| class.header.requests).sum();
+    (judged.requests > MIN_JUDGED_SHARE * requests as f64)
+        .then(|| judged.hit_ratios(missed).requests)
+}
 
 impl Planned<'_> {
     /// Says what can be reached, where the goal cannot.
@@ -104,7 +122,7 @@ impl Planned<'_> {
         spread.map(|spread| format!("{spread}, and a month will usually have a higher one"))
     }
 
-    fn growth(&self) -> Option<String> {
+    pub(crate) fn growth(&self) -> Option<String> {
         let spec = &self.plan.spec;
         let rounded = |factor: f64| {
             format!("{factor:.3}").trim_end_matches('0').trim_end_matches('.').to_owned()
@@ -118,7 +136,7 @@ impl Planned<'_> {
     }
 
     /// What the plan did on the logs themselves, where its own figures are forecast.
-    pub(crate) fn as_replayed(&self) -> Option<String> {
+    pub(crate) fn as_replayed(&self) -> Option<Note> {
         let Plan { best, spec, .. } = self.plan;
         let replayed = best
             .replayed
@@ -131,13 +149,29 @@ impl Planned<'_> {
             ),
             false => String::new(),
         };
-        Some(format!(
-            "{}{cost} --no-forecast plans on those figures.",
-            on_these_logs(&replayed.overall)
+        Some(Note::new(
+            on_these_logs(&replayed.overall) + &cost,
+            "--no-forecast plans on those figures.",
         ))
     }
 
-    pub(crate) fn cautions(&self) -> Vec<String> {
+    /// It is there if today's design does not do what the logs say that today's caches do.
+    pub(crate) fn doubt_about_today(&self) -> Option<Note> {
+        let logged = self.logged_hit_ratio?;
+        // A grown catalogue lowers today's hit ratio, as it should.
+        let today = self.plan.today.as_ref().filter(|_| self.plan.spec.catalogue_growth == 1.0)?;
+        let modelled = today.at_edges.hit_ratio();
+        let fact = format!(
+            "The logs' own hits are {} of requests, but today's edges, as they were described, would serve {}. So \
+             today's cost, and any saving against it, may be far off.",
+            percent(logged),
+            percent(modelled)
+        );
+        let advice = "Check --today, and give --edge the model that `calibrate` finds; `explain` says why the real caches miss.";
+        ((logged - modelled).abs() > MAX_DIFFERENCE_FROM_LOGS).then(|| Note::new(fact, advice))
+    }
+
+    pub(crate) fn cautions(&self) -> Vec<Note> {
         let Plan { best, spec, gap_seconds, .. } = self.plan;
         let mut notes = Vec::from_iter(gaps(*gap_seconds));
         if best.overall.is_still_filling() {
@@ -148,31 +182,37 @@ impl Planned<'_> {
             );
         }
         if let Some(reach) = best.overall.reach.filter(|reach| reach.is_at_limit) {
-            notes.push(format!(
+            notes.push(Note::from(format!(
                 "The forecast ends at what {0} of this traffic would fill, and no gain is counted past that. Some of these \
                  caches are that large, so they may do better, and larger ones may pay; a log of {0} would settle it.",
                 period(reach.seconds)
-            ));
+            )));
         }
         if let Some(step) = spec.step_bytes.filter(|_| best.total_bytes() == 0) {
-            notes.push(format!("No cache of {} pays; a smaller --step may.", size(step)));
+            notes.push(Note::new(
+                format!("No cache of {} pays.", size(step)),
+                "A smaller --step may.",
+            ));
         }
         if spec.machines.is_empty() && spec.prices.is_some_and(|prices| prices.edge_storage == 0.0)
         {
-            notes.push(
-                "edge_storage has no price, so the edges are as large as is of any use.".into(),
-            );
+            notes.push(Note::new(
+                "Edge storage has no price, so the edges are as large as is of any use.",
+                "Give edge_storage one.",
+            ));
         }
         let of_logs = best.replayed.as_deref().unwrap_or(best).overall.basis;
         if of_logs == Basis::Estimated {
-            notes.push("Some counts of machines are no multiple of --shards, so those machines were replayed in parts, and the figures are estimates.".into());
+            notes.push(Note::new(
+                "Some machines were replayed in parts, so the figures are estimates.",
+                "Their counts are no multiple of --shards.",
+            ));
         }
         if of_logs == Basis::Sampled {
-            notes.push(
-                "This is from a sample, whose noise makes the peaks of the origin and of a parent, and the 95th percentile, too high. \
-                 Another --sample-seed shows how much the design moves."
-                    .into(),
-            );
+            notes.push(Note::new(
+                "This is from a sample, whose noise makes the peaks of the origin and of a parent, and the 95th percentile, too high.",
+                "Another --sample-seed shows how much the design moves.",
+            ));
         }
         notes
     }

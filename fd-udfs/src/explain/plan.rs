@@ -39,7 +39,8 @@ fn named_spec(call: &mut Call<'_>) -> Result<ExplainSpec> {
         tries: tries.map_err(|cause: String| call.error(cause))?,
         prices: prices
             .map(|location| read_prices(&call.planning.host.storage, &location))
-            .transpose()?,
+            .transpose()?
+            .map(|list| list.prices),
         after_seconds: call.value("after")?.map(Period::seconds),
         are_logs_complete: call.switch("complete_logs")?,
         ..ExplainSpec::default()

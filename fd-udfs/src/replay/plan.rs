@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use fd_core::cache::{Model, PolicyName};
-use fd_core::plan::{PlanSettings, PlanSpec, Prices, Stage, TodayGiven};
+use fd_core::plan::{PlanSettings, PlanSpec, PriceList, Stage, TodayGiven};
 use fd_core::replay::{CountingSettings, Options};
 use fd_core::traffic::Classes;
 use fd_logs::UnixTime;
@@ -142,8 +142,8 @@ pub(crate) fn cache_plan(call: &mut Call<'_>) -> Result<LogicalPlan> {
     with_steps("CachePlan", requests, steps)
 }
 
-pub fn read_prices(storage: &Storage, location: &str) -> Result<Prices> {
-    Ok(read_file(storage, location, fd_run::read_prices)?.prices)
+pub fn read_prices(storage: &Storage, location: &str) -> Result<PriceList> {
+    read_file(storage, location, fd_run::read_prices)
 }
 
 fn read_file<T>(

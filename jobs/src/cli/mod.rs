@@ -1,4 +1,4 @@
-//! The three programs: `footprint`, `footprint-scheduler` and `footprint-executor`.
+//! The three commands: `footprint`, `footprint-scheduler` and `footprint-executor`.
 
 mod allocator;
 mod commands;
@@ -49,7 +49,7 @@ struct Executor {
     log: Flags<LoggingSettings>,
 }
 
-/// Under a server's name it is that server, so that an image needs only one copy of the engine.
+/// Under a server's name it is that server, so that the three commands need only one copy of the engine.
 pub fn command() -> ExitCode {
     match std::env::args_os().next().map(PathBuf::from) {
         Some(path) if path.ends_with("footprint-scheduler") => scheduler(),
@@ -58,14 +58,14 @@ pub fn command() -> ExitCode {
     }
 }
 
-pub fn scheduler() -> ExitCode {
+fn scheduler() -> ExitCode {
     main(async |flags: Scheduler, _: &Origins| {
         flags.log.start(LevelFilter::INFO);
         fd_cluster::scheduler::run((*flags.settings).clone(), stop_signal()?).await
     })
 }
 
-pub fn executor() -> ExitCode {
+fn executor() -> ExitCode {
     main(async |flags: Executor, _: &Origins| {
         flags.log.start(LevelFilter::INFO);
         allocator::return_freed_memory_for(flags.settings.machine.memory());

@@ -68,6 +68,8 @@ pub struct ExplainOptions {
 #[derive(Debug)]
 pub struct ExplainOutcome {
     pub explanation: Explanation,
+    /// The currency that the prices name, if any.
+    pub currency: Option<String>,
     pub tally: Tally,
     /// Those of `may_be_unused` that had no effect.
     pub unused: Vec<Unused>,
@@ -113,7 +115,7 @@ impl Session {
         Arc::make_mut(&mut scan.logs).read_for_explanation()?;
         let asked = ExplainSpec {
             tries: options.tries.clone(),
-            prices,
+            prices: prices.as_ref().map(|list| list.prices),
             after_seconds: options.after.map(Period::seconds),
             may_be_nginx: scan.logs.rules.may_be_nginx(),
             ..ExplainSpec::default()
@@ -133,17 +135,24 @@ impl Session {
             return Err(SessionError::UnknownVerdicts(tally.unknown_words()));
         }
 
+        let currency = prices.and_then(|list| list.currency);
         if let Some(page) = &page {
             let sources = spec.input.iter().map(Location::name).join(", ");
             let html = fd_report::page_of_explanation(
-                Explained::new(&explanation),
+                Explained::new(&explanation).in_currency(currency.as_deref()),
                 &sources,
                 &cautions(&tally),
             );
             outputs.add(page, html.map_err(failure)?.as_bytes())?;
         }
         let written = self.publish(page.map(|_| outputs))?;
-        Ok(ExplainOutcome { explanation: *explanation, tally, unused: scan.unused, written })
+        Ok(ExplainOutcome {
+            explanation: *explanation,
+            currency,
+            tally,
+            unused: scan.unused,
+            written,
+        })
     }
 
     /// With no `site`, all the requests are of one cache.

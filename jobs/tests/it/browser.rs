@@ -27,7 +27,7 @@ fn the_report_draws_offline_and_keeps_names_as_text() {
             .collect::<String>()
             + &small,
     );
-    sandbox.ok("footprint compute --input log --output run --split-by map; footprint report run --output page.html --after 0");
+    sandbox.ok("footprint compute --input log --output run --split-by map; footprint report run --output page.html --after 0 --no-forecast");
 
     let mut browser = Chromium::open(&sandbox, "page.html", 600);
     let url = format!("file://{}", sandbox.path("page.html").display());
@@ -84,12 +84,13 @@ fn the_report_draws_offline_and_keeps_names_as_text() {
 
 /// Fails unless the text starts with the value, as rounded to the digits that it shows.
 #[track_caller]
-fn assert_shows(text: &str, value: f64) {
+pub fn assert_shows(text: &str, value: f64) {
     let text = text.trim_start_matches('~').replace(',', "");
     let end = text.find(|letter: char| !letter.is_ascii_digit() && letter != '.');
     let (digits, rest) = text.split_at(end.unwrap_or(text.len()));
     let units = [
         ("%", 0.01),
+        (" KiB", 1024.0),
         (" MiB", 1_048_576.0),
         (" GiB", 1_073_741_824.0),
         (" kbit", 1e3),
@@ -102,12 +103,12 @@ fn assert_shows(text: &str, value: f64) {
     assert!(error < 10_f64.powi(-(decimals as i32)), "{text} is not {value}");
 }
 
-fn total_bytes(design: &Value) -> f64 {
+pub fn total_bytes(design: &Value) -> f64 {
     design["edges"].as_object().unwrap().values().chain([&design["parent_bytes"]]).map(number).sum()
 }
 
 #[track_caller]
-fn assert_shows_design(facts: &[String], design: &Value) {
+pub fn assert_shows_design(facts: &[String], design: &Value) {
     assert_shows(&facts[0], total_bytes(design));
     for (fact, key) in
         facts[1..].iter().zip(["hit_ratio", "origin_peak_bits_per_second", "monthly_cost"])
@@ -125,10 +126,10 @@ fn a_plans_page_has_its_numbers_and_its_slider_works_by_keyboard() {
     assert_shows_design(&browser.texts("section:first-of-type .value"), &plan);
     assert_shows_design(&browser.texts(".slider .value"), &plan);
     let purchase = browser.texts("section:nth-of-type(2) td");
-    for row in purchase.chunks(5) {
+    for row in purchase.chunks(6) {
         assert_shows(&row[1], number(plan["edges"].get(&row[0]).unwrap_or(&plan["parent_bytes"])));
     }
-    assert_eq!(purchase.len(), 3 * 5);
+    assert_eq!(purchase.len(), 3 * 6);
 
     while browser.evaluate("document.activeElement.type") != "range" {
         browser.press("Tab", 9);
@@ -153,7 +154,7 @@ fn a_runs_page_has_the_numbers_of_size() {
     let of_fleet = |question: &str| {
         let answers = sandbox.run(&format!("footprint size computed {question} --json")).json();
         let rows = answers.as_array().unwrap().iter().filter(|row| row["descriptor"] == "(fleet)");
-        rows.map(|row| row["warm"].clone()).collect::<Vec<_>>()
+        rows.map(|row| row["steady"].clone()).collect::<Vec<_>>()
     };
     let mut browser = Chromium::open(&sandbox, "page.html", 1200);
     let top = browser.texts("section:first-of-type .value");
@@ -255,14 +256,72 @@ fn a_table_sorts_by_value_and_downloads_with_names_as_text() {
     rising.reverse();
     assert_eq!(press_enter(), rising);
 
-    let folder = sandbox.path("saved");
-    browser.call("Page.setDownloadBehavior", json!({"behavior": "allow", "downloadPath": folder}));
-    browser.evaluate("document.querySelector('.folded + .actions .download').click()");
-    let is_whole = |name: &String| name.ends_with(".csv");
-    let name = eventually("it is saved", || sandbox.names("saved").into_iter().find(is_whole));
-    let csv = sandbox.read(&format!("saved/{name}"));
+    let csv = downloaded(&sandbox, &mut browser, ".folded");
     assert!(csv.contains("\r\n\"'=1+1\",") && csv.contains("\r\n\"'007\","), "{csv}");
     assert_eq!(csv.lines().count(), 207);
+    let lines: Vec<Vec<_>> = csv.lines().map(|line| line.split(',').collect()).collect();
+    assert_eq!([lines[0][3], lines[0][4]], ["\"Sent (bytes)\"", "\"Hit ratio (fraction)\""]);
+    assert_eq!(
+        [lines[1][3], lines[206][3]],
+        [828 << 20, 8 << 20].map(|bytes: u64| bytes.to_string())
+    );
+    assert!(
+        lines[1..].iter().all(|line| line[1..6].iter().all(|field| field.parse::<f64>().is_ok())),
+        "{csv}"
+    );
+
+    // The button is far down the page once every row is shown.
+    let top = "document.querySelector('[aria-expanded]').getBoundingClientRect().top";
+    let click = "document.querySelector('[aria-expanded]').click()";
+    let before = browser.evaluate(&format!("{click}; document.querySelector('[aria-expanded]').scrollIntoView({{block: 'center'}}); {top}"));
+    let after = browser.evaluate(&format!("{click}; {top}"));
+    assert!((number(&after) - number(&before)).abs() < 2.0, "{before} {after}");
+}
+
+/// The CSV of the first table that the selector finds.
+fn downloaded(sandbox: &Sandbox, browser: &mut Chromium, table: &str) -> String {
+    let folder = sandbox.path("saved");
+    browser.call("Page.setDownloadBehavior", json!({"behavior": "allow", "downloadPath": folder}));
+    browser.evaluate(&format!("document.querySelector('{table} + .actions .download').click()"));
+    let is_whole = |name: &String| name.ends_with(".csv");
+    let name = eventually("it is saved", || sandbox.names("saved").into_iter().find(is_whole));
+    sandbox.read(&format!("saved/{name}"))
+}
+
+#[test]
+#[ignore = "needs Chromium; see scripts/server-tests"]
+fn totals_and_empty_cells_sort_last_and_intervals_download_as_columns() {
+    let sandbox = with_logs_and_prices();
+    sandbox.ok(&format!("{PLAN} --prices prices.toml"));
+    sandbox.ok("footprint compute --input logs --output run; footprint report run --no-forecast --output page.html");
+    let mut browser = Chromium::open(&sandbox, "page.html", 1200);
+    let ages = "#part-2 td[data-label=\"Cache age\"]";
+    for _ in ["rising", "falling"] {
+        browser.evaluate("document.querySelector('#part-2 th:nth-child(7) button').click()");
+        let are_words = browser
+            .texts(ages)
+            .iter()
+            .map(|age| age.starts_with(char::is_alphabetic))
+            .collect::<Vec<_>>();
+        assert!(
+            are_words.is_sorted() && !are_words[0] && are_words[are_words.len() - 1],
+            "{are_words:?}"
+        );
+    }
+    drop(browser);
+
+    let mut browser = Chromium::open(&sandbox, "plan/report.html", 1200);
+    for _ in ["rising", "falling"] {
+        browser.evaluate("document.querySelector('table:has(tfoot) th:last-child button').click()");
+        assert_eq!(browser.texts("table:has(tfoot) td:first-child").last().unwrap(), "Total");
+    }
+    let csv = downloaded(&sandbox, &mut browser, "table:has([data-low])");
+    assert!(
+        csv.contains(
+            r#""Hit ratio (fraction)","Hit ratio, low (fraction)","Hit ratio, high (fraction)""#
+        ),
+        "{csv}"
+    );
 }
 
 #[test]

@@ -124,5 +124,7 @@ fn the_example_files_give_an_order() {
     let sandbox = with_logs_and_prices();
     sandbox.write("prices.toml", include_str!("../../../conf/prices.example.toml"));
     sandbox.write("machines.toml", include_str!("../../../conf/machines.example.toml"));
-    sandbox.ok(&format!("{PLAN} {FLAGS}")).says(&["Order 2 × small, for 2 edges", "USD a month"]);
+    sandbox
+        .ok(&format!("{PLAN} {FLAGS}"))
+        .says(&["Order 2 × small in all, for 2 edges", "USD a month"]);
 }

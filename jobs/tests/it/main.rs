@@ -26,6 +26,7 @@ mod log_cases;
 mod lost_executors;
 mod machines;
 mod models;
+mod page_claims;
 mod plan;
 mod real_caches;
 mod real_expiry;

@@ -166,7 +166,9 @@ fn a_size_that_had_not_filled_says_so() {
     let filling =
         rows.as_array().unwrap().iter().map(|row| &row["warm"]["still_filling"]).collect_vec();
     assert_eq!(filling, [false, true, false, true, false, false]);
-    sandbox.ok("footprint size computed --at 96MiB --after 10m").says(&["still filling: "]);
+    sandbox
+        .ok("footprint size computed --at 96MiB --after 10m --no-forecast")
+        .says(&["still filling: "]);
 }
 
 #[test]

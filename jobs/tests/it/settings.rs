@@ -153,3 +153,12 @@ fn the_docs_name_every_old_variable() {
         .collect();
     assert!(missing.is_empty() && help.contains("NUM_REDUCERS"), "{missing:?}");
 }
+
+#[test]
+fn plans_help_has_the_usual_flags_and_points_to_the_rest() {
+    let sandbox = Sandbox::new();
+    let short = sandbox.ok("footprint plan -h").says(&["--prices", "--machines", "--today"]).out;
+    let long =
+        sandbox.ok("footprint plan --help").says(&["--min-edge", "--shards", "compute --help"]).out;
+    assert!(short.lines().count() < 45 && long.lines().count() < 160, "{short}{long}");
+}

@@ -43,9 +43,9 @@ fn a_run_gives_exact_answers_in_the_order_asked() {
         json!([[16 << 20, 0.75], [null, 0.75]])
     );
     sandbox
-        .ok("footprint size computed --byte-hit-ratio 90%")
+        .ok("footprint size computed --byte-hit-ratio 90% --details")
         .says(&["ceiling is 75.0%", "first requests"]);
-    sandbox.ok("footprint size computed").says(&["16 MiB", "too short to fill"]);
+    sandbox.ok("footprint size computed --details").says(&["16 MiB", "too short to fill"]);
     sandbox.run("footprint size computed --hit-ratio 0.9").fails(2, &["90% or 0.9%"]);
     assert_eq!(
         sandbox.run("footprint size computed/stdtime.0 --at 16MiB --json").json()[0]["basis"],
@@ -128,7 +128,7 @@ fn a_mix_that_changes_nothing_shows_no_change() {
         sandbox
             .ok(&format!("footprint report {subjects} --output page.html --at 64MiB,256MiB,1GiB"));
         let page = sandbox.read("page.html");
-        assert_eq!(page.matches("(no change)</td>").count(), 3);
+        assert_eq!(page.matches("(no change)</span></td>").count(), 3);
         assert!(page.contains("own error"));
     }
 }
@@ -144,4 +144,56 @@ fn the_demo_ends_with_a_costed_design_and_a_report() {
         "report.html",
     ]);
     assert!(sandbox.read("footprint-demo/report.html").contains("triple-video"));
+}
+
+#[test]
+fn size_leads_with_one_answer_and_gives_the_others_on_request() {
+    let sandbox = Sandbox::with_logs(20_000);
+    sandbox.computed("--input logs");
+    let size = "footprint size computed --at 8GiB";
+    let text = sandbox.ok(size).out;
+    let row = &sandbox.run(&format!("{size} --json")).json()[0];
+    let percent = |answer: &Value| format!("{:.1}%", 100.0 * answer["hit_ratio"].as_f64().unwrap());
+    let [whole, warm, steady] = [row, &row["warm"], &row["steady"]].map(percent);
+    assert!(text.starts_with(&format!("A cache of 8 GiB serves a forecast {steady} (")), "{text}");
+    assert!(text.contains(&format!("{warm} of requests")) && !text.contains(&whole), "{text}");
+    assert_eq!(text.matches("Cache size").count(), 1);
+    assert!(text.rsplit("\n\n").next().unwrap().lines().count() <= 3, "{text}");
+    sandbox.ok(&format!("{size} --details")).says(&[
+        "All counted requests",
+        &whole,
+        "When warm",
+        "keys_zone",
+    ]);
+}
+
+#[test]
+fn a_size_from_a_rough_ladder_is_not_stated_as_a_need() {
+    let sandbox = Sandbox::with_logs(20_000);
+    sandbox.computed("--input logs --cache s3fifo --cache fifo --sizes 1MiB,1TiB");
+    for command in ["size computed", "report computed --output -"] {
+        let said = sandbox.ok(&format!("footprint {command} --hit-ratio 30% --no-forecast"));
+        assert!(
+            !said
+                .says(&["lru needs", "s3fifo was not simulated at any size near"])
+                .out
+                .contains("s3fifo needs")
+        );
+    }
+}
+
+#[test]
+fn a_plan_says_when_today_is_not_what_the_logs_own_hits_imply() {
+    let (sandbox, served) = crate::explain::with_log();
+    sandbox.write("prices.toml", crate::designs::PRICES);
+    // A plan leaves out the requests that bypassed the cache.
+    let count = |is_counted: fn(Option<&str>) -> bool| {
+        served.iter().filter(|request| is_counted(request.cause)).count() as f64
+    };
+    let logged = count(|cause| cause.is_none()) / count(|cause| cause != Some("uncacheable"));
+    let doubt = format!("own hits are {:.1}% of requests", 100.0 * logged);
+    let plan = "footprint plan --input log.csv --split-by site --prices prices.toml --output plan --overwrite";
+    sandbox.ok(&format!("{plan} --today 0")).says(&[&doubt, "would serve 0.0%"]);
+    assert!(sandbox.read("plan/report.html").contains("any saving is in doubt"));
+    assert!(!sandbox.ok(plan).out.contains(&doubt));
 }

@@ -87,7 +87,8 @@ impl Explain {
         if !outcome.written.is_empty() {
             note(format!("{} in {}.", summary::wrote(&outcome.written), job.seconds()));
         }
-        let explained = Explained::new(&outcome.explanation);
+        let explained =
+            Explained::new(&outcome.explanation).in_currency(outcome.currency.as_deref());
         print(if self.json { explained.json()? + "\n" } else { explained.text() })
     }
 }

@@ -14,29 +14,37 @@ use crate::cli::settings::{Flags, Origins};
 use crate::cli::summary;
 use crate::session::ComputeOptions;
 
-/// Besides the plan's own, the flags that `-h` shows. `--help` shows them all.
-const USUAL_FLAGS: [&str; 11] = [
+/// The flags that `-h` shows.
+const USUAL_FLAGS: [&str; 14] = [
     "input",
     "output",
     "overwrite",
     "json",
-    "layout",
     "columns",
-    "where",
     "split-by",
     "groups",
-    "sample",
-    "scheduler",
+    "prices",
+    "machines",
+    "hit-ratio",
+    "budget",
+    "growth",
+    "edge",
+    "today",
 ];
+/// `--help` also shows these, and all the plan's own.
+const FURTHER_FLAGS: [&str; 7] =
+    ["layout", "where", "sample", "shards", "prewarm", "scheduler", "memory-limit"];
+const OTHER_FLAGS: &str = "It also takes the flags of compute for reading, selecting and storage; see footprint compute --help.";
 
 fn hide_unless_usual(flag: Arg) -> Arg {
-    let is_usual = flag.get_long().is_some_and(|name| USUAL_FLAGS.contains(&name));
-    let is_own = flag.get_help_heading() == Some("Plan");
-    flag.hide_short_help(!is_usual && !is_own)
+    let is_among = |names: &[&str]| flag.get_long().is_some_and(|name| names.contains(&name));
+    let is_usual = is_among(&USUAL_FLAGS);
+    let is_shown = is_usual || is_among(&FURTHER_FLAGS) || flag.get_help_heading() == Some("Plan");
+    flag.hide_short_help(!is_usual).hide(!is_shown)
 }
 
 #[derive(Args)]
-#[command(mut_args = hide_unless_usual)]
+#[command(mut_args = hide_unless_usual, after_long_help = OTHER_FLAGS)]
 pub struct Plan {
     /// The folder for the plan, the edges' run and report.html
     #[arg(long, value_name = "LOC")]
@@ -71,7 +79,7 @@ impl Plan {
 
         note(format!("Wrote the plan and {report} in {}.", job.seconds()));
 
-        let planned = Planned::new(&plan);
+        let planned = Planned::new(&plan).beside(&computed.run.manifest);
         print(if self.json { planned.json()? + "\n" } else { planned.text() })
     }
 }

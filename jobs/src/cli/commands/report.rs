@@ -1,5 +1,6 @@
 //! `footprint report`.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -8,6 +9,7 @@ use clap::Args;
 use fd_core::curve::HitTarget;
 use fd_core::traffic::Metric;
 use fd_report::{Choices, Target};
+use fd_run::Descriptors;
 use fd_settings::Value;
 use fd_store::{Location, StoredFile};
 use itertools::Itertools;
@@ -19,12 +21,15 @@ use crate::cli::summary::wrote;
 
 #[derive(Args)]
 pub struct Report {
-    /// Plans, runs, mixes and other descriptors. The first gives the headline
+    /// Plans, runs, mixes, or a folder of runs. The first, or that folder's latest, gives the headline
     #[arg(value_name = "LOC", required = true)]
     locations: Vec<Location>,
     /// The HTML file
     #[arg(long, value_name = "FILE")]
     output: Location,
+    /// The page's title [default: Cache sizing, and the names of what it shows]
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
     /// The sizes for its tables, such as 100GiB,1TiB [default: powers of two]
     #[arg(long, value_name = "SIZE", value_delimiter = ',')]
     at: Vec<ByteSize>,
@@ -53,14 +58,22 @@ impl Report {
     /// It comes with the files that it was made from.
     fn page(&self) -> Result<(String, Vec<StoredFile>)> {
         let storage = self.files.open_storage();
-        let load = |location| self.scope.load(&storage, location, false);
-        let mut subjects: Vec<_> = self.locations.iter().map(load).try_collect()?;
+        let mut located = Vec::new();
+        for location in &self.locations {
+            let first = located.len();
+            for folder in Descriptors::folders_at(&storage, location)? {
+                located.push((self.scope.load(&storage, &folder, false)?, folder));
+            }
+            located[first..].sort_by_key(|(subject, _)| Reverse(subject.logs_start()));
+        }
         let ambiguous =
-            subjects.iter().map(|subject| subject.label.clone()).duplicates().collect_vec();
-        for (subject, location) in subjects.iter_mut().zip(&self.locations) {
+            located.iter().map(|(subject, _)| subject.label.clone()).duplicates().collect_vec();
+        let mut subjects = Vec::new();
+        for (mut subject, location) in located {
             if ambiguous.contains(&subject.label) {
                 subject.label = format!("{}/{}", location.parent().name(), subject.label);
             }
+            subjects.push(subject);
         }
         let by_requests =
             self.hit_ratio.map(|Target(ratio)| HitTarget { metric: Metric::Requests, ratio });
@@ -69,6 +82,7 @@ impl Report {
         let choices = Choices {
             sizes: self.at.iter().map(|size| size.0).collect(),
             target: by_requests.or(by_bytes),
+            title: self.title.clone(),
         };
         let page = fd_report::page(&subjects, &choices)?;
         Ok((page, subjects.into_iter().flat_map(|subject| subject.files).collect()))

@@ -32,6 +32,9 @@ pub struct Size {
     /// For a mix, give each class's own ratios inside the shared cache
     #[arg(long)]
     by_class: bool,
+    /// Also give the answers for all counted requests and for the warm part alone, and every note
+    #[arg(long, conflicts_with_all = ["json", "csv"])]
+    details: bool,
     /// Print an array of objects, with ratios from 0 to 1
     #[arg(long)]
     json: bool,
@@ -87,7 +90,8 @@ impl Size {
             Ok((subject, rows))
         })?;
         if !self.json && !self.csv {
-            return print(fd_report::text(&subject, &rows));
+            let text = if self.details { fd_report::detailed_text } else { fd_report::text };
+            return print(text(&subject, &rows));
         }
         subject.manifest.iter().flat_map(fd_report::doubts).for_each(note);
         if self.json {
