@@ -6,7 +6,7 @@ use fd_store::Storage;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, project, text_files};
+use crate::support::{Sandbox, line, project, text_files};
 
 fn with_format(version: u32) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -40,6 +40,14 @@ fn changes_of_size(sandbox: &Sandbox, run: &str) -> Vec<(String, f64)> {
         &then,
         &sandbox.run(&format!("footprint size {run} --at 256MiB,1GiB --json")).json(),
     )
+}
+
+fn changes_of_plan(sandbox: &Sandbox, plan: &str) -> Vec<(String, f64)> {
+    let location = sandbox.path(plan).to_str().unwrap().parse().unwrap();
+    let run = Run::open(&Storage::new(Default::default()), &location).unwrap();
+    let now =
+        serde_json::from_str(&Planned::new(&run.plan().unwrap().unwrap()).json().unwrap()).unwrap();
+    changes("", &serde_json::from_str(&sandbox.read(&format!("{plan}.plan.json"))).unwrap(), &now)
 }
 
 /// A class's mean was over its own time, and is now over its run's. In these runs the two are nearly the same.
@@ -93,14 +101,7 @@ fn runs_of_format_2_give_the_same_numbers() {
 #[test]
 fn a_plan_of_format_2_opens_whole_and_its_page_says_to_plan_again() {
     let sandbox = with_format(2);
-    let location = sandbox.path("plan").to_str().unwrap().parse().unwrap();
-    let run = Run::open(&Storage::new(Default::default()), &location).unwrap();
-    let now =
-        serde_json::from_str(&Planned::new(&run.plan().unwrap().unwrap()).json().unwrap()).unwrap();
-    assert_eq!(
-        changes("", &serde_json::from_str(&sandbox.read("plan.plan.json")).unwrap(), &now),
-        []
-    );
+    assert_eq!(changes_of_plan(&sandbox, "plan"), []);
     sandbox.ok("footprint report plan --output -").says(&[
         "<h1>Buy no cache",
         "5.55 a month",
@@ -164,4 +165,25 @@ fn a_run_of_format_1_is_replaced_whole() {
     sandbox.ok("footprint generate --output logs --requests 100");
     sandbox.ok("footprint compute --input logs --output sites --overwrite");
     assert_eq!(text_files(sandbox.results("sites")).into_keys().collect::<Vec<_>>(), ["stdtime.0"]);
+}
+
+#[test]
+fn runs_mixes_and_plans_of_format_3_give_the_same_numbers() {
+    let sandbox = with_format(3);
+    for run in ["one", "classes", "models", "sampled", "mixes", "plan", "machines", "kept"] {
+        assert_eq!(changes_of_size(&sandbox, run), [], "{run}");
+        sandbox.ok(&format!("footprint report {run} --output page.html"));
+    }
+    for plan in ["plan", "machines"] {
+        assert_eq!(changes_of_plan(&sandbox, plan), [], "{plan}");
+    }
+}
+
+#[test]
+fn the_requests_that_a_run_of_format_3_kept_are_an_input_and_warm_a_night() {
+    let sandbox = with_format(3);
+    let again = sandbox.computed("--input kept --split-by site");
+    assert_eq!(text_files(again), text_files(sandbox.results("kept")));
+    sandbox.write("next/fd_storelog_1_192.0.2.0_next.log", line(4_300_000, 1, 5));
+    sandbox.ok("footprint compute --input next --split-by site --warm-from kept --output night");
 }
