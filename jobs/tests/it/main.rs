@@ -17,6 +17,7 @@ mod estimates;
 mod explain;
 mod forecasts;
 mod formats;
+mod guides;
 mod hosts;
 mod kept;
 mod laws;
