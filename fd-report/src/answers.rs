@@ -27,6 +27,8 @@ pub struct AnswerRow {
     pub warm: Option<Finding>,
     /// This is the same once the caches have run for long. It is `None` where it equals `warm`.
     pub forecast: Option<Box<Finding>>,
+    /// Whether the run's warm part has too few of its requests to decide on.
+    pub is_warm_part_scant: bool,
     /// These are the counts of the whole run.
     pub sites: Option<usize>,
     pub servers: Option<usize>,
@@ -50,6 +52,10 @@ impl AnswerRow {
     /// What the caches do once they have run for long, if the warm part is known.
     pub fn steady(&self) -> Option<&Finding> {
         self.forecast.as_deref().or(self.warm.as_ref())
+    }
+
+    pub(crate) fn to_act_on(&self) -> &Finding {
+        self.steady().filter(|_| !self.is_warm_part_scant).unwrap_or(&self.whole)
     }
 
     pub(crate) fn is_of_fleet(&self) -> bool {
@@ -104,7 +110,9 @@ pub fn answer(subject: &Subject, question: &Question) -> Vec<AnswerRow> {
 
     let if_any = |count: usize| (count > 0).then_some(count);
     let run = subject.manifest.as_ref();
+    let is_warm_part_scant = subject.scant_warm_share().is_some();
     let with_run = |row| AnswerRow {
+        is_warm_part_scant,
         sites: run.and_then(|run| if_any(run.sites)),
         servers: run.and_then(|run| if_any(run.servers)),
         files_left_out: if_any(subject.files_left_out),
@@ -149,6 +157,7 @@ fn rows(group: &Group<'_>, question: &Question) -> Vec<AnswerRow> {
             whole: finding(group),
             warm,
             forecast: forecast.filter(|finding| finding.answer.reach.is_some()).map(with_measured),
+            is_warm_part_scant: false,
             sites: None,
             servers: None,
             files_left_out: None,

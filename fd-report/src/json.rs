@@ -74,10 +74,12 @@ struct WarmJson {
     origin_lowest_daily_peak_bits_per_second: Option<f64>,
     forecast_reach_seconds: Option<u64>,
     log_seconds_needed: Option<u64>,
+    too_few_requests: bool,
 }
 
 impl Serialize for AnswerRow {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let of_warm_part = |finding| WarmJson::of(finding, self.is_warm_part_scant);
         let row = RowJson {
             descriptor: &self.descriptor,
             cache: &self.cache,
@@ -87,8 +89,8 @@ impl Serialize for AnswerRow {
             sites: self.sites,
             servers: self.servers,
             files_left_out: self.files_left_out,
-            warm: self.warm.as_ref().and_then(WarmJson::of),
-            steady: self.steady().and_then(WarmJson::of),
+            warm: self.warm.as_ref().and_then(of_warm_part),
+            steady: self.steady().and_then(of_warm_part),
         };
         row.serialize(serializer)
     }
@@ -131,7 +133,7 @@ impl FindingJson {
 }
 
 impl WarmJson {
-    fn of(finding: &Finding) -> Option<Self> {
+    fn of(finding: &Finding, too_few_requests: bool) -> Option<Self> {
         let warm = finding.answer.warm?;
         let reach = finding.answer.reach;
         Some(Self {
@@ -149,6 +151,7 @@ impl WarmJson {
             log_seconds_needed: reach
                 .and_then(|reach| reach.log_seconds_needed)
                 .map(|seconds| seconds as u64),
+            too_few_requests,
         })
     }
 }

@@ -74,23 +74,23 @@ pub(crate) fn load(warm: &WarmFigures, bits_per_second: f64) -> String {
 
 /// Says what the size is at which a forecast ends, and what would go further.
 pub(crate) fn limit_of(reach: Reach) -> String {
-    let further = match reach.log_seconds_needed {
+    format!("which {} of this traffic would fill; {}", period(reach.seconds), going_further(reach))
+}
+
+fn going_further(reach: Reach) -> String {
+    match reach.log_seconds_needed {
         Some(seconds) => format!("a log of about {} would settle it", period(seconds)),
-        None => "a longer log may show more".into(),
-    };
-    format!("which {} of this traffic would fill; {further}", period(reach.seconds))
+        None => "only a far longer log could show more".into(),
+    }
 }
 
 /// It is there if some cache of the answer is larger than its forecast reaches.
 pub(crate) fn past_reach(answer: &Answer) -> Option<String> {
     let reach = answer.reach.filter(|reach| reach.is_at_limit)?;
-    let further = match reach.log_seconds_needed {
-        Some(seconds) => format!("a log of about {} would settle it", period(seconds)),
-        None => "it would take far longer to fill".into(),
-    };
     Some(format!(
-        "the forecast ends at the size that {} of this traffic would fill. A larger cache is given that size's figures, and may do better; {further}",
-        period(reach.seconds)
+        "the forecast ends at the size that {} of this traffic would fill. A larger cache is given that size's figures, and may do better; {}",
+        period(reach.seconds),
+        going_further(reach)
     ))
 }
 

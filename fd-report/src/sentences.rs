@@ -34,27 +34,26 @@ pub(crate) fn hedge(basis: Basis) -> &'static str {
     }
 }
 
-/// Such as `a forecast 80.0% (77.0 to 83.0) of requests and 75.0% (71.0 to 79.0) of bytes`.
+/// Such as `a forecast 80.0% (77.0 to 83.0) of requests`.
+pub(crate) fn share(answer: &Answer, metric: Metric) -> String {
+    format!("{}{} of {}", hedge(answer.basis), ratio(answer, metric).text, metric.noun())
+}
+
+/// Such as `about 80.0% of requests and 75.0% of bytes`.
 pub(crate) fn ratios(answer: &Answer) -> String {
-    let hedge = hedge(answer.basis);
-    let [requests, bytes] =
-        [Metric::Requests, Metric::Bytes].map(|metric| ratio(answer, metric).text);
-    format!("{hedge}{requests} of requests and {bytes} of bytes")
+    let bytes = ratio(answer, Metric::Bytes).text;
+    format!("{} and {bytes} of bytes", share(answer, Metric::Requests))
 }
 
 /// Says what the answer's storage serves. `spec` is that of its cache model.
 pub(crate) fn serves(answer: &Answer, spec: &str) -> String {
     let missed = answer.solution.filter(|solution| !solution.is_reached);
     let shortfall = missed.map_or(String::new(), |solution| {
-        let verb = match answer.basis {
-            Basis::Forecast => "is forecast to serve",
-            Basis::Rough => "that was simulated serves",
-            _ => "serves",
-        };
-        format!("No size {verb} {}. At best: ", target(solution.target))
+        format!("{}. At best, ", no_size_serves(answer, solution.target))
     });
     let total = size(answer.cache_bytes());
     let caches = match (answer.sizes.len(), answer.solution) {
+        (1, _) if missed.is_some() => format!("a cache of {total}"),
         (1, _) => format!("A cache of {total}"),
         (caches, None) => {
             format!("{total} in all, as {} of {},", counted(caches, "cache"), size(answer.sizes[0]))
@@ -73,17 +72,27 @@ pub(crate) fn serves(answer: &Answer, spec: &str) -> String {
     format!("{shortfall}{caches} serves {}{}{model}.{doubt}", ratios(answer), when(answer))
 }
 
-/// Says what an answer for a target needs, as in `needs about 4 GiB`. It has no subject.
+/// Says that `goal` is out of reach, as far as `best` can show. It has no full stop.
+pub(crate) fn no_size_serves(best: &Answer, goal: HitTarget) -> String {
+    let goal = target(goal);
+    match best.basis {
+        Basis::Forecast => format!("No size is forecast to serve {goal}"),
+        Basis::Rough => format!("No size that was simulated serves {goal}"),
+        _ => format!("No size serves {goal} on these logs"),
+    }
+}
+
+/// Says what an answer for a target needs, as in `needs about 4 GiB when warm`. It has no subject.
 pub(crate) fn needs(answer: &Answer) -> String {
     let bound = match (answer.needed_bytes(), answer.basis) {
         // Its size is only the next one that was simulated, which can be many times too large.
         (_, Basis::Rough) => return "was not simulated at any size near what it needs".into(),
-        (None, Basis::Forecast) => return "is not forecast to reach it".into(),
-        (None, _) => return "cannot reach it".into(),
+        (None, Basis::Forecast) => return "has no size that is forecast to be enough".into(),
+        (None, _) => return "has no size that is enough on these logs".into(),
         (Some(_), Basis::Simulated | Basis::Exact) => "",
         (Some(_), Basis::LowerBound) => "at most ",
         (Some(_), Basis::Forecast) => "a forecast ",
         (Some(_), _) => "about ",
     };
-    format!("needs {bound}{}", storage(answer).text)
+    format!("needs {bound}{}{}", storage(answer).text, when(answer))
 }

@@ -1,6 +1,6 @@
 //! The answers of `size` as text: the one to act on in a sentence, its table, and the notes that bear on it.
 
-use fd_core::curve::{Answer, LRU};
+use fd_core::curve::{Answer, Basis, LRU};
 use fd_core::traffic::Metric;
 use itertools::Itertools;
 
@@ -8,7 +8,7 @@ use crate::answers::{AnswerRow, Finding};
 use crate::cells::{HEADINGS, WARM_HEADINGS, cells};
 use crate::index;
 use crate::legend::{legend, past_reach};
-use crate::sentences::{needs, serves, when};
+use crate::sentences::{needs, serves, target, when};
 use crate::subject::Subject;
 use crate::table::{Cell, Rows};
 use crate::units::{clock, percent, size};
@@ -22,12 +22,12 @@ type Shown<'a> = (&'a AnswerRow, &'a Finding);
 
 /// It gives only the answer to act on, which is for the long run wherever that is known.
 pub fn text(subject: &Subject, rows: &[AnswerRow]) -> String {
-    lay_out(subject, &decisive(subject, rows), &[], Vec::new())
+    lay_out(subject, &decisive(rows), &[], Vec::new())
 }
 
 /// It also gives the answers for all counted requests and for the warm part, and every note.
 pub fn detailed_text(subject: &Subject, rows: &[AnswerRow]) -> String {
-    let decisive = decisive(subject, rows);
+    let decisive = decisive(rows);
     let mut others = Vec::new();
     for (row, shown) in &decisive {
         // After pre-warming, the warm part may be all that was counted.
@@ -51,11 +51,8 @@ pub fn detailed_text(subject: &Subject, rows: &[AnswerRow]) -> String {
     lay_out(subject, &decisive, &others, notes)
 }
 
-fn decisive<'a>(subject: &Subject, rows: &'a [AnswerRow]) -> Vec<Shown<'a>> {
-    let has_enough = subject.scant_warm_share().is_none();
-    rows.iter()
-        .map(|row| (row, row.steady().filter(|_| has_enough).unwrap_or(&row.whole)))
-        .collect()
+fn decisive(rows: &[AnswerRow]) -> Vec<Shown<'_>> {
+    rows.iter().map(|row| (row, row.to_act_on())).collect()
 }
 
 fn lay_out(
@@ -112,17 +109,14 @@ fn lead(shown: &[Shown<'_>]) -> Vec<String> {
 
 /// Says for each target what each model needs.
 fn comparisons(shown: &[&Shown<'_>]) -> Vec<String> {
-    let target_of =
-        |answer: &Answer| answer.solution.map(|solution| percent(solution.target.ratio));
+    let target_of = |answer: &Answer| answer.solution.map(|solution| target(solution.target));
     let targets = shown.iter().filter_map(|(_, finding)| target_of(&finding.answer)).unique();
     let compare = |target: String| {
         let for_it = shown
             .iter()
             .filter(|(_, finding)| target_of(&finding.answer).as_ref() == Some(&target));
-        let least_sure =
-            for_it.clone().map(|(_, finding)| &finding.answer).max_by_key(|answer| answer.basis);
         let each = for_it.map(|(row, finding)| format!("{} {}", row.cache, needs(&finding.answer)));
-        format!("To reach {target}{}: {}.", least_sure.map_or("", when), each.unique().join("; "))
+        format!("To serve {target}: {}.", each.unique().join("; "))
     };
     targets.map(compare).collect()
 }
@@ -222,7 +216,9 @@ fn shares((row, Finding { answer, .. }): Shown<'_>, names: &[&str]) -> Option<St
             size(each)
         );
     }
-    if !answer.basis.is_exact() && answer.reach.is_none() {
+    if answer.basis == Basis::Rough {
+        note += " No sizes near those were simulated, so they may be far off.";
+    } else if !answer.basis.is_exact() && answer.reach.is_none() {
         note += " Those sizes may fall a little short; `plan --hit-ratio` replays its own.";
     }
     Some(note)

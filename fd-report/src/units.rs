@@ -22,8 +22,12 @@ pub fn bit_rate(bits_per_second: f64) -> String {
     format!("{value:.*} {unit}", usize::from(value < 100.0))
 }
 
+/// Nearly all is not rounded up to all, since the rest is the whole of the origin's load.
 pub fn percent(ratio: f64) -> String {
-    format!("{:.1}%", ratio * 100.0)
+    match ratio {
+        0.9995..0.999_999_999 => format!("{:.2}%", (ratio * 100.0).min(99.99)),
+        _ => format!("{:.1}%", ratio * 100.0),
+    }
 }
 
 /// In no currency. A small amount keeps three digits.
@@ -90,6 +94,12 @@ mod tests {
     fn sizes_round_up() {
         let sizes = [16 << 20, 1040 << 30, (100 << 30) + 1].map(size);
         assert_eq!(sizes, ["16 MiB", "1.02 TiB", "101 GiB"]);
+    }
+
+    #[test]
+    fn only_all_is_a_hundred_percent() {
+        let ratios = [0.9994, 0.9995, 0.999_999, 1.0].map(percent);
+        assert_eq!(ratios, ["99.9%", "99.95%", "99.99%", "100.0%"]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The descriptors at a location: one file, a run, or a folder of files from anywhere.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use fd_core::Descriptor;
 use fd_core::text::{decode, quoted};
@@ -98,8 +98,12 @@ impl Descriptors {
     }
 
     /// The location itself if it has descriptors. Otherwise the folders that have them below it, or that
-    /// it matches as a glob, such as a run for each night.
-    pub fn folders_at(storage: &Storage, location: &Location) -> Result<Vec<Location>, StoreError> {
+    /// it matches as a glob, such as a run for each night. Where a glob matches only some of a folder's
+    /// descriptors, those files stand in its place.
+    pub fn locations_at(
+        storage: &Storage,
+        location: &Location,
+    ) -> Result<Vec<Location>, StoreError> {
         let is_descriptor =
             |file: &StoredFile| FileKind::Stdtime.suffix_of(file.location.plain_name()).is_some();
         if storage.file_if_any(location)?.is_some()
@@ -108,12 +112,23 @@ impl Descriptors {
             return Ok(vec![location.clone()]);
         }
         let files = storage.find(location)?.into_iter().map(|found| found.file);
-        let folders: BTreeSet<_> =
-            files.filter(is_descriptor).map(|file| file.location.parent()).collect();
-        if folders.is_empty() {
+        let mut by_folder: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for file in files.filter(is_descriptor) {
+            by_folder.entry(file.location.parent()).or_default().push(file.location);
+        }
+        if by_folder.is_empty() {
             return Err(RunFault::NoDescriptors.at(location));
         }
-        Ok(folders.into_iter().collect())
+        let mut locations = Vec::new();
+        for (folder, matched) in by_folder {
+            let listing = Folder::open(storage, &folder)?;
+            if listing.files().iter().filter(|file| is_descriptor(file)).count() > matched.len() {
+                locations.extend(matched);
+            } else {
+                locations.push(folder);
+            }
+        }
+        Ok(locations)
     }
 
     /// Of several locations, each class is named `FOLDER/CLASS`, by the last part of its location.

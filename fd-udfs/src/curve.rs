@@ -20,7 +20,7 @@ use fd_settings::Value;
 use crate::call::Call;
 use crate::error::failure;
 
-const LAST_COLUMNS: [&str; 10] = [
+const LAST_COLUMNS: [&str; 11] = [
     "covered_seconds",
     "gap_seconds",
     "origin_peak_days",
@@ -31,6 +31,7 @@ const LAST_COLUMNS: [&str; 10] = [
     "origin_lowest_daily_peak_bits_per_second",
     "forecast_reach_seconds",
     "log_seconds_needed",
+    "too_few_requests",
 ];
 
 pub(crate) fn cache_curve(call: &mut Call<'_>) -> Result<LogicalPlan> {
@@ -117,6 +118,7 @@ pub fn answers_as_rows(answers: &[AnswerRow]) -> Result<RecordBatch> {
         ("origin_lowest_daily_peak_bits_per_second", Float64),
         ("forecast_reach_seconds", UInt64),
         ("log_seconds_needed", UInt64),
+        ("too_few_requests", Boolean),
     ];
     let names = [("descriptor", Utf8), ("cache", Utf8)];
     let of_run = [

@@ -112,7 +112,7 @@ pub(super) fn run(subject: &Subject) -> Option<Section> {
     ));
     let table = Some(Rows::new(&[], rows));
     Some(Section {
-        title: format!("How {} was computed", subject.label),
+        title: format!("How “{}” was computed", subject.label),
         table,
         ..Section::default()
     })
@@ -133,7 +133,7 @@ pub(super) fn settings(subject: &Subject) -> Option<Section> {
     let left_out = run.unreadable.iter().map(|(file, cause)| format!("{}: {cause}", name_of(file)));
     rows.extend(left_out.map(|file| vec!["File left out".into(), file]));
     Some(Section {
-        title: format!("Settings of {}", subject.label),
+        title: format!("Settings of “{}”", subject.label),
         table: Some(Rows::new(&[], rows)),
         is_technical: true,
         ..Section::default()

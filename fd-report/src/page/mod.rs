@@ -138,7 +138,10 @@ fn content(subjects: &[Subject], choices: &Choices) -> Option<(String, Vec<Secti
     // Whoever names several runs or plans wants them compared, so that comes right after the summary.
     sections.splice(1..1, comparisons(subjects, &goal));
     let caches = if best.is_some() { "the edges alone" } else { "this traffic's cache" };
-    sections.extend(models::section(&leading, &goal, caches));
+    // A run's curves are of the traffic as it was logged, so they say nothing of a grown plan's sizes.
+    if first.plan.as_ref().is_none_or(|plan| !plan.spec.has_growth()) {
+        sections.extend(models::section(&leading, &goal, caches));
+    }
     // A mix is one cache, so it stands for both tiers of a plan.
     let overall = choices.target.or(best.and_then(|best| target_of(&best.overall)));
     sections.extend(what_if::sections(
@@ -163,10 +166,10 @@ fn content(subjects: &[Subject], choices: &Choices) -> Option<(String, Vec<Secti
 /// Plans are compared as designs. Runs are compared over time if they follow one another, and else side by side.
 fn comparisons(subjects: &[Subject], goal: &Goal) -> Vec<Section> {
     let mut sections = plans::sections(subjects);
-    let is_run = |subject: &&Subject| {
-        subject.manifest.is_some() && (subject.plan.is_none() || sections.is_empty())
-    };
-    let runs = subjects.iter().filter(is_run).collect_vec();
+    let runs = subjects.iter().filter(|subject| subject.manifest.is_some()).collect_vec();
+    if !sections.is_empty() && runs.iter().all(|run| run.plan.is_some()) {
+        return sections;
+    }
     let nights = runs
         .iter()
         .filter_map(|run| Some((*run, chosen_model(run, &run.leading()?).to_decide_on())))

@@ -8,7 +8,7 @@ use super::section::Section;
 use crate::cells::{WARM_HEADINGS, cells};
 use crate::group::Group;
 use crate::legend::legend;
-use crate::sentences::{needs, when};
+use crate::sentences::needs;
 use crate::table::Rows;
 
 /// `caches` says in words what the group is.
@@ -30,8 +30,7 @@ pub(super) fn section(group: &Group<'_>, goal: &Goal, caches: &str) -> Option<Se
     Some(Section {
         title: "Cache models".into(),
         paragraphs: vec![format!(
-            "Caches differ in what they let in and what they drop, so they need different sizes. For {caches} to serve {goal}{}: {}.",
-            answers.iter().max_by_key(|answer| answer.basis).map_or("", when),
+            "Caches differ in what they let in and what they drop, so they need different sizes. For {caches} to serve {goal}: {}.",
             needs.format("; ")
         )],
         table: Some(Rows::new(&[&["Cache"][..], &WARM_HEADINGS].concat(), cells)),

@@ -1,17 +1,19 @@
 //! The top of the page for a plan.
 
 use fd_core::plan::{Costed, Goal};
+use fd_core::traffic::Metric;
 use itertools::Itertools;
 
 use super::cards::{how_sure, origin_peak, served};
 use super::charts::{ChartLine, by_size};
 use super::section::{Fact, Section, Stop};
 use super::slider;
+use crate::legend::basis;
 use crate::note::Note;
 use crate::planned::Planned;
-use crate::sentences::target;
+use crate::sentences::{share, target, when};
 use crate::subject::Subject;
-use crate::units::{money, percent, size};
+use crate::units::{money, size};
 
 pub(super) fn sections(subject: &Subject, planned: Planned<'_>) -> Vec<Section> {
     let plan = planned.plan;
@@ -36,6 +38,11 @@ pub(super) fn sections(subject: &Subject, planned: Planned<'_>) -> Vec<Section> 
     let stops = plan.scaled.iter().zip(&plan.over_time).map(stop);
     let chosen = plan.index_of_best().unwrap_or(0);
     let alternatives = "Each row is another way to serve the same traffic.";
+    let each_cache = format!(
+        "Each row is of the requests that reach that cache{}. The least sure of them has the basis “{}”.",
+        when(&plan.best.overall),
+        basis(plan.best.overall.basis)
+    );
     let sections = [
         Some(Section {
             paragraphs: vec![planned.outcome()],
@@ -57,9 +64,7 @@ pub(super) fn sections(subject: &Subject, planned: Planned<'_>) -> Vec<Section> 
             }
             .into(),
             table: Some(planned.purchase()),
-            notes: vec![
-                "Each row is of the requests that reach that cache in the warm part.".into(),
-            ],
+            notes: vec![each_cache.into()],
             ..Section::default()
         }),
         planned.costs().map(|costs| Section {
@@ -123,7 +128,7 @@ fn facts(planned: Planned<'_>, design: &Costed) -> Vec<Fact> {
         ),
     };
     let at_edges = if design.parent_bytes > 0 {
-        format!("The edges alone serve {} of requests.", percent(design.at_edges.hit_ratio()))
+        format!("The edges alone serve {}.", share(&design.at_edges, Metric::Requests))
     } else {
         String::new()
     };

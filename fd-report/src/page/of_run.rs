@@ -1,7 +1,7 @@
 //! The top of the page for a run or an estimate, which has no prices.
 
 use fd_core::base::total_size;
-use fd_core::curve::{Answer, Fleet};
+use fd_core::curve::{Answer, Basis, Fleet};
 use itertools::Itertools;
 
 use super::cards::{how_sure, origin_peak, served};
@@ -57,9 +57,12 @@ fn headline(subject: &Subject, group: &Group<'_>, chosen: &Answer) -> String {
 
 fn top(subject: &Subject, group: &Group<'_>, chosen: &Answer, goal: &Goal) -> Section {
     let mut why = match (chosen.reaches(goal.target), goal.is_given) {
+        _ if chosen.basis == Basis::Rough => {
+            "No size near this one was simulated, so it is no size to buy.".into()
+        }
         (false, _) => match chosen.reach.filter(|reach| reach.is_at_limit) {
             Some(reach) => format!("The forecast ends here, at the size {}.", limit_of(reach)),
-            None => "More would add nothing.".into(),
+            None => "On these logs, more would add nothing.".into(),
         },
         (true, _) if chosen.cache_bytes() == 0 => "No storage is needed.".into(),
         (true, true) if chosen.basis.is_exact() => format!("The least that serves {goal}."),

@@ -36,19 +36,15 @@ fn figures(
     (name, first): Named<'_>,
     (other_name, second): Named<'_>,
 ) -> Section {
+    let has_one_currency = plans.iter().map(|(_, planned)| &planned.plan.spec.currency).all_equal();
     let row = |(name, planned): &Named<'_>| {
         let best = &planned.plan.best;
-        let cost = planned.is_priced().then(|| {
-            let change = if are_comparable(first, *planned) {
-                first.change_from_best(best)
-            } else {
-                String::new()
-            };
-            Cell::money(best.monthly_cost())
-                .within(best.cost_interval)
-                .shown_as(planned.money(best.monthly_cost()) + &change)
-        });
-        [&[(*name).into()][..], &design_cells(best), &[cost.into()]].concat()
+        let base = if are_comparable(first, *planned) { first } else { *planned };
+        let cost = planned.is_priced().then(|| base.cost_against_best(best));
+        let mut cells = [&[(*name).into()][..], &design_cells(best), &[cost.into()]].concat();
+        let currency = planned.plan.spec.currency.clone().map(Cell::from);
+        cells.extend((!has_one_currency).then(|| currency.into()));
+        cells
     };
     let [new, old] = [first, second].map(|planned| &planned.plan.best);
     let mut difference = format!(
@@ -57,14 +53,16 @@ fn figures(
         ratios(&old.overall)
     );
     if are_comparable(first, second) {
-        let extra = new.monthly_cost() - old.monthly_cost();
-        let way = if extra > 0.0 { "more" } else { "less" };
-        difference += &format!(" “{name}” costs {} a month {way}.", first.money(extra.abs()));
+        let cost = first.cost_beside(old, &format!("“{other_name}”"));
+        difference +=
+            &format!(" Each month, “{name}” costs {cost}.{}", first.doubt_about_cost_beside(old));
     }
     if plans.iter().any(|(_, planned)| planned.plan.spec.prices != first.plan.spec.prices) {
         difference += " The plans have different prices.";
     }
-    let headings = [&["Plan"][..], &DESIGN_HEADINGS, &["A month"]].concat();
+    let a_month = first.a_month();
+    let of_cost = if has_one_currency { &[&*a_month][..] } else { &["A month", "Currency"] };
+    let headings = [&["Plan"][..], &DESIGN_HEADINGS, of_cost].concat();
     Section {
         title: "Plans side by side".into(),
         paragraphs: vec![difference],

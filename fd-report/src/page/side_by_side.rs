@@ -1,5 +1,6 @@
 //! Several runs, or the caches of one, in one table.
 
+use fd_core::curve::Basis;
 use fd_core::traffic::Metric;
 use itertools::Itertools;
 
@@ -10,6 +11,7 @@ use crate::cells::{ratio, ratio_if_any, storage};
 use crate::group::Group;
 use crate::legend::basis;
 use crate::note::Note;
+use crate::sentences::no_size_serves;
 use crate::table::{Cell, Rows};
 use crate::units::{count, size};
 
@@ -70,14 +72,18 @@ pub(super) fn caches((label, group): &Named<'_>, goal: &Goal) -> Section {
             basis(answer.basis).into(),
         ]
     };
-    let sum = if answer.reaches(goal.target) {
+    let sum = if !answer.reaches(goal.target) {
+        format!("{}, so each cache is shown at its best.", no_size_serves(&answer, goal.target))
+    } else if answer.basis == Basis::Rough {
+        format!(
+            "No sizes near these were simulated, so what serves {goal} overall may be far from them."
+        )
+    } else {
         format!(
             "These sizes add up to {}, the least that was found to serve {goal} overall. Storage goes where it gains most{}.",
             size(answer.cache_bytes()),
             if sizes.contains(&0) { ", so some caches get none" } else { "" }
         )
-    } else {
-        format!("These caches cannot serve {goal} overall, so each is shown at its best.")
     };
     let named = sized.iter().map(|(one, _)| (one.name(), one.clone())).collect_vec();
     let headings = ["Cache", "Size", "Requests", "Sent", "Hit ratio", "Best hit ratio", "Basis"];

@@ -14,7 +14,7 @@ use crate::cache::Cache;
 use crate::cells::ratio;
 use crate::group::Group;
 use crate::note::Note;
-use crate::sentences::needs;
+use crate::sentences::{needs, share};
 use crate::subject::Subject;
 use crate::table::{Cell, Rows};
 use crate::units::{count, percent, size};
@@ -107,7 +107,7 @@ fn comparison(
     headings.extend(shown.iter().map(|(name, _)| name));
 
     let mut paragraphs = vec![format!(
-        "The baseline is today's traffic in one cache: the {} of {}. It {}. That is estimated as the changes below are, so compare them with it, and not with a measured size.",
+        "The baseline is today's traffic in one cache: the {} of {}. {}. That is estimated as the changes below are, so compare them with it, and not with a measured size.",
         if baseline.classes.len() == 1 {
             "1 class".into()
         } else {
@@ -122,7 +122,7 @@ fn comparison(
     )];
     for (name, mix) in mixes {
         let changes = mix.record.as_ref().map_or(String::new(), |record| changes(record, baseline));
-        paragraphs.push(format!("{name} {changes}. It {}.", need(mix, goal)));
+        paragraphs.push(format!("{name} {changes}. {}.", need(mix, goal)));
     }
     let mut notes =
         vec!["Estimated hit ratios of LRU when warm, forecast at the sizes that the logs do not fill, with the change in points.".to_owned()];
@@ -151,14 +151,12 @@ fn warm(cache: &Cache) -> Fleet<'_> {
 
 fn need(cache: &Cache, goal: &Goal) -> String {
     let answer = warm(cache).reaching(goal.target);
+    let need = format!("To serve {goal}, it {}", needs(&answer));
     if answer.reaches(goal.target) {
-        return format!("{} to serve {goal}", needs(&answer));
+        return need;
     }
-    let best = ratio(&answer, goal.target.metric).text;
-    format!(
-        "cannot serve {goal} at any size; the most is {best}, at {}",
-        size(answer.cache_bytes())
-    )
+    let best = share(&answer, goal.target.metric);
+    format!("{need}; the most is {best}, at {}", size(answer.cache_bytes()))
 }
 
 /// How the mix differs from its baseline, in words.

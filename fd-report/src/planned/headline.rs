@@ -24,8 +24,9 @@ impl Planned<'_> {
             return format!("{buy}.");
         }
         let about = if best.overall.basis.is_exact() { "" } else { "about " };
-        let saving =
-            self.against_today().map_or(String::new(), |saving| format!(", which is {saving}"));
+        let saving = self.plan.today.as_ref().map_or(String::new(), |today| {
+            format!(", which is {}", self.cost_beside(today, "today"))
+        });
         format!(
             "{buy}. With its traffic that costs {about}{} a month{}{saving}.",
             self.money(best.monthly_cost()),
@@ -33,20 +34,38 @@ impl Planned<'_> {
         )
     }
 
-    /// Such as `72.91 USD (29.7%) less than today`. `None` unless the plan was given today's design.
-    fn against_today(&self) -> Option<String> {
-        let today = self.plan.today.as_ref()?.monthly_cost();
-        let saving = today - self.plan.best.monthly_cost();
-        if saving.abs() <= SAME_COST * today {
-            return Some("the same as today".into());
+    /// Such as `about 72.91 USD (29.7%) less than today`, where the other design's name is `today`.
+    pub(crate) fn cost_beside(&self, other: &Costed, name: &str) -> String {
+        let best = &self.plan.best;
+        let is_exact = best.overall.basis.and(other.overall.basis).is_exact();
+        let about = if is_exact { "" } else { "about " };
+        let theirs = other.monthly_cost();
+        let saving = theirs - best.monthly_cost();
+        if saving.abs() <= SAME_COST * theirs {
+            return format!("{about}the same as {name}");
         }
-        let share = if today > 0.0 {
-            format!(" ({})", percent(saving.abs() / today))
+        let share = if theirs > 0.0 {
+            format!(" ({})", percent(saving.abs() / theirs))
         } else {
             String::new()
         };
         let way = if saving > 0.0 { "less" } else { "more" };
-        Some(format!("{}{share} {way} than today", self.money(saving.abs())))
+        format!("{about}{}{share} {way} than {name}", self.money(saving.abs()))
+    }
+
+    /// A sentence after a space if either design could be the cheaper, and otherwise nothing.
+    pub(crate) fn doubt_about_cost_beside(&self, other: &Costed) -> &'static str {
+        let ends = |design: &Costed| {
+            let cost = design.monthly_cost();
+            design.cost_interval.map_or((cost, cost), |ends| (ends.low, ends.high))
+        };
+        let ((low, high), (other_low, other_high)) = (ends(&self.plan.best), ends(other));
+        let differs = !self.change_from_best(other).is_empty();
+        if differs && low < other_high && other_low < high {
+            " The two costs' intervals overlap, so the difference between them is not certain."
+        } else {
+            ""
+        }
     }
 
     /// What the purchase keeps from the origin.
@@ -60,7 +79,11 @@ impl Planned<'_> {
                 )
             });
             let total = size(today.total_bytes());
-            format!(" Today's caches, {total} in all, keep {}.{breach}", ratios(&today.overall))
+            let doubt = self.doubt_about_cost_beside(today);
+            format!(
+                " Today's caches, {total} in all, keep {}.{breach}{doubt}",
+                ratios(&today.overall)
+            )
         });
         format!("It keeps {} from the origin{}.{today}", ratios(overall), when(overall))
     }

@@ -36,7 +36,7 @@ impl Planned<'_> {
     pub(crate) fn order(&self) -> Option<Rows> {
         let Plan { best, spec, .. } = self.plan;
         let spare = u64::from(spec.survives_server);
-        let of_links = if spec.survives_server { "Of its links, less one" } else { "Of its links" };
+        let of_links = if spec.survives_server { "Link load, one down" } else { "Link load" };
         let row = |(site, bought): (&String, &Bought)| {
             let machine = spec.machines.iter().find(|machine| machine.name == bought.machine);
             let link = machine.and_then(|machine| machine.link_bits_per_second);

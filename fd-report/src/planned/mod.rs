@@ -128,31 +128,35 @@ impl<'a> Planned<'a> {
         let prices = spec.prices?;
         // These are in the order of the cost's parts.
         let unit_prices = [
-            (prices.edge_storage, "a TiB a month"),
-            (prices.parent_storage.unwrap_or(0.0), "a TiB a month"),
-            (prices.parent_transfer, "a GB"),
-            (prices.parent_requests, "a million"),
-            (prices.origin_transfer, "a GB"),
-            (prices.origin_requests, "a million"),
-            (prices.origin_p95, "a Mbit/s of the 95th percentile"),
+            (prices.edge_storage, "TiB a month"),
+            (prices.parent_storage.unwrap_or(0.0), "TiB a month"),
+            (prices.parent_transfer, "GB"),
+            (prices.parent_requests, "million"),
+            (prices.origin_transfer, "GB"),
+            (prices.origin_requests, "million"),
+            (prices.origin_p95, "Mbit/s of the 95th percentile"),
         ];
-        let currency =
-            spec.currency.as_ref().map_or(String::new(), |currency| format!(" {currency}"));
-        let row = |((name, cost), (price, unit)): ((&str, f64), (f64, &str))| match name
-            .strip_suffix("storage")
-            .filter(|_| !best.machines.is_empty())
-        {
-            Some(tier) => {
-                vec![format!("{tier}machines").into(), "as ordered".into(), Cell::money(cost)]
-            }
-            None => {
-                vec![name.into(), format!("{price}{currency} {unit}").into(), Cell::money(cost)]
-            }
+        let row = |((name, cost), (price, unit)): ((&str, f64), (f64, &str))| {
+            let tier = name.strip_suffix("storage").filter(|_| !best.machines.is_empty());
+            let [name, price, unit] = match tier {
+                Some(tier) => [format!("{tier}machines").into(), Cell::default(), Cell::default()],
+                None => [name.into(), Cell::number(price, price.to_string()), unit.into()],
+            };
+            vec![name, price, unit, Cell::money(cost)]
         };
         let parts =
             best.cost.parts().into_iter().zip(unit_prices).filter(|((_, cost), _)| *cost > 0.0);
-        let total = vec!["Total".into(), Cell::default(), Cell::money(best.monthly_cost())];
-        Some(Rows::new(&["Cost", "Price", &self.a_month()], parts.map(row)).with_total(total))
+        let total = vec![
+            "Total".into(),
+            Cell::default(),
+            Cell::default(),
+            Cell::money(best.monthly_cost()),
+        ];
+        let price = spec
+            .currency
+            .as_ref()
+            .map_or("Price".into(), |currency| format!("Price in {currency}"));
+        Some(Rows::new(&["Cost", &price, "Per", &self.a_month()], parts.map(row)).with_total(total))
     }
 
     /// The plan and those that it is compared with, each with its name.

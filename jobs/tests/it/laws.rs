@@ -193,7 +193,7 @@ fn every_command_gives_one_number_for_one_design() {
             .ok(&format!("footprint report run --cache {policy} --at {size} --output -"))
             .out;
         let percent = format!(
-            "data-label=\"Hit ratio\">{:.1}%",
+            "data-label=\"Hit ratio\"><span>{:.1}%",
             100.0 * number(&case.fleet(size)["steady"]["hit_ratio"])
         );
         assert!(page.contains(&percent), "{percent}");

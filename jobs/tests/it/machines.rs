@@ -81,7 +81,7 @@ fn an_earlier_order_is_todays() {
         [&today["machines"], &today["monthly_cost"]],
         [&earlier["machines"], &earlier["monthly_cost"]]
     );
-    sandbox.ok(&format!("{PLAN} {FLAGS}")).says(&["Order ", "Of its links", "All of "]);
+    sandbox.ok(&format!("{PLAN} {FLAGS}")).says(&["Order ", "Link load", "All of "]);
 }
 
 #[test]

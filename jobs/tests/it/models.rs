@@ -216,7 +216,7 @@ fn size_and_the_report_compare_what_each_model_needs() {
     }
     sandbox
         .ok("footprint size computed --hit-ratio 70%")
-        .says(&["To reach 70.0% when warm: lru needs", "; s3fifo needs"]);
+        .says(&["To serve 70.0% of requests: lru needs", " when warm; s3fifo needs"]);
     sandbox.ok("footprint report computed --output page.html");
     assert!(sandbox.read("page.html").contains("; s3fifo needs"));
 }
@@ -409,6 +409,10 @@ fn a_warm_part_with_hardly_any_requests_does_not_decide_the_report() {
         .says(&["too few to decide on"])
         .out;
     assert!(!page.contains("Served when warm"));
+    for (after, is_too_few) in [("235m", true), ("120m", false)] {
+        let rows = sandbox.run(&format!("footprint size computed --after {after} --json")).json();
+        assert_eq!(rows[0]["steady"]["too_few_requests"], is_too_few);
+    }
 }
 
 #[test]

@@ -170,7 +170,7 @@ fn a_plan_of_machines_gives_its_saving_its_prices_and_each_stops_verdict() {
     let headline = browser.texts("h1").concat();
     assert_shows(after(&headline, "costs about "), number(&plan["monthly_cost"]));
     let saving = number(&plan["today"]["monthly_cost"]) - number(&plan["monthly_cost"]);
-    assert_shows(after(&headline, "which is "), saving);
+    assert_shows(after(&headline, "which is about "), saving);
     assert!(
         saving > 0.0 && headline.ends_with("less than today.") && headline.contains(" EUR a month")
     );
@@ -180,7 +180,9 @@ fn a_plan_of_machines_gives_its_saving_its_prices_and_each_stops_verdict() {
     );
     let sureness = browser.texts("#part-1 .facts div:last-child").concat();
     assert!(sureness.contains("growth") && !sureness.contains("xact"), "{sureness}");
-    assert!(browser.texts("td").contains(&"9 EUR a GB".into()));
+    assert_eq!(browser.texts("td[data-label^=Price]:not(:empty)"), ["9", "40"]);
+    assert_eq!(browser.texts("td[data-label=Per]:not(:empty)"), ["GB", "million"]);
+    assert!(!browser.texts("h2").contains(&"Cache models".into()));
 
     let designs = plan["scaled"].as_array().unwrap();
     for ((cards, verdict), design) in stops(&mut browser).iter().zip_eq(designs) {
@@ -204,7 +206,7 @@ fn two_plans_are_compared_by_their_designs_and_costs() {
         assert_shows(&row[7], number(&plan["monthly_cost"]));
     }
     let extra = number(&new["monthly_cost"]) - number(&old["monthly_cost"]);
-    assert_shows(after(&browser.texts("#part-2 > p")[0], "“new” costs "), extra);
+    assert_shows(after(&browser.texts("#part-2 > p")[0], "“new” costs about "), extra);
     for row in browser.texts("#part-3 tbody td").chunks(3) {
         for (cell, plan) in row[1..].iter().zip([&new, &old]) {
             assert_shows(cell, number(plan["edges"].get(&row[0]).unwrap_or(&plan["parent_bytes"])));
@@ -249,6 +251,32 @@ fn a_folder_of_nights_shows_drift_and_runs_of_one_time_show_their_models() {
 
 #[test]
 #[ignore = "needs Chromium; see scripts/server-tests"]
+fn in_a_fleets_drift_each_cache_keeps_its_size() {
+    let sandbox = Sandbox::new();
+    // Each night one site goes round 100 objects, and the other round 10. Then they swap.
+    for (day, objects) in [(0, [100, 10]), (1, [10, 100])] {
+        let lines = (0..4000).map(|line| {
+            let (time, site) = (1_700_006_400 + day * DAY + 20 * line, line as usize % 2);
+            format!("{time},/{},1048576,{}\n", line / 2 % objects[site], ["east", "west"][site])
+        });
+        sandbox.write("log.csv", "time,url,size,site\n".to_owned() + &lines.collect::<String>());
+        sandbox.ok(&format!(
+            "footprint compute --input log.csv --split-by site --output nights/{day}"
+        ));
+    }
+    sandbox.ok("footprint report nights --hit-ratio 99% --no-forecast --output page.html");
+    let mut browser = open(&sandbox, "page.html");
+    let ratios = browser.texts("#part-2 td[data-label^=Hit]");
+    assert_eq!(ratios, ["100.0%", "50.0%"]);
+    drop(browser);
+
+    sandbox.ok("footprint compute --input log.csv --output pooled");
+    sandbox.ok("footprint report pooled nights/0 --output page.html");
+    assert_eq!(open(&sandbox, "page.html").texts("#part-2 h2"), ["Runs side by side"]);
+}
+
+#[test]
+#[ignore = "needs Chromium; see scripts/server-tests"]
 fn a_page_of_mixes_says_which_one_it_is_about() {
     let sandbox = with_messy_log();
     compute(
@@ -267,9 +295,14 @@ fn a_page_of_mixes_says_which_one_it_is_about() {
     assert_shows_hit_ratio(after(&headline, &format!(" serves {}", hedge(&grown))), &grown);
     let paragraphs = browser.texts("section > p").join("\n");
     assert_shows(
-        after(&paragraphs, "same changes nothing. It needs about "),
+        after(&paragraphs, "same changes nothing. To serve 30.0% of requests, it needs about "),
         number(&same["cache_bytes"]),
     );
+    drop(browser);
+
+    sandbox.ok("footprint report 'mixes/stdtime.sa*' --hit-ratio 30% --output page.html");
+    let headline = open(&sandbox, "page.html").texts("h1").concat();
+    assert_shows(after(&headline, "The mix same: A cache of "), number(&same["cache_bytes"]));
 }
 
 #[test]

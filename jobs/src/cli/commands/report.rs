@@ -61,8 +61,8 @@ impl Report {
         let mut located = Vec::new();
         for location in &self.locations {
             let first = located.len();
-            for folder in Descriptors::folders_at(&storage, location)? {
-                located.push((self.scope.load(&storage, &folder, false)?, folder));
+            for found in Descriptors::locations_at(&storage, location)? {
+                located.push((self.scope.load(&storage, &found, false)?, found));
             }
             located[first..].sort_by_key(|(subject, _)| Reverse(subject.logs_start()));
         }

@@ -60,7 +60,8 @@ pub(super) struct Date(NaiveDate);
 
 impl Date {
     pub(super) fn flag() -> Arg {
-        Arg::new("date").long("date").env("FD_DATE").value_name("DAY").global(true).help(
+        let flag = Arg::new("date").long("date").env("FD_DATE").value_name("DAY");
+        flag.global(true).hide_short_help(true).help(
             "Fill in {date}, {date-1} and {date:%Y/%m/%d} in other settings: yesterday or today in UTC, or 2024-03-01",
         )
     }

@@ -1,5 +1,0 @@
-mod launch;
-
-fn main() -> std::process::ExitCode {
-    launch::launch("footprint-scheduler")
-}
