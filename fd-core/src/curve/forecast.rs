@@ -4,9 +4,10 @@
 //! some of those from before the log, and the [`Tail`] of the class's LRU curve says how many. That
 //! *gain* is taken off the measured misses. Another model follows by how it [compares](AgainstLru) with LRU.
 
+use std::fmt::Debug;
+use std::sync::Arc;
+
 use super::against_lru::AgainstLru;
-use super::evidence::Evidence;
-use super::miss_curve::MissCurve;
 use super::tail::Tail;
 use crate::base::Interval;
 use crate::base::sizes::{MAX_CACHE_BYTES, edge_at_or_above};
@@ -15,80 +16,42 @@ use crate::traffic::Traffic;
 /// A forecast reaches the size that this many times the log would fill. The benchmark tests it that far.
 pub const REACH_IN_LOGS: f64 = 10.0;
 /// The true gain is taken to be between these multiples of the forecast one. They and the
-/// [spread](Evidence::spread) were set on the CRAN log and on generated ones.
+/// [spread](super::evidence::Evidence::spread) were set on the CRAN log and on generated ones.
 const TRUE_GAIN: Interval = Interval { low: 0.4, high: 1.7 };
 /// The warm part's first requests are taken in so many parts, by how much had come before them.
-const PARTS: usize = 8;
+pub(super) const PARTS: usize = 8;
+
+/// All that a forecast needs of a curve once it has been [fitted](super::fit).
+pub(super) trait Measured: Debug + Send + Sync {
+    /// What the origin got from a cache of this size.
+    fn origin_at(&self, cache_bytes: u64) -> Traffic<f64>;
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Forecast {
     /// The class's LRU curve of the warm part.
-    lru: MissCurve,
-    tail: Tail,
+    pub(super) lru: Arc<dyn Measured>,
+    pub(super) tail: Tail,
     /// What an unlimited LRU cache fetches in the warm part.
-    cold: Traffic<f64>,
+    pub(super) cold: Traffic<f64>,
     /// For each part of that, the tail's misses at the size that an unlimited cache then had.
-    misses_of_parts: [Traffic<f64>; PARTS],
+    pub(super) misses_of_parts: [Traffic<f64>; PARTS],
     /// The requests and the bytes that the tail is measured on, for each one of the warm part.
-    measured_share: Traffic<f64>,
+    pub(super) measured_share: Traffic<f64>,
     /// The bytes of all the log's objects.
-    footprint: f64,
-    mean_size: f64,
-    spread: Traffic<f64>,
-    seconds_per_age: f64,
-    against_lru: AgainstLru,
+    pub(super) footprint: f64,
+    pub(super) mean_size: f64,
+    pub(super) spread: Traffic<f64>,
+    pub(super) seconds_per_age: f64,
+    pub(super) against_lru: AgainstLru,
     /// The model gains nothing past these sizes of an LRU cache.
-    most_useful: Traffic<f64>,
+    pub(super) most_useful: Traffic<f64>,
     /// The size past which it forecasts no more gain. `None` if it forecasts none at all.
     pub(super) reach_bytes: Option<u64>,
 }
 
 impl Forecast {
-    /// Both curves are of one class's warm part. `None` if the log shows too little.
-    pub(super) fn of(own: &MissCurve, lru: &MissCurve) -> Option<Self> {
-        let (history, window) = lru.history().zip(lru.window())?;
-        let warm = history.periods.partition_point(|period| period.seconds.end <= window.start);
-        let read = |size, at_point: &dyn Fn(usize) -> Traffic<f64>| lru.near(size, at_point);
-        let evidence = Evidence::new(history, &read, warm)?;
-        let spread = evidence.spread();
-        let mut tail = evidence.tail(spread, |size| lru.further_than(size))?;
-        let footprint = evidence.footprint_from(warm);
-        tail.continue_past_the_log();
-        let age_at_the_end = tail.at_size(footprint.high).age;
-        tail.continue_to(REACH_IN_LOGS * age_at_the_end);
-
-        let log_seconds = window.clock.coverage.seconds() as f64;
-        let seconds_per_age = match history.begins_warm {
-            true => log_seconds * evidence.share_of_requests(),
-            false => log_seconds / age_at_the_end,
-        };
-        let misses_of_parts = std::array::from_fn(|part| {
-            let along = (part as f64 + 0.5) / PARTS as f64;
-            tail.at_size(footprint.low + along * (footprint.high - footprint.low)).misses
-        });
-        let (cold, _) = lru.measured_at(u64::MAX);
-        let of_all = lru.objects(u64::MAX).map(|objects| footprint.high / objects);
-        let mean_size = of_all.unwrap_or(cold.bytes / cold.requests).max(1.0);
-        let mean_size = mean_size.min(footprint.high.max(1.0));
-        let mut forecast = Self {
-            lru: lru.clone(),
-            cold,
-            mean_size,
-            misses_of_parts,
-            measured_share: evidence.demand().share_of(lru.demand),
-            footprint: footprint.high,
-            spread,
-            seconds_per_age,
-            against_lru: AgainstLru::of(own, lru, footprint, mean_size)?,
-            most_useful: Traffic::default(),
-            reach_bytes: None,
-            tail,
-        };
-        forecast.find_reach();
-        Some(forecast)
-    }
-
-    fn find_reach(&mut self) {
+    pub(super) fn find_reach(&mut self) {
         let size_at = |seconds: f64| self.tail.at_age(seconds / self.seconds_per_age).cache_bytes;
         let most_content = self.against_lru.most_content;
         self.most_useful =
@@ -115,7 +78,7 @@ impl Forecast {
             },
         };
         // A cycle's misses fall in one step, which the tail smooths. The reuses beyond this size still miss.
-        let further = (self.lru.measured_at(content as u64).0 - self.cold) * self.measured_share;
+        let further = (self.lru.origin_at(content as u64) - self.cold) * self.measured_share;
         let misses = Traffic::from_fn(|metric| misses[metric].max(further[metric]));
         let spared = |then: &Traffic<f64>| (*then - misses).at_least_zero().share_of(*then);
         self.misses_of_parts.iter().map(spared).sum::<Traffic<f64>>()
@@ -141,7 +104,7 @@ impl Forecast {
         let Some(policy) = policy else {
             return Parts { from_cold: measured, gain, of_policy: Traffic::default() };
         };
-        let (of_lru, _) = self.lru.measured_at(content as u64);
+        let of_lru = self.lru.origin_at(content as u64);
         let from_cold = policy.unlimited + (of_lru - self.cold) * share_gained;
         // A policy that beats LRU still misses what is new, so it gains no more than any size of that.
         let left_to_gain = of_lru - lru_gain - (self.cold - self.lru_gain(f64::INFINITY));

@@ -15,6 +15,7 @@ mod answer;
 mod basis;
 mod devices;
 mod evidence;
+mod fit;
 mod fleet;
 mod forecast;
 pub(crate) mod history;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::answer::Reach;
 use super::basis::Basis;
+use super::fit;
 use super::forecast::Forecast;
 use super::miss_curve::MissCurve;
 use crate::base::Interval;
@@ -22,7 +23,7 @@ impl MissCurve {
     /// curve in plain LRU. If the log shows too little for a forecast, the curve is unchanged, and
     /// its larger sizes are then still filling.
     pub fn steady(&self, lru: &Self) -> Self {
-        self.with_forecast(Forecast::of(self, lru))
+        self.with_forecast(fit::forecast(self, lru))
     }
 
     /// This curve with the reach that its forecast would have from a log `factor` times as long.

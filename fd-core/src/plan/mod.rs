@@ -73,9 +73,9 @@ pub use self::prices::{Cost, PriceList, Prices};
 pub use self::record::Recorder;
 pub use self::result::{Bought, Breach, Costed, Failure, Failures, PARENT, Plan};
 pub use self::settings::PlanSettings;
-pub use self::spec::{BadPlanSpec, Goal, PlanSpec};
+pub use self::spec::{BadPlanSpec, Goal, PlanSpec, Today};
 pub use self::stage::Stage;
-pub use self::today::{Today, TodayGiven, check_todays_names};
+pub use self::today::{TodayGiven, check_todays_names};
 use crate::post::Post;
 use crate::replay::Options;
 

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::machine::{MAX_MACHINES, Machine, Order};
 use super::prices::Prices;
-use super::today::Today;
 use crate::base::text::quoted;
 use crate::cache::{Ladder, Model, PolicyName};
 use crate::curve::HitTarget;
@@ -12,6 +11,17 @@ use crate::replay::Options;
 
 /// No size may be larger, so that those of all edges can be added up.
 const MAX_SIZE: u64 = 1 << 56;
+
+/// Today's size of one edge, or of all that are not named.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Today {
+    pub edge: Option<String>,
+    pub bytes: u64,
+    /// The machines that the edge has today, in a plan of machines.
+    pub order: Option<Order>,
+    /// An earlier plan may have an edge that these logs have not. That is then left out.
+    pub may_be_gone: bool,
+}
 
 /// [`PlanSettings`](super::PlanSettings), checked, with their prices and machines.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

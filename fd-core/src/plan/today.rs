@@ -3,27 +3,15 @@
 use bytesize::ByteSize;
 use fd_settings::Value;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
 use super::design::Design;
 use super::error::PlanError;
 use super::machine::{MAX_MACHINES, Machine, Order};
-use super::spec::{BadPlanSpec, PlanSpec};
+use super::spec::{BadPlanSpec, PlanSpec, Today};
 use crate::text::quoted;
 
 /// The error for an unknown edge lists at most this many of the known ones, to stay readable.
 const MAX_NAMES_SHOWN: usize = 20;
-
-/// The size of one edge, or of all that are not named.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Today {
-    pub edge: Option<String>,
-    pub bytes: u64,
-    /// The machines that the edge has today, in a plan of machines.
-    pub order: Option<Order>,
-    /// An earlier plan may have an edge that these logs have not. That is then left out.
-    pub may_be_gone: bool,
-}
 
 /// What a cache has today: a size, or so many machines, as in `3xsmall`.
 #[derive(Clone, Debug, PartialEq, Eq)]
