@@ -43,6 +43,8 @@ pub struct Tally {
     pub servers: BTreeSet<String>,
     /// The columns that were chosen in files with named columns, so that the user can check the choice.
     pub columns: BTreeSet<String>,
+    /// The first such file's fields that have no part in a request's time, id or size.
+    pub other_fields: Vec<String>,
     /// The number of range requests that were cut into slices whose size the log does not give.
     pub hidden_sizes: u64,
     /// Whether the ids of some file are made of paths with no host.
@@ -77,6 +79,9 @@ impl Tally {
         self.sites.extend(other.sites);
         self.servers.extend(other.servers);
         self.columns.extend(other.columns);
+        if self.other_fields.is_empty() {
+            self.other_fields = other.other_fields;
+        }
         self.hidden_sizes += other.hidden_sizes;
         self.lacks_hosts |= other.lacks_hosts;
         self.fields.extend(other.fields);

@@ -91,7 +91,7 @@ fn are_labelled(lines: &[&[u8]]) -> bool {
         let mut count = 0;
         let mut has_bare_request = false;
         for_each_pair(line, |label, span| {
-            count += 1;
+            count += usize::from(!label.is_empty());
             has_bare_request |= label.is_empty() && has_a_request(&line[span]);
         });
         count >= 3 && !has_bare_request

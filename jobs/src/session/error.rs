@@ -1,7 +1,7 @@
 //! Why a job gave no result.
 
 use datafusion::error::DataFusionError;
-use fd_logs::Tally;
+use fd_logs::{Skip, Tally};
 use fd_settings::Unused;
 use fd_store::{Location, StoreError};
 use fd_udfs::{UsageError, is_usage_error, message};
@@ -77,6 +77,9 @@ impl From<DataFusionError> for SessionError {
 fn why_empty(tally: &Tally) -> String {
     let why = match (tally.lines.read, tally.lines.kept) {
         (0, _) => "the input has no requests",
+        (_, 0) if tally.lines.skipped.contains_key(Skip::NothingToSplitBy.name()) => {
+            "no request is left after selection, since none has a value for --split-by"
+        }
         (_, 0) => "no request is left after selection",
         _ => "no request was counted: each was in the pre-warming period or had no size",
     };

@@ -294,3 +294,19 @@ fn the_short_help_has_a_dozen_flags() {
     };
     assert!((12..=13).contains(&flags("-h")) && flags("--help") > 80);
 }
+
+#[test]
+fn a_quoted_table_with_no_url_is_told_its_own_columns() {
+    let sandbox = Sandbox::new();
+    let line = |second| {
+        format!("\"2024-01-01\",\"00:00:{second}\",5000,\"p{}\",\"1.0\",\"de\"\n", second % 7)
+    };
+    let header = "\"date\",\"time\",\"size\",\"package\",\"version\",\"country\"\n";
+    sandbox.write("log.csv", header.to_owned() + &(10..60).map(line).collect::<String>());
+    let unnamed = sandbox.run("footprint inspect log.csv").fails(1, &["id=COLUMN+COLUMN"]);
+    assert!(!unnamed.err.contains("labelled"), "{}", unnamed.err);
+    let misspelt = sandbox.run("footprint inspect log.csv --columns id=pakage");
+    misspelt.fails(1, &["no column is named \"pakage\"", "\"package\", \"version\""]);
+    let inspected = sandbox.ok("footprint inspect log.csv --columns id=package+version");
+    inspected.says(&["Other fields, for --split-by and --where: country"]);
+}

@@ -238,7 +238,8 @@ impl Columns {
             Some("no time column; name it with --columns time=COLUMN")
         } else if !has_any(&[Role::Id, Role::Path, Role::Request]) {
             Some(
-                "no id or URL column; name it with --columns path=COLUMN, or id=COLUMN if it is no URL",
+                "no id or URL column; name it with --columns path=COLUMN, or, if it is no URL, join all \
+                 the columns that tell one object from another, as in id=COLUMN+COLUMN",
             )
         } else if needs_size && !has_any(&[Role::Size, Role::Bytes, Role::Length]) {
             Some(

@@ -201,6 +201,9 @@ impl Table {
     /// Adds what it has learnt of its file.
     pub(crate) fn report(&self, tally: &mut Tally) {
         tally.columns.insert(self.describe());
+        if tally.other_fields.is_empty() {
+            tally.other_fields = self.other_fields();
+        }
         self.identity.report(tally);
         let found = self.field_names.iter().zip(&self.has_field).filter(|(_, has)| **has);
         tally.fields.extend(found.map(|(name, _)| name.clone()));

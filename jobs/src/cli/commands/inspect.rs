@@ -58,6 +58,10 @@ impl Inspect {
         print(format!("\n{}", first_requests(&found.requests)?))?;
         let files = counted(found.requests.len(), "file");
         print(format!("\nFrom the start of {files}:\n{}\n", summary::lines(&found.tally)))?;
+        if !found.tally.other_fields.is_empty() {
+            let fields = found.tally.other_fields.iter().map(|name| name.escape_debug()).join(", ");
+            print(format!("Other fields, for --split-by and --where: {fields}\n"))?;
+        }
         let advice = found.tally.cautions();
         advice.into_iter().try_for_each(|advice| print(advice + "\n"))?;
         if let Some(fault) = found.fault {
