@@ -80,7 +80,7 @@ pub(crate) fn limit_of(reach: Reach) -> String {
 fn going_further(reach: Reach) -> String {
     match reach.log_seconds_needed {
         Some(seconds) => format!("a log of about {} would settle it", period(seconds)),
-        None => "only a far longer log could show more".into(),
+        None => "a longer log would take it further".into(),
     }
 }
 

@@ -1,10 +1,10 @@
 //! An answer as a sentence that claims no more than its basis allows.
 
 use fd_core::curve::{Answer, Basis, HitTarget, LRU};
-use fd_core::traffic::Metric;
+use fd_core::traffic::{Metric, NEARLY_A_DAY};
 
 use crate::cells::{ratio, storage};
-use crate::units::{counted, percent, size};
+use crate::units::{counted, percent, period, size};
 
 /// What a sentence puts after an answer's ratios.
 pub(crate) fn when(answer: &Answer) -> &'static str {
@@ -69,7 +69,15 @@ pub(crate) fn serves(answer: &Answer, spec: &str) -> String {
     } else {
         ""
     };
-    format!("{shortfall}{caches} serves {}{}{model}.{doubt}", ratios(answer), when(answer))
+    let hours = part_of_a_day(answer).unwrap_or_default();
+    format!("{shortfall}{caches} serves {}{}{model}.{doubt}{hours}", ratios(answer), when(answer))
+}
+
+/// A sentence after a space, if the answer is for a warm part that is shorter than a day.
+fn part_of_a_day(answer: &Answer) -> Option<String> {
+    let time = period(answer.seconds as f64);
+    (answer.warm.is_some() && answer.seconds < NEARLY_A_DAY)
+        .then(|| format!(" That rests on only {time}, and a whole day may differ."))
 }
 
 /// Says that `goal` is out of reach, as far as `best` can show. It has no full stop.

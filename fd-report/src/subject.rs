@@ -104,6 +104,11 @@ impl Subject {
         self.coverage.body().start
     }
 
+    /// A run's curves are of the traffic as it was logged, so they say nothing of a grown plan's sizes.
+    pub(crate) fn has_grown_plan(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| plan.spec.has_growth())
+    }
+
     /// A plan keeps its figures and not its requests, so what format version 2 got wrong cannot be mended.
     pub(crate) fn has_old_plan(&self) -> bool {
         self.plan.is_some() && self.manifest.as_ref().is_some_and(|run| run.format_version <= 2)

@@ -24,10 +24,12 @@ pub fn bit_rate(bits_per_second: f64) -> String {
 
 /// Nearly all is not rounded up to all, since the rest is the whole of the origin's load.
 pub fn percent(ratio: f64) -> String {
-    match ratio {
-        0.9995..0.999_999_999 => format!("{:.2}%", (ratio * 100.0).min(99.99)),
-        _ => format!("{:.1}%", ratio * 100.0),
-    }
+    let places = match ratio {
+        // The rest keeps one digit. It is read as an `f32`, so that 99.99% has a rest of just 0.01.
+        0.9995..0.999_999_99 => -((100.0 * (1.0 - ratio)) as f32).log10().floor() as usize,
+        _ => 1,
+    };
+    format!("{:.places$}%", ratio * 100.0)
 }
 
 /// In no currency. A small amount keeps three digits.
@@ -98,8 +100,8 @@ mod tests {
 
     #[test]
     fn only_all_is_a_hundred_percent() {
-        let ratios = [0.9994, 0.9995, 0.999_999, 1.0].map(percent);
-        assert_eq!(ratios, ["99.9%", "99.95%", "99.99%", "100.0%"]);
+        let ratios = [0.9994, 0.9995, 0.9999, 0.99999, 0.999_996, 1.0].map(percent);
+        assert_eq!(ratios, ["99.9%", "99.95%", "99.99%", "99.999%", "99.9996%", "100.0%"]);
     }
 
     #[test]

@@ -99,7 +99,7 @@ impl Descriptors {
 
     /// The location itself if it has descriptors. Otherwise the folders that have them below it, or that
     /// it matches as a glob, such as a run for each night. Where a glob matches only some of a folder's
-    /// descriptors, those files stand in its place.
+    /// mixes, those files stand in its place.
     pub fn locations_at(
         storage: &Storage,
         location: &Location,
@@ -122,11 +122,21 @@ impl Descriptors {
         let mut locations = Vec::new();
         for (folder, matched) in by_folder {
             let listing = Folder::open(storage, &folder)?;
-            if listing.files().iter().filter(|file| is_descriptor(file)).count() > matched.len() {
-                locations.extend(matched);
-            } else {
+            if listing.files().iter().filter(|file| is_descriptor(file)).count() == matched.len() {
                 locations.push(folder);
+                continue;
             }
+            // Alone, a run's files would have no warm part and make no fleet.
+            let run = Run::in_folder(storage, &listing)?;
+            let of_run: HashSet<_> = run
+                .iter()
+                .flat_map(|run| &run.manifest.classes)
+                .map(|class| &*class.file)
+                .collect();
+            if matched.iter().any(|file| of_run.contains(file.plain_name())) {
+                return Err(RunFault::PartOfARun.at(&folder));
+            }
+            locations.extend(matched);
         }
         Ok(locations)
     }

@@ -46,6 +46,8 @@ pub enum RunFault {
         "no run, mix or descriptor is there: expected a stdtime.* file, or the folder that holds it"
     )]
     NoDescriptors,
+    #[error("the pattern matches only some of this run's descriptors; give the run's folder")]
+    PartOfARun,
     #[error("two files hold the class {0}; remove one")]
     ClassTwice(String),
     #[error("it holds another run; pass --overwrite to replace it")]

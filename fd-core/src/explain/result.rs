@@ -81,6 +81,12 @@ impl Forecast {
             .map_or(self.hit_ratios.requests.low - today.requests, |saving| saving.low)
     }
 
+    /// The most that it may gain, in the same unit as its [sure gain](Self::sure_gain).
+    pub fn most_gain(&self, today: Traffic<f64>) -> f64 {
+        self.monthly_saving
+            .map_or(self.hit_ratios.requests.high - today.requests, |saving| saving.high)
+    }
+
     /// The one figure for what a month would cost less, if both ratios have one.
     pub fn saving(&self) -> Option<f64> {
         self.ratio(Metric::Requests).and(self.ratio(Metric::Bytes))?;

@@ -22,4 +22,4 @@ pub use gaps::Activity;
 pub use overlap::Timetable;
 pub use periods::{Classes, DAY_SECONDS, TRAFFIC_PERIOD_SECONDS};
 pub use series::{Moment, Series};
-pub use window::{MIN_WARM_SHARE, Warming, Window};
+pub use window::{MIN_WARM_SHARE, NEARLY_A_DAY, Warming, Window};

@@ -12,7 +12,7 @@ use crate::base::sizes::least_passing;
 /// With less than this share of the requests, a warm part is too little to decide on.
 pub const MIN_WARM_SHARE: f64 = 0.05;
 /// A day's log may lack some minutes at each end, so this much counts as a whole day.
-const NEARLY_A_DAY: u64 = DAY_SECONDS / 20 * 19;
+pub const NEARLY_A_DAY: u64 = DAY_SECONDS / 20 * 19;
 
 /// How long caches are left to fill before the warm part begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -118,6 +118,20 @@ impl<'a> Explained<'a> {
         helpful.max_by(|a, b| saving(a.1).total_cmp(&saving(b.1)))
     }
 
+    /// Whether the logs leave room for another single cure to gain more than this one is sure to.
+    pub(crate) fn may_be_beaten(&self, changes: &Changes, forecast: &Forecast) -> bool {
+        let today = self.explanation.warm_hit_ratios();
+        let others = self
+            .explanation
+            .tried
+            .iter()
+            .filter(|tried| tried.changes.0.len() == 1 && tried.changes != *changes);
+        let mut open = others
+            .filter_map(|tried| tried.forecast)
+            .filter(|other| other.ratio(Metric::Requests).is_none());
+        open.any(|other| other.most_gain(today) > forecast.sure_gain(today))
+    }
+
     pub fn headline(&self) -> String {
         let ratios = self.explanation.hit_ratios();
         let mut text = format!(
@@ -143,8 +157,9 @@ impl<'a> Explained<'a> {
             Some(ratio) => percent(ratio),
             None => format!("at least {}", percent(forecast.hit_ratios.requests.low)),
         };
+        let rank = if self.may_be_beaten(changes, forecast) { "surest" } else { "best" };
         Some(format!(
-            "The best single cure is {}: from {} to {reached}.",
+            "The {rank} single cure is {}: from {} to {reached}.",
             changes_in_words(changes),
             percent(today)
         ))

@@ -1,7 +1,7 @@
 //! What an explanation rests on, and what a log cannot prove.
 
 use fd_core::explain::{Change, Expiry, ShieldAge, Unexplained};
-use fd_core::traffic::Metric;
+use fd_core::traffic::{Metric, NEARLY_A_DAY};
 use itertools::Itertools;
 
 use super::Explained;
@@ -175,6 +175,14 @@ impl Explained<'_> {
         if explanation.without_verdict > 0 {
             let lines = counted(explanation.without_verdict as usize, "line");
             notes.push(format!("No figure counts the {lines} with no verdict.").into());
+        }
+        let seconds = explanation.fit.coverage.seconds();
+        if seconds < NEARLY_A_DAY {
+            let fact = format!(
+                "The logs cover only {}. A whole day would have a smaller share of first requests, and may rank and price the cures differently.",
+                period(seconds as f64)
+            );
+            notes.push(fact.into());
         }
         notes.extend(gaps(explanation.fit.coverage.gap_seconds_from(0)));
         notes

@@ -61,7 +61,6 @@ pub(super) fn how_sure(subject: &Subject, answer: &Answer, spec: &str) -> Fact {
     if subject.has_old_plan() {
         return Fact::new("How sure", "Plan again", OLD_PLAN);
     }
-    let has_growth = subject.plan.as_ref().is_some_and(|plan| plan.spec.has_growth());
     let (value, why) = match answer.basis {
         Basis::Simulated | Basis::Exact if answer.warm.is_none_or(|warm| warm.is_load_exact()) => {
             ("Exact for these logs", "Every request was replayed at this size.")
@@ -87,7 +86,7 @@ pub(super) fn how_sure(subject: &Subject, answer: &Answer, spec: &str) -> Fact {
             "An estimate",
             "The cache did not begin just as the earlier nights would have left it.",
         ),
-        Basis::Estimated if has_growth => (
+        Basis::Estimated if subject.has_grown_plan() => (
             "An estimate",
             "The logs' traffic was scaled up or down by the growth that was assumed.",
         ),

@@ -138,8 +138,7 @@ fn content(subjects: &[Subject], choices: &Choices) -> Option<(String, Vec<Secti
     // Whoever names several runs or plans wants them compared, so that comes right after the summary.
     sections.splice(1..1, comparisons(subjects, &goal));
     let caches = if best.is_some() { "the edges alone" } else { "this traffic's cache" };
-    // A run's curves are of the traffic as it was logged, so they say nothing of a grown plan's sizes.
-    if first.plan.as_ref().is_none_or(|plan| !plan.spec.has_growth()) {
+    if !first.has_grown_plan() {
         sections.extend(models::section(&leading, &goal, caches));
     }
     // A mix is one cache, so it stands for both tiers of a plan.
@@ -166,7 +165,8 @@ fn content(subjects: &[Subject], choices: &Choices) -> Option<(String, Vec<Secti
 /// Plans are compared as designs. Runs are compared over time if they follow one another, and else side by side.
 fn comparisons(subjects: &[Subject], goal: &Goal) -> Vec<Section> {
     let mut sections = plans::sections(subjects);
-    let runs = subjects.iter().filter(|subject| subject.manifest.is_some()).collect_vec();
+    let is_run = |subject: &&Subject| subject.manifest.is_some() && !subject.has_grown_plan();
+    let runs = subjects.iter().filter(is_run).collect_vec();
     if !sections.is_empty() && runs.iter().all(|run| run.plan.is_some()) {
         return sections;
     }

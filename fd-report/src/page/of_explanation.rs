@@ -14,7 +14,8 @@ pub(super) fn sections(explained: Explained<'_>, cautions: &[String]) -> Vec<Sec
     let mut notes = explained.notes_on_logs();
     if !cautions.is_empty() {
         notes.push(
-            "Some lines may have been misread; the technical details at the end say why.".into(),
+            "Reading the logs raised a caution, which is in the technical details at the end."
+                .into(),
         );
     }
     notes.extend(cautions.iter().map(Note::technical));
@@ -69,7 +70,12 @@ fn facts(explained: Explained<'_>) -> Vec<Fact> {
         let points = |ratio: f64| format!("{:+.1} points", 100.0 * (ratio - today));
         let at_least = || format!("At least {}", points(forecast.hit_ratios.requests.low));
         let gain = forecast.ratio(Metric::Requests).map_or_else(at_least, points);
-        facts.push(Fact::new("Best single cure", gain, sentence(&changes_in_words(changes))));
+        let name = if explained.may_be_beaten(changes, forecast) {
+            "Surest single cure"
+        } else {
+            "Best single cure"
+        };
+        facts.push(Fact::new(name, gain, sentence(&changes_in_words(changes))));
     }
     facts.extend(
         explanation

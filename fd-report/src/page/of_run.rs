@@ -72,7 +72,8 @@ fn top(subject: &Subject, group: &Group<'_>, chosen: &Answer, goal: &Goal) -> Se
             percent(group.fleet.ceiling().hit_ratio())
         ),
     };
-    if let Some((each, total)) = chosen.equal_bytes().zip(chosen.total_if_equal()) {
+    let equal = chosen.equal_bytes().zip(chosen.total_if_equal());
+    if let Some((each, total)) = equal.filter(|_| chosen.basis != Basis::Rough) {
         why += &format!(
             " With equal sizes it takes {}: {} × {}.",
             size(total),

@@ -1,4 +1,11 @@
 
+// The figure and its interval each get a span, as in the template, so that no line breaks inside either.
+function showFigure(element, text) {
+  const span = (textContent) => Object.assign(document.createElement("span"), { textContent });
+  const [figure, ...others] = text.split(/ (?=\()/);
+  element.replaceChildren(span(figure), ...others.flatMap((part) => [" ", span(part)]));
+}
+
 function connectSlider(slider) {
   const stops = JSON.parse(slider.dataset.stops);
   const input = slider.querySelector("input");
@@ -10,7 +17,7 @@ function connectSlider(slider) {
     verdict.classList.toggle("fails", stop.fails_goal);
     slider.querySelectorAll(".facts div").forEach((card, place) => {
       const [value, about] = card.querySelectorAll("dd");
-      value.textContent = stop.facts[place].value;
+      showFigure(value, stop.facts[place].value);
       about.textContent = stop.facts[place].about;
     });
     if (stop.starts.length === 0) return;

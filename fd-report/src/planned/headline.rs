@@ -24,11 +24,15 @@ impl Planned<'_> {
             return format!("{buy}.");
         }
         let about = if best.overall.basis.is_exact() { "" } else { "about " };
+        let (traffic, todays) = match self.plan.spec.has_growth() {
+            true => ("the traffic that was assumed,", "today's caches would cost at that traffic"),
+            false => ("its traffic", "today"),
+        };
         let saving = self.plan.today.as_ref().map_or(String::new(), |today| {
-            format!(", which is {}", self.cost_beside(today, "today"))
+            format!(", which is {}", self.cost_beside(today, todays))
         });
         format!(
-            "{buy}. With its traffic that costs {about}{} a month{}{saving}.",
+            "{buy}. With {traffic} that costs {about}{} a month{}{saving}.",
             self.money(best.monthly_cost()),
             cost_ends(best)
         )
@@ -74,7 +78,7 @@ impl Planned<'_> {
         let today = self.plan.today.as_ref().map_or(String::new(), |today| {
             let breach = today.breach.as_ref().map_or(String::new(), |breach| {
                 format!(
-                    " They are past a limit that this plan keeps: {}.",
+                    " They break a limit that this plan keeps, with {}.",
                     machines::in_short(breach)
                 )
             });

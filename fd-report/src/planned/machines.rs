@@ -20,7 +20,7 @@ pub(crate) fn in_words(design: &Costed) -> String {
 
 pub(super) fn in_short(Breach { site, limit }: &Breach) -> String {
     match limit {
-        Limit::Link => format!("too few links at {site}"),
+        Limit::Link => format!("too little network at {site}"),
         Limit::Endurance => format!("too many writes at {site}"),
         Limit::LeastSize => format!("too small at {site}"),
         Limit::LeastHitRatio => format!("too few hits at {site}"),

@@ -171,9 +171,8 @@ fn a_plan_of_machines_gives_its_saving_its_prices_and_each_stops_verdict() {
     assert_shows(after(&headline, "costs about "), number(&plan["monthly_cost"]));
     let saving = number(&plan["today"]["monthly_cost"]) - number(&plan["monthly_cost"]);
     assert_shows(after(&headline, "which is about "), saving);
-    assert!(
-        saving > 0.0 && headline.ends_with("less than today.") && headline.contains(" EUR a month")
-    );
+    assert!(saving > 0.0 && headline.contains(" EUR a month"));
+    assert!(headline.ends_with("less than today's caches would cost at that traffic."));
     assert_shows_hit_ratio(
         after(&browser.texts("#part-1 > p")[0], "It keeps an estimated "),
         &plan,
@@ -251,6 +250,27 @@ fn a_folder_of_nights_shows_drift_and_runs_of_one_time_show_their_models() {
 
 #[test]
 #[ignore = "needs Chromium; see scripts/server-tests"]
+fn a_night_that_began_empty_is_not_compared_with_whole_days() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("footprint generate --output logs --requests 20000 --span 5d");
+    for day in [1, 2, 3, 5] {
+        sandbox.ok(&format!(
+            "footprint compute --input logs --date 2024-01-0{day} --start-time {{date}} --end-time {{date+1}} \
+             --output nights/{{date}} --keep-requests --warm-from nights/{{date-1}} --allow-cold-start"
+        ));
+    }
+    sandbox.ok("footprint report nights --hit-ratio 30% --output page.html");
+    let mut browser = open(&sandbox, "page.html");
+    let runs = browser.texts("#part-2 td:first-child");
+    let are_marked = runs.iter().map(|run| run.contains("(only 12.0 h)")).collect_vec();
+    assert_eq!(are_marked, [true, false, false, true], "{runs:?}");
+    let change = &browser.texts("#part-2 > p")[1];
+    assert!(change.contains("“2024-01-02”") && !change.contains("“2024-01-05”"), "{change}");
+    assert!(browser.texts("h1")[0].contains("That rests on only 12.0 h"));
+}
+
+#[test]
+#[ignore = "needs Chromium; see scripts/server-tests"]
 fn in_a_fleets_drift_each_cache_keeps_its_size() {
     let sandbox = Sandbox::new();
     // Each night one site goes round 100 objects, and the other round 10. Then they swap.
@@ -268,7 +288,17 @@ fn in_a_fleets_drift_each_cache_keeps_its_size() {
     let mut browser = open(&sandbox, "page.html");
     let ratios = browser.texts("#part-2 td[data-label^=Hit]");
     assert_eq!(ratios, ["100.0%", "50.0%"]);
+    assert!(!browser.texts("#part-2")[0].contains("different settings"));
     drop(browser);
+
+    sandbox.ok(
+        "footprint compute --input log.csv --split-by site --where \"site = 'east'\" --output east",
+    );
+    let notes = sandbox.ok("footprint report east nights/0 --output -");
+    notes.says(&["They differ in --where.", "lack 1 cache that others have, such as “west”"]);
+    sandbox
+        .run("footprint report 'nights/*/stdtime.e*' --output -")
+        .fails(1, &["only some of this run"]);
 
     sandbox.ok("footprint compute --input log.csv --output pooled");
     sandbox.ok("footprint report pooled nights/0 --output page.html");
