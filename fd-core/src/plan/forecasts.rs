@@ -37,6 +37,8 @@ pub(super) struct FromEdges {
     pub(super) measured: Traffic<f64>,
     pub(super) steady: Traffic<f64>,
     held: BytesHeld,
+    /// The part of `steady` that is from edges which come to hold more than they did in the log.
+    of_growing: Traffic<f64>,
 }
 
 impl Forecasts {
@@ -81,6 +83,11 @@ impl Forecasts {
         self.curve(site).and_then(MissCurve::reach_bytes).unwrap_or(0)
     }
 
+    /// The size that the log's own objects fill. `None` if the site has no long-run curve.
+    pub(super) fn filled_by_log(&self, site: Site) -> Option<f64> {
+        Some(self.curve(site)?.held(u64::MAX).in_log)
+    }
+
     /// `None` unless the figures of this size are forecast.
     pub(super) fn reach(&self, site: Site, cache_bytes: u64) -> Option<Reach> {
         let curve = self.curve(site).filter(|curve| curve.forecasts(cache_bytes))?;
@@ -112,11 +119,15 @@ impl Forecasts {
         let mut sums = FromEdges::default();
         for (edge, (cache_bytes, measured)) in each.enumerate() {
             sums.measured += measured;
-            sums.steady += measured * self.factor(Site::Edge(edge), cache_bytes, end);
+            let steady = measured * self.factor(Site::Edge(edge), cache_bytes, end);
+            sums.steady += steady;
             let held =
                 self.edges.get(edge).map(|curve| curve.held(cache_bytes)).unwrap_or_default();
             sums.held.in_log += held.in_log;
             sums.held.steady += held.steady;
+            if held.steady > held.in_log {
+                sums.of_growing += steady;
+            }
         }
         sums
     }
@@ -125,7 +136,7 @@ impl Forecasts {
     ///
     /// That has two parts. What is new to all the edges falls as it does for one cache, which has the
     /// objects of the parent or those of the edges, whichever are more. Of the rest, the parent catches the
-    /// share that it did in the log, or less if the edges come to hold more objects than it can.
+    /// share that it did in the log, or less from those edges that come to hold more objects than it can.
     pub(super) fn origin(
         &self,
         edges: FromEdges,
@@ -147,9 +158,15 @@ impl Forecasts {
 
         let cold_of_trace = pooled.measured_at(u64::MAX).0;
         let cold_share = cold_of_trace.factor_from(pooled.measured_at(parent_bytes).0);
-        let longest = parent_bytes.max(at_edges as u64);
-        let (at_longest, _) = pooled.measured_at(longest);
-        let change = at_longest * self.factor(Site::Parent, longest, end) - at_longest;
+        let change_at = |cache_bytes: u64| {
+            let (in_log, _) = pooled.measured_at(cache_bytes);
+            in_log * self.factor(Site::Parent, cache_bytes, end) - in_log
+        };
+        let by_parent = change_at(parent_bytes);
+        let by_longest = change_at(parent_bytes.max(at_edges as u64));
+        // One large edge among small ones spares the origin only its own clients' requests.
+        let share_growing = edges.of_growing.share_of(edges.steady);
+        let change = by_parent + (by_longest - by_parent) * share_growing;
         let cold_factor = (cold_of_trace + change).at_least_zero().factor_from(cold_of_trace);
         let of_edges = edges.steady.factor_from(edges.measured);
         Traffic::from_fn(|metric| {
@@ -160,9 +177,11 @@ impl Forecasts {
             if catchable <= 0.0 {
                 return measured[metric] * cold_factor[metric].min(of_edges[metric]);
             }
-            let share_caught = (edges.measured[metric] - measured[metric]) / catchable * share_kept;
+            let share_caught = (edges.measured[metric] - measured[metric]) / catchable;
             let steady_cold = (cold * cold_factor[metric]).min(edges.steady[metric]);
-            steady_cold + (edges.steady[metric] - steady_cold) * (1.0 - share_caught)
+            let rest = edges.steady[metric] - steady_cold;
+            let outlasted = rest.min(edges.of_growing[metric]) * (1.0 - share_kept);
+            edges.steady[metric] - (rest - outlasted) * share_caught
         })
     }
 

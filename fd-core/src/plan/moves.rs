@@ -4,7 +4,7 @@
 //! knapsack problem, whose solution moves all the edges at once and is then tried in its turn. So a round
 //! costs a few replays for each edge, and not one for each pair.
 
-use super::design::Design;
+use super::design::{Design, Site};
 use super::error::PlanError;
 use super::grid::Rank;
 use super::search::{ParentStart, Search, work_of_replay};
@@ -102,6 +102,11 @@ impl<'a> Search<'a> {
         };
         for share in shares_of_all {
             designs.push(moved(&|edge| share * self.edges.largest_useful[edge] as f64));
+        }
+        // A forecast may reach far past the size at which an edge's misses all but end.
+        if goes_far && best.parent > 0 {
+            let filled = |edge: usize| self.edges.forecasts.filled_by_log(Site::Edge(edge));
+            designs.push(moved(&|edge| filled(edge).unwrap_or(f64::INFINITY)));
         }
         designs.sort();
         designs.dedup();

@@ -1,5 +1,7 @@
 //! Forecasts as users get them. Their method is tested against long logs in `fd-core`.
 
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 
 use crate::designs::{PLAN, number, planned, with_logs_and_prices};
@@ -102,4 +104,30 @@ fn a_yearly_rate_compounds_to_its_horizon_and_makes_an_estimate() {
     ] {
         sandbox.run(&format!("{PLAN} --prices prices.toml {flags}")).fails(2, &[phrase]);
     }
+}
+
+#[test]
+fn one_large_edge_does_not_cost_the_parent_the_other_edges_hits() {
+    let sandbox = Sandbox::new();
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    // Six sites share 2,000 objects, and the seventh has 2,000 of its own.
+    let line = |place: u64| {
+        let site = random.random_range(0..8).min(6);
+        let rank = (random.random::<f64>().powf(2.5) * 2000.0) as u64;
+        let owner = if site == 6 { "own" } else { "shared" };
+        format!("{},{owner}{rank},1000000,e{site}\n", 1_700_006_400 + 2 * place)
+    };
+    let lines: String = (0..92_000).map(line).collect();
+    sandbox.write("log.csv", format!("time,id,size,site\n{lines}"));
+    let prices = "edge_storage = 1000\nparent_storage = 2000\nparent_transfer = 0.002\norigin_transfer = 0.04";
+    sandbox.write("prices.toml", prices);
+    let plan = |flags: &str| {
+        let plan = "footprint plan --input log.csv --split-by site --prices prices.toml";
+        sandbox.run(&format!("{plan} --output plan --overwrite --json {flags}")).json()
+    };
+    let roomy = plan("--today 0 e6=2500MB --today-parent 2500MB");
+    assert!(number(&roomy["today"]["hit_ratio"]) > 0.99, "{}", roomy["today"]);
+    let known = plan("--today 0 e6=2GB --today-parent 2GB");
+    let [known, found] = [&known["today"], &plan("")].map(|design| number(&design["monthly_cost"]));
+    assert!(found <= 1.02 * known, "{found} against {known}");
 }
